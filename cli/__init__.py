@@ -1,0 +1,1 @@
+"""The command line. No compiler logic lives here."""

@@ -1,0 +1,1 @@
+"""From IR to a library, its header and its bindings."""

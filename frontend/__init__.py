@@ -1,0 +1,1 @@
+"""From a Python module to IR."""

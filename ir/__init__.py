@@ -1,0 +1,1 @@
+"""The intermediate representation, and all that knows nothing of derivatives."""

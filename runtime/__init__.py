@@ -1,0 +1,1 @@
+"""What is linked into each library, and what loads one from Python."""
