@@ -1,0 +1,229 @@
+"""The operations of the IR.
+
+Scalar operations are pure and total, so they may be moved or speculated freely. `SCALAR_OPS` gives the meaning of each,
+on NumPy scalars. All operands of one have the same type, but for `select`'s condition. The others are:
+
+    alloc extents [space]            a buffer with the product of the extents as its size; floats and integers are unset
+    map extents {indices -> element} a new row-major buffer; its body writes nothing outside itself
+    table [array]                    a constant buffer
+    resize buffer, used, size [space]  a new buffer that takes over the first `used` elements
+    load buffer, index [field]       the index is in bounds: a check has seen to that
+    store buffer, index, value [field]
+    accumulate buffer, index, value  adds; accumulations commute with each other
+    matmul m, n, k, A, B, C [Product]  each matrix is buffer, offset, row stride, column stride
+    address buffer                   as an integer, 0 for null
+    pointer address                  the reverse, with which the C interface reaches into the host's structs
+    retain buffer / release buffer   reference counts; they leave memory outside the workspace alone
+    take_tape                        the chain of segments that holds this call's allocations in Space.TAPE
+    check condition, details [Failure]  abandons the call unless the condition holds
+    if condition {then} {else}
+    for count, firsts {index, currents -> nexts} [independent]
+                                     gives the lasts. If `independent`, no iteration loads or stores an element that
+                                     another writes, except that all may accumulate into one
+    while condition, firsts {index, currents -> nexts, condition}
+                                     gives the lasts, then the number of trips
+    call arguments [name]
+"""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from adcc.ir.nodes import Op, Value
+from adcc.ir.types import BOOL, FLOATS, Scalar
+
+
+class Status(enum.IntEnum):
+    """`adcc_status` of the C interface."""
+
+    OK = 0
+    BAD_SHAPE = 1
+    OUT_OF_BOUNDS = 2
+    ALIASED = 3
+    NO_MEMORY = 4
+    BAD_TAPE = 5
+    RAISED = 6
+    UNSUPPORTED_CPU = 7
+    BAD_ARGUMENT = 8
+
+
+class Failure(NamedTuple):
+    """What a failed check reports. The check's details go between the parts of the message."""
+
+    status: int
+    exception: str
+    parts: tuple[str, ...]
+
+
+def failure(status: Status, exception: str, template: str) -> Failure:
+    """From a message of our own, with {} for each detail."""
+    return Failure(int(status), exception, tuple(template.split("{}")))
+
+
+class Space:
+    """Where an allocation lies."""
+
+    WORKSPACE = None  # reference-counted; gone when the call returns
+    STACK = "stack"
+    TAPE = "tape"  # in the segments of a tape that the caller owns
+    RESULT = "result"  # in the context, until the next call returns
+
+
+class Product(NamedTuple):
+    add: bool = False  # to C, instead of overwriting it
+    strong_zero: bool = False  # multiply as `mul0` does
+
+
+class Matrix(NamedTuple):
+    buffer: Value
+    offset: Value
+    row_stride: Value
+    column_stride: Value
+
+    def transposed(self) -> Matrix:
+        return Matrix(self.buffer, self.offset, self.column_stride, self.row_stride)
+
+
+def matrices(op: Op) -> list[Matrix]:
+    """A, B and C of a `matmul`."""
+    return [Matrix(*op.operands[start : start + 4]) for start in (3, 7, 11)]
+
+
+def _in_double(function: Callable[..., float], at_pole: float = math.nan) -> Callable[..., Any]:
+    """A function of `math`, with IEEE results in place of its exceptions."""
+
+    def evaluate(*operands: Any) -> Any:
+        try:
+            result = function(*map(float, operands))
+        except OverflowError:
+            result = math.inf
+        except ValueError:
+            result = at_pole
+        return operands[0].dtype.type(result)
+
+    return evaluate
+
+
+def _gamma(x: float) -> float:
+    return math.copysign(math.inf, x) if x == 0 else math.gamma(x)
+
+
+def _digamma(x: float) -> float:
+    if x <= 0:
+        return math.nan if x % 1 == 0 else _digamma(1 - x) - math.pi / math.tan(math.pi * (x % 1))
+    if x < 15:
+        return _digamma(x + 1) - 1 / x
+    y = 1 / (x * x)
+    return math.log(x) - 0.5 / x - y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y * (1 / 240 - y / 132))))
+
+
+def _scale(x: Any, exponent: Any) -> Any:
+    return np.ldexp(x, int(np.clip(np.nan_to_num(exponent), -9999, 9999)))
+
+
+def _logb(x: Any) -> Any:
+    return x.dtype.type(np.frexp(x)[1] - 1) if np.isfinite(x) and x != 0 else np.log(abs(x))
+
+
+def convert(x: Any, to: Scalar) -> Any:
+    """Floats saturate as integers, and NaN becomes 0."""
+    if x.dtype.kind == "f" and to not in FLOATS and to is not BOOL:
+        limits = np.iinfo(to.dtype)
+        return to.dtype.type(0 if np.isnan(x) else min(max(float(x), limits.min), limits.max))
+    return x.astype(to.dtype)
+
+
+COMPARISONS: dict[str, Callable[..., Any]] = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "within": lambda index, extent: (index < extent) & (index >= -extent),
+}
+
+# Each takes many cycles, so it is worth keeping rather than computing twice.
+ELEMENTARY: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt", "hypot")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "nextafter")},
+    **{name: getattr(np, name) for name in ("asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh")},
+    "pow": lambda x, y: x**y,
+    "erf": _in_double(math.erf),
+    "erfc": _in_double(math.erfc),
+    "tgamma": _in_double(_gamma),
+    "lgamma": _in_double(math.lgamma, at_pole=math.inf),
+    "digamma": _in_double(_digamma),
+    "fmod": np.fmod,
+    "remainder": _in_double(math.remainder),
+    "scale": _scale,  # x * 2 ** y for a whole y
+    "logb": _logb,
+}
+
+SCALAR_OPS: dict[str, Callable[..., Any]] = {
+    **COMPARISONS,
+    **ELEMENTARY,
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "neg": np.negative,
+    "abs": np.abs,
+    "min": np.minimum,  # NaN wins
+    "max": np.maximum,
+    "select": lambda condition, a, b: a if condition else b,
+    "convert": convert,  # the attribute is the new type
+    # floats only
+    "div": np.divide,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+    "rint": np.rint,
+    "copysign": np.copysign,
+    "fma": lambda a, b, c: a.dtype.type(np.longdouble(a) * b + c),
+    "mul0": lambda a, b: a.dtype.type(0) if a == 0 or b == 0 else a * b,  # the product of two derivatives
+    "stop_gradient": lambda x: x,
+    # integers only; a zero divisor gives 0
+    "floordiv": np.floor_divide,
+    "mod": np.mod,
+    "shl": np.left_shift,
+    "shr": np.right_shift,
+    # integers and booleans
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "not": np.invert,
+    # shapes and indices, which keep their meaning visible to the analyses
+    "extent": lambda n: n,  # known not to be negative
+    "wrap": lambda index, extent: index + extent if index < 0 else index,  # of an index that is `within`
+    "broadcast": lambda n, m: m if n == 1 else n,  # of extents that are equal or 1
+    "stretch": lambda index, extent, whole: index * (extent != 1),  # an index into `whole`, for a broadcast axis
+}
+
+COMMUTATIVE = frozenset({"add", "mul", "mul0", "eq", "ne", "and", "or", "xor"})
+ALLOCATIONS = frozenset({"alloc", "map", "resize"})
+MEMORY_OPS = frozenset(
+    {"table", "load", "store", "accumulate", "matmul", "address", "pointer", "retain", "release", "take_tape"}
+)
+CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
+
+
+def evaluate(name: str, operands: list[Any], attr: Any) -> Any:
+    """Call under `np.errstate(all="ignore")`."""
+    return SCALAR_OPS[name](*operands) if attr is None else SCALAR_OPS[name](*operands, attr)
+
+
+def buffers_read(op: Op) -> list[Value]:
+    """The buffers whose contents `op` itself reads. A callee's accesses are not counted."""
+    if op.name in ("load", "resize"):
+        return op.operands[:1]
+    return [matrix.buffer for matrix in matrices(op)[:2]] if op.name == "matmul" else []
+
+
+def buffer_written(op: Op) -> Value | None:
+    if op.name in ("store", "accumulate"):
+        return op.operands[0]
+    return matrices(op)[2].buffer if op.name == "matmul" else None

@@ -1,0 +1,184 @@
+"""Integer expressions in normal form, and proofs of their sign.
+
+An atom is an `i64` value that is not a sum or a product. The proofs use only facts that hold wherever the atoms are
+defined, so they need no context. They assume that nothing wraps, and so give up on large coefficients.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from adcc.ir.nodes import Const, Value
+
+Monomial: TypeAlias = tuple[Value, ...]
+_MAX_TERMS, _MAX_DEGREE, _MAX_COEFFICIENT, _PROOF_DEPTH = 12, 5, 1 << 31, 7
+
+
+class Polynomial:
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: dict[Monomial, int]) -> None:
+        self.terms = terms
+
+    @staticmethod
+    def number(value: int) -> Polynomial:
+        return Polynomial({(): value} if value else {})
+
+    def __add__(self, other: Polynomial | int) -> Polynomial:
+        terms = dict(self.terms)
+        for monomial, coefficient in [((), other)] if isinstance(other, int) else other.terms.items():
+            if total := terms.get(monomial, 0) + coefficient:
+                terms[monomial] = total
+            else:
+                terms.pop(monomial, None)
+        return Polynomial(terms)
+
+    def __neg__(self) -> Polynomial:
+        return Polynomial({monomial: -coefficient for monomial, coefficient in self.terms.items()})
+
+    def __sub__(self, other: Polynomial | int) -> Polynomial:
+        return self + -other
+
+    def __mul__(self, other: Polynomial) -> Polynomial:
+        total = Polynomial({})
+        for left, factor in self.terms.items():
+            total += Polynomial(
+                {
+                    tuple(sorted(left + right, key=lambda atom: atom.serial)): factor * coefficient
+                    for right, coefficient in other.terms.items()
+                }
+            )
+        return total
+
+    @property
+    def key(self) -> frozenset[tuple[Monomial, int]]:
+        return frozenset(self.terms.items())
+
+    @property
+    def constant(self) -> int | None:
+        return self.terms.get((), 0) if all(not monomial for monomial in self.terms) else None
+
+    @property
+    def atom(self) -> Value | None:
+        """The atom that this is, if it is no more than that."""
+        if len(self.terms) != 1:
+            return None
+        ((monomial, coefficient),) = self.terms.items()
+        return monomial[0] if coefficient == 1 and len(monomial) == 1 else None
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.terms) <= _MAX_TERMS and all(
+            len(monomial) <= _MAX_DEGREE and abs(coefficient) < _MAX_COEFFICIENT
+            for monomial, coefficient in self.terms.items()
+        )
+
+    def atoms(self) -> list[Value]:
+        return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
+
+    def divide(self, monomial: Monomial, coefficient: int = 1) -> tuple[Polynomial, Polynomial]:
+        """The quotient of the terms that `coefficient * monomial` divides, and the other terms."""
+        quotient, rest = {}, {}
+        for term, factor in self.terms.items():
+            left = list(term)
+            for atom in monomial:
+                if atom in left:
+                    left.remove(atom)
+            if len(left) == len(term) - len(monomial) and factor % coefficient == 0:
+                quotient[tuple(left)] = factor // coefficient
+            else:
+                rest[term] = factor
+        return Polynomial(quotient), Polynomial(rest)
+
+
+def combine(name: str, operands: list[Value]) -> Polynomial | None:
+    """The normal form of an integer operation, if it has one."""
+    if name == "add":
+        result = polynomial(operands[0]) + polynomial(operands[1])
+    elif name == "sub":
+        result = polynomial(operands[0]) - polynomial(operands[1])
+    elif name == "mul":
+        result = polynomial(operands[0]) * polynomial(operands[1])
+    elif name == "neg":
+        result = -polynomial(operands[0])
+    else:
+        return None
+    return result if result.is_small else None
+
+
+def polynomial(value: Value) -> Polynomial:
+    if value.polynomial is None:
+        if isinstance(value, Const):
+            value.polynomial = Polynomial.number(value.value)
+        else:
+            expanded = None if value.op is None else combine(value.op.name, value.op.operands)
+            value.polynomial = expanded or Polynomial({(value,): 1})
+    return value.polynomial
+
+
+def at_most(a: Value, b: Value, margin: int = 0) -> bool:
+    """Whether `a + margin <= b` for certain."""
+    return is_natural(polynomial(b) - polynomial(a) - margin)
+
+
+def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH) -> bool:
+    """Whether `p >= 0` for certain. Its newest atom is replaced by a bound, and so on until a number is left."""
+    if (number := p.constant) is not None:
+        return number >= 0
+    if depth == 0 or not p.is_small:
+        return False
+    atom = max(p.atoms(), key=lambda value: value.serial)
+    slope, rest = p.divide((atom,))
+    if is_natural(slope, depth - 1):
+        rising = True
+    elif is_natural(-slope, depth - 1):
+        rising = False
+    else:
+        return False
+
+    def holds_at(bound: Polynomial) -> bool:
+        return is_natural(slope * bound + rest, depth - 1)
+
+    op = atom.op
+    if op is not None and op.name in ("min", "max", "select"):
+        cases = map(polynomial, op.operands[-2:])
+        return (any if op.name == ("max" if rising else "min") else all)(map(holds_at, cases))
+    return any(map(holds_at, _lower_bounds(atom) if rising else _upper_bounds(atom)))
+
+
+def trip_count(atom: Value) -> Value | None:
+    """If `atom` is the index of a `for` or a `map`, the extent that it stays below."""
+    owner = atom.region.owner
+    if atom.op is not None or owner is None:
+        return None
+    position = atom.region.params.index(atom)
+    return owner.operands[position] if owner.name == "map" or (owner.name == "for" and position == 0) else None
+
+
+def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
+    op = atom.op
+    if op is None:
+        natural = atom.region.repeats and (atom is atom.region.params[0] or trip_count(atom) is not None)
+    elif op.name in ("floordiv", "mod"):
+        natural = all(is_natural(polynomial(operand), 3) for operand in op.operands[op.name == "mod" :])
+    else:
+        natural = op.name in ("extent", "wrap", "broadcast", "stretch")
+    if natural:
+        yield Polynomial({})
+
+
+def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
+    if count := trip_count(atom):
+        clamp = count.made_by("max")
+        if clamp and polynomial(clamp.operands[1]).constant == 0:  # the clamp is idle, or there would be no index
+            yield polynomial(clamp.operands[0]) - 1
+        yield polynomial(count) - 1
+    elif op := atom.made_by("wrap", "stretch"):
+        yield polynomial(op.operands[1]) - 1
+    elif op := atom.made_by("floordiv", "mod"):
+        dividend, divisor = map(polynomial, op.operands)
+        if op.name == "mod" and is_natural(divisor - 1, 3):
+            yield divisor - 1
+        if is_natural(dividend, 3) and is_natural(divisor, 3):
+            yield dividend

@@ -1,0 +1,66 @@
+"""The frame of most passes: copy a function through a Builder, changing some operations on the way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import Const, Function, Module, Op, Region, Value
+from adcc.ir.ops import SCALAR_OPS
+
+
+class Rewriter:
+    """Copies unchanged, apart from what the Builder folds. Subclasses override `rewrite`."""
+
+    def __init__(self, builder: Builder | None = None) -> None:
+        self.b = builder or Builder(Region())
+        self.new: dict[Value, Value] = {}
+
+    def rewrite(self, op: Op) -> Values:
+        """Emit what replaces `op`, and return what replaces its results."""
+        return self.copy(op)
+
+    def value(self, old: Value) -> Value:
+        return old if isinstance(old, Const) else self.new[old]
+
+    def values(self, olds: Iterable[Value]) -> list[Value]:
+        return [self.value(old) for old in olds]
+
+    def run(self, function: Function) -> Function:
+        body = self.b.region
+        body.yields = self.inline(function.body, [body.add_param(param.type) for param in function.params])
+        return Function(function.name, body, function.span)
+
+    def inline(self, region: Region, arguments: Values = ()) -> list[Value]:
+        """Rewrite a region's operations into the open region, and return its yields."""
+        self.new.update(zip(region.params, arguments, strict=False))
+        self.rewrite_all(region.ops)
+        return self.values(region.yields)
+
+    def rewrite_all(self, ops: Iterable[Op]) -> None:
+        span = self.b.span
+        for op in ops:
+            self.b.span = op.span
+            self.new.update(zip(op.results, self.rewrite(op), strict=False))
+        self.b.span = span
+
+    def copy(self, op: Op) -> Values:
+        b, operands = self.b, self.values(op.operands)
+        if op.name in SCALAR_OPS:
+            return [b.op(op.name, *operands, attr=op.attr)]
+        if op.name == "load":
+            return [b.load(operands[0], operands[1], op.attr)]
+        if op.name == "check":
+            b.check(operands[0], op.attr, *operands[1:])
+            return []
+        if op.name == "if" and (truth := b.truth(operands[0])) is not None:
+            return self.inline(op.regions[not truth])
+        new = b.start(op.name, operands, op.attr)
+        for old_region, region in zip(op.regions, new.regions, strict=True):
+            with b.inside(region):
+                region.yields = self.inline(old_region, region.params)
+        return b.finish(new, [result.type for result in op.results])
+
+
+def map_functions(module: Module, change: Callable[[Function], Function]) -> Module:
+    return Module({name: change(function) for name, function in module.functions.items()}, module.entries)

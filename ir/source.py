@@ -1,0 +1,62 @@
+"""Places in the user's source, and the error that points at one."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of the user's code. Columns count UTF-8 bytes from 0, as Python's parser does."""
+
+    file: str
+    line: int
+    column: int = 0
+    end_column: int | None = None  # None: to the end of the line
+    caller: Span | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    @property
+    def source_line(self) -> str:
+        return linecache.getline(self.file, self.line).rstrip()
+
+    @property
+    def text(self) -> str:
+        return self.source_line.encode()[self.column : self.end_column].decode(errors="replace").strip()
+
+
+NOWHERE = Span("<none>", 0)
+
+
+class CompileError(Exception):
+    """A fault in the model. The frontend fills in the span of an error that is raised without one."""
+
+    def __init__(self, message: str, span: Span | None = None, *, hint: str) -> None:
+        super().__init__(message)
+        self.message, self.span, self.hint = message, span, hint
+
+    def __str__(self) -> str:
+        if self.span is None:
+            return f"error: {self.message}\n  hint: {self.hint}"
+        span, lines = self.span, []
+        before = span.source_line.encode()[: span.column].decode(errors="replace")
+        lines.append(f"{_shown(span.file)}:{span.line}:{len(before) + 1}: error: {self.message}")
+        if span.source_line:
+            lines.append(f"    {span.source_line}")
+            indent = "".join(character if character == "\t" else " " for character in before)
+            lines.append(f"    {indent}^{'~' * (len(span.text) - 1)}")
+        callers = []
+        while span.caller is not None:
+            span = span.caller
+            callers.append(f"  called from {_shown(span.file)}:{span.line}: {span.source_line.strip()}")
+        return "\n".join([*lines, *dict.fromkeys(callers), f"  hint: {self.hint}"])
+
+
+def _shown(file: str) -> str:
+    relative = os.path.relpath(file)
+    return file if relative.startswith("..") else relative
