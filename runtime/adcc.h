@@ -1,0 +1,38 @@
+#ifndef ADCC_COMMON_DECLARATIONS
+#define ADCC_COMMON_DECLARATIONS
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* `name` is an identifier, unique in the translation unit, that says what is asserted. */
+#if defined(__cplusplus)
+#define ADCC_STATIC_ASSERT(condition, name) static_assert(condition, #name)
+#else
+#define ADCC_STATIC_ASSERT(condition, name) typedef char adcc_assert_##name[(condition) ? 1 : -1]
+#endif
+
+typedef enum adcc_status {
+    ADCC_OK = 0,
+    ADCC_BAD_SHAPE,       /* extents that do not agree */
+    ADCC_OUT_OF_BOUNDS,   /* an index outside its array or list */
+    ADCC_ALIASED,         /* a written array or a shadow overlaps another array */
+    ADCC_NO_MEMORY,       /* malloc failed, or the buffer given to context_use is too small */
+    ADCC_BAD_TAPE,        /* a zeroed or freed tape, or another function's */
+    ADCC_RAISED,          /* raise or assert in the model */
+    ADCC_UNSUPPORTED_CPU, /* the library was built for instructions that this machine lacks */
+    ADCC_BAD_ARGUMENT     /* a NULL or misaligned pointer */
+} adcc_status;
+
+/* The workspace and the last error of one thread's calls, to any number of adcc libraries.
+ * Start from `adcc_context ctx = {0};` (`= {}` in C++), and end with any library's context_free. */
+typedef struct adcc_context {
+    size_t peak_bytes;     /* the most workspace that any call has needed, kept results included */
+    const char *exception; /* after a failure, the name of the Python exception class; else NULL */
+    char message[512];     /* after a failure, "model.py:7: what went wrong"; else "" */
+    void *internal[30];
+} adcc_context;
+
+ADCC_STATIC_ASSERT(sizeof(adcc_context) == 768, context_has_64_bit_layout);
+
+#endif /* ADCC_COMMON_DECLARATIONS */
