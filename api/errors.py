@@ -1,0 +1,8 @@
+"""The failure of a build that is no fault of the model."""
+
+
+class UsageError(Exception):
+    """A build was asked for something that cannot be: an unknown name, say, or an output that cannot be written."""
+
+    def __init__(self, message: str, *, hint: str) -> None:
+        super().__init__(f"error: {message}\n  hint: {hint}")

@@ -1,0 +1,207 @@
+"""Which functions of a model are exported, and with what signatures."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import linecache
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from types import FunctionType, ModuleType
+from typing import Any
+
+from adcc.decorators import ExportOptions, export_options
+from adcc.errors import UsageError
+from adcc.ir.signature import Parameter, Signature, Spec, is_active
+from adcc.ir.source import CompileError, Span
+from adcc.specs import TYPES, plain_default, spec_of, without_derivative
+
+_DEFAULT_MODES = ("primal", "grad", "vjp", "augmented", "reverse")
+_LATER_MODES = ("jvp", "jacobian", "hvp", "hessian", "sparse_jacobian", "sparse_hessian")
+
+
+def exports_of(
+    module: ModuleType, names: Sequence[str] = (), wrt: Collection[str] | None = None
+) -> list[tuple[FunctionType, Signature]]:
+    """The functions in `names`; else those marked with `@export`; else the public ones that are fully annotated."""
+    functions = {name: _named(module, name) for name in names} or _marked(module) or _annotated(module)
+    if not functions:
+        raise CompileError(
+            "there is nothing to export",
+            Span(module.__file__ or module.__name__, 1),
+            hint="annotate every parameter of a top-level function, as in `def loss(x: f64[:]) -> float`",
+        )
+    exports = [(function, replace(signature_of(function, wrt), name=name)) for name, function in functions.items()]
+    parameters = [parameter for _, signature in exports for parameter in signature.parameters]
+    for name in wrt or ():
+        if not any(parameter.name == name for parameter in parameters):
+            known = _listed(parameter.name for parameter in parameters)
+            raise UsageError(
+                f"--wrt: no exported function has a parameter '{name}'", hint=f"the parameters are {known}"
+            )
+        if not any(parameter.name == name and is_active(parameter.spec) for parameter in parameters):
+            raise UsageError(
+                f"--wrt: '{name}' can have no derivative", hint="name parameters that hold floats and are not Const"
+            )
+    return exports
+
+
+def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> Signature:
+    """`wrt` takes the place of the decorator's, and may also name parameters that this function does not have."""
+    definition = _Definition(function)
+    declared = inspect.signature(function)
+    parameters = [definition.parameter(parameter) for parameter in declared.parameters.values()]
+    options = export_options(function) or ExportOptions()
+    _check_options(options, parameters, definition)
+    wrt = options.wrt if wrt is None else wrt
+    return Signature(
+        function.__name__,
+        definition.span(),
+        inspect.getdoc(function) or "",
+        tuple(
+            replace(
+                parameter,
+                spec=parameter.spec if wrt is None or parameter.name in wrt else without_derivative(parameter.spec),
+                modified_between=options.modified_between is None or parameter.name in options.modified_between,
+            )
+            for parameter in parameters
+        ),
+        definition.result(declared.return_annotation),
+    )
+
+
+def _functions(module: ModuleType) -> dict[str, FunctionType]:
+    """The top-level functions, less any second names for them."""
+    found = {name: value for name, value in vars(module).items() if isinstance(value, FunctionType)}
+    return {name: f for name, f in found.items() if name == f.__name__ or found.get(f.__name__) is not f}
+
+
+def _named(module: ModuleType, name: str) -> FunctionType:
+    function = vars(module).get(name)
+    if isinstance(function, FunctionType):
+        return function
+    own = [name for name, function in _functions(module).items() if function.__module__ == module.__name__]
+    problem = f"'{name}' is not a plain function" if name in vars(module) else f"the model has no function '{name}'"
+    raise UsageError(f"--export: {problem}", hint=f"its top-level functions are {_listed(own)}")
+
+
+def _marked(module: ModuleType) -> dict[str, FunctionType]:
+    for name, value in vars(module).items():
+        if not isinstance(value, FunctionType | ModuleType) and export_options(value):
+            code = getattr(inspect.unwrap(value), "__code__", None)
+            raise CompileError(
+                f"'{name}' is marked for export, but is not a plain function",
+                Span(code.co_filename, code.co_firstlineno) if code else Span(module.__file__ or name, 1),
+                hint="export a function that is defined with `def` and calls it",
+            )
+    return {name: function for name, function in _functions(module).items() if export_options(function)}
+
+
+def _annotated(module: ModuleType) -> dict[str, FunctionType]:
+    def qualifies(function: FunctionType) -> bool:
+        parameters = inspect.signature(function).parameters.values()
+        return bool(parameters) and all(parameter.annotation is not parameter.empty for parameter in parameters)
+
+    return {
+        name: function
+        for name, function in _functions(module).items()
+        if not name.startswith("_") and function.__module__ == module.__name__ and qualifies(function)
+    }
+
+
+def _check_options(options: ExportOptions, parameters: list[Parameter], definition: _Definition) -> None:
+    specs = {parameter.name: parameter.spec for parameter in parameters}
+    for option, names in (("wrt", options.wrt), ("modified_between", options.modified_between)):
+        for name in names or ():
+            span = definition.option_span(option)
+            if name not in specs:
+                raise CompileError(
+                    f"{option}: there is no parameter '{name}'", span, hint=f"the parameters are {_listed(specs)}"
+                )
+            if option == "wrt" and not is_active(specs[name]):
+                raise CompileError(
+                    f"wrt: '{name}' can have no derivative",
+                    span,
+                    hint="name parameters that hold floats and are not Const",
+                )
+    for mode in options.modes:
+        if mode not in _DEFAULT_MODES:
+            raise CompileError(
+                f"the mode '{mode}' is not supported yet" if mode in _LATER_MODES else f"there is no mode '{mode}'",
+                definition.option_span("modes"),
+                hint=f"remove it; the modes that are always built are {_listed(_DEFAULT_MODES)}",
+            )
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names)) or "none"
+
+
+class _Definition:
+    """The `def` of a function, under any decorators: reads its parts, and says where the faulty one is."""
+
+    def __init__(self, function: FunctionType) -> None:
+        inner = inspect.unwrap(function, stop=lambda f: not isinstance(vars(f)["__wrapped__"], FunctionType))
+        self.namespace, self.file, line = inner.__globals__, inner.__code__.co_filename, inner.__code__.co_firstlineno
+        node = _definitions("".join(linecache.getlines(self.file, self.namespace))).get(line)
+        if node is None:
+            raise CompileError(
+                f"'{function.__name__}' has no `def` statement that can be compiled",
+                Span(self.file, line),
+                hint="define it in a source file, with a plain `def`",
+            )
+        self.node = node
+
+    def span(self, node: ast.expr | ast.arg | ast.keyword | None = None) -> Span:
+        if node is None:
+            return Span(self.file, self.node.lineno, self.node.col_offset)
+        end = node.end_col_offset if node.end_lineno == node.lineno else None
+        return Span(self.file, node.lineno, node.col_offset, end)
+
+    def option_span(self, option: str) -> Span:
+        calls = [decorator for decorator in self.node.decorator_list if isinstance(decorator, ast.Call)]
+        return self.span(next((word for call in calls for word in call.keywords if word.arg == option), None))
+
+    def parameter(self, declared: inspect.Parameter) -> Parameter:
+        name, arguments = declared.name, self.node.args
+        node = next((n for n in ast.walk(arguments) if isinstance(n, ast.arg) and n.arg == name), None)
+        if declared.kind in (declared.VAR_POSITIONAL, declared.VAR_KEYWORD):
+            raise CompileError(
+                "an exported function takes a fixed list of parameters",
+                self.span(node),
+                hint=f"replace '{name}' by named parameters, or by one tuple",
+            )
+        if declared.annotation is declared.empty:
+            raise CompileError(
+                f"the parameter '{name}' of an exported function needs a type", self.span(node), hint=TYPES
+            )
+        with self._blaming(node.annotation if node else None):
+            spec = spec_of(declared.annotation, self.namespace)
+        defaults = dict(zip([*arguments.posonlyargs, *arguments.args][::-1], arguments.defaults[::-1], strict=False))
+        keyword_defaults = dict(zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True))
+        with self._blaming((keyword_defaults | defaults).get(node) if node else None):
+            default = declared.empty if declared.default is declared.empty else plain_default(declared.default, spec)
+        return Parameter(name, spec, default, keyword_only=declared.kind is declared.KEYWORD_ONLY)
+
+    def result(self, annotation: Any) -> Spec | None:
+        try:
+            return spec_of(annotation, self.namespace)
+        except CompileError:
+            return None  # the frontend infers it
+
+    @contextmanager
+    def _blaming(self, node: ast.expr | None) -> Iterator[None]:
+        try:
+            yield
+        except CompileError as error:
+            error.span = self.span(node)
+            raise
+
+
+@functools.lru_cache(maxsize=8)
+def _definitions(source: str) -> dict[int, ast.FunctionDef]:
+    """By `co_firstlineno`, which is the line of the first decorator."""
+    nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef))
+    return {(node.decorator_list[0] if node.decorator_list else node).lineno: node for node in nodes}
