@@ -1,0 +1,113 @@
+"""The processor that code is made for, and LLVM's part of the work: from its IR as text to machine code."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from adcc.codegen.errors import ToolchainError
+
+_V1 = "+sse,+sse2"
+_V2 = f"{_V1},+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16"
+_V3 = f"{_V2},+avx,+avx2,+bmi,+bmi2,+f16c,+fma,+lzcnt,+movbe"
+_V4 = f"{_V3},+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl"
+# LLVM ends the process on a name that it does not know, and cannot be asked for a name's features.
+_CPUS = {
+    "x86_64": {
+        _V1: "x86-64 core2",
+        _V2: "x86-64-v2 nehalem westmere silvermont goldmont tremont",
+        f"{_V2},+avx": "sandybridge ivybridge",
+        _V3: "x86-64-v3 haswell broadwell skylake alderlake raptorlake meteorlake arrowlake lunarlake sierraforest "
+        "znver1 znver2 znver3",
+        _V4: "x86-64-v4 skylake-avx512 cascadelake cooperlake icelake-client icelake-server tigerlake rocketlake "
+        "sapphirerapids emeraldrapids graniterapids znver4 znver5",
+    },
+    "aarch64": {
+        "+neon": "generic cortex-a53 cortex-a55 cortex-a72 cortex-a76 cortex-a78 neoverse-n1 neoverse-n2 neoverse-v1 "
+        "neoverse-v2 ampere1 apple-m1 apple-m2 apple-m3 apple-m4"
+    },
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: str  # as LLVM takes them: "+avx2,+fma,-avx512f"
+
+    @staticmethod
+    def named(name: str) -> Target:
+        """This machine's CPU for "native"; else another of its architecture."""
+        triple = llvm.get_process_triple()
+        if name == "native":
+            return Target(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+        known = known_cpus(triple)
+        if name not in known:
+            raise ToolchainError(f"--cpu: unknown CPU '{name}'", hint=f"choose from {', '.join(['native', *known])}")
+        return Target(triple, name, known[name])
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def vector_bits(self) -> int:
+        return 512 if self.has("avx512f") else 256 if self.has("avx") else 128
+
+    @property
+    def registers(self) -> int:
+        """How many vectors the CPU holds."""
+        return 32 if self.has("avx512f") or self.has("neon") else 16
+
+    @property
+    def fma(self) -> bool:
+        return self.has("fma") or self.has("neon")
+
+
+def known_cpus(triple: str) -> dict[str, str]:
+    """The features of each name that `Target.named` takes."""
+    families = _CPUS.get(triple.partition("-")[0].replace("arm64", "aarch64"), {})
+    return {name: features for features, names in families.items() for name in names.split()}
+
+
+class Optimised:
+    """An LLVM module that is ready for instruction selection."""
+
+    def __init__(self, module: Any, target: Target) -> None:
+        self._module, self._target = module, target
+
+    def text(self) -> str:
+        return str(self._module)
+
+    def assembly(self) -> str:
+        # Emission rewrites the module that it is given.
+        return str(_machine(self._target).emit_assembly(self._module.clone()))
+
+    def object_code(self) -> bytes:
+        return bytes(_machine(self._target).emit_object(self._module.clone()))
+
+
+def optimise(text: str, target: Target) -> Optimised:
+    """`text` has no triple and no data layout. A RuntimeError says what is wrong with it."""
+    machine = _machine(target)
+    header = f'target datalayout = "{machine.target_data}" target triple = "{target.triple}" '  # keeps line numbers
+    module = llvm.parse_assembly(header + text, llvm.create_context())  # a shared context would rename its types
+    module.verify()  # invalid IR can hang the optimiser
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.slp_vectorization = True
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return Optimised(module, target)
+
+
+@functools.cache
+def _machine(target: Target) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    # For most CPUs with AVX-512, LLVM would otherwise split or avoid the widest vectors.
+    features = target.features + (",-prefer-256-bit" if target.vector_bits == 512 else "")
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, features, opt=3, reloc="pic", codemodel="small"
+    )
