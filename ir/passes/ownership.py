@@ -1,0 +1,136 @@
+"""Inserts reference counts, so that each workspace buffer is freed right after its last use.
+
+A region owns one reference to each buffer that it defines, and to those that its loop carries. A yield, a loop's first
+value and a store into a record each consume a reference. A function borrows its arguments. A buffer that is loaded
+from a record borrows from the record, which therefore lives at least as long.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.builder import Values
+from adcc.ir.nodes import Module, Op, Region, Value, free_values, is_buffer
+from adcc.ir.ops import Space
+from adcc.ir.rewriter import Rewriter, map_functions
+
+_Counts: TypeAlias = list[tuple[str, Value]]  # "retain" or "release", and the buffer
+
+
+def count_references(module: Module) -> Module:
+    plan = _Plan(module)
+    return map_functions(module, lambda function: _Inserter(plan).run(function))
+
+
+def _consumed(op: Op) -> list[Value]:
+    return op.operands[1:] if op.is_loop else op.operands[2:] if op.name == "store" else []
+
+
+def _borrowed(op: Op) -> list[Value]:
+    """What must stay alive while `op` runs."""
+    if op.is_loop:
+        inside = [*op.body.yields, *(value for inner in op.body.ops for value in free_values(inner))]
+        return [value for value in inside if value.region.depth <= op.parent.depth]
+    return free_values(op) if op.regions else op.operands[:2] if op.name == "store" else op.operands
+
+
+class _Plan:
+    """The counts that go before and after each operation, and at the start and the end of each region."""
+
+    def __init__(self, module: Module) -> None:
+        self.before: dict[Op | Region, _Counts] = defaultdict(list)
+        self.after: dict[Op | Region, _Counts] = defaultdict(list)
+        self.aliasing = aliasing = Aliasing(module)
+        ops = list(module.walk())
+        self.blocks = {op.result for op in ops if op.name in ("alloc", "resize") and op.attr == Space.WORKSPACE}
+        self.resized = {root for op in ops if op.name == "resize" for root in aliasing.roots(op.operands[0])}
+        for function in module.functions.values():
+            self.region(function.body, [])
+
+    def counted(self, values: Iterable[Value]) -> list[Value]:
+        return [v for v in values if is_buffer(v) and not self.blocks.isdisjoint(self.aliasing.roots(v))]
+
+    def lender(self, value: Value) -> Value | None:
+        """The record that keeps `value` alive. One that may be resized does not, as it gives its fields away."""
+        load = value.made_by("load")
+        return load.operands[0] if load and self.resized.isdisjoint(self.aliasing.roots(load.operands[0])) else None
+
+    def owners(self, values: Iterable[Value]) -> set[Value]:
+        found = set()
+        for value in filter(is_buffer, values):
+            while lender := self.lender(value):
+                value = lender
+            found.add(value)
+        return found
+
+    def region(self, region: Region, given: list[Value]) -> None:
+        """Plan a region that starts with a reference to each of `given`."""
+        last_use: dict[Value, Op | Region] = {}
+        for op in region.ops:
+            last_use.update(dict.fromkeys(self.owners([*_consumed(op), *_borrowed(op)]), op))
+        last_use.update(dict.fromkeys(self.owners(region.yields), region))
+        dying: dict[Op | Region, list[Value]] = defaultdict(list)
+
+        def own(values: list[Value], here: _Counts) -> None:
+            for value in values:
+                if value in last_use:
+                    dying[last_use[value]].append(value)
+                else:
+                    here.append(("release", value))
+
+        own(given, self.before[region])
+        for op in region.ops:
+            self.op(op, dying[op])
+            own([value for value in self.counted(op.results) if not self.lender(value)], self.after[op])
+        self.consume(region.yields, dying[region], set(), self.after[region], self.after[region])
+
+    def op(self, op: Op, dying: list[Value]) -> None:
+        if op.name == "if":
+            for region in op.regions:
+                self.region(region, dying)
+            return
+        if op.is_loop:
+            self.region(op.body, self.counted(op.body.params))
+        elif op.name == "load" and self.counted(op.results) and not self.lender(op.result):
+            self.after[op].append(("retain", op.result))
+        needed = self.owners(_borrowed(op)) if dying else set()
+        self.consume(_consumed(op), dying, needed, self.before[op], self.after[op])
+
+    def consume(
+        self, values: list[Value], dying: list[Value], needed: set[Value], before: _Counts, after: _Counts
+    ) -> None:
+        """Find a reference for each of `values`: that of a dying buffer if it is not `needed`, else a new one."""
+        left = list(dying)
+        for value in self.counted(values):
+            if value in left and value not in needed:
+                left.remove(value)
+            else:
+                before.append(("retain", value))
+        after += [("release", value) for value in left]
+
+
+class _Inserter(Rewriter):
+    def __init__(self, plan: _Plan) -> None:
+        super().__init__()
+        self.plan = plan
+
+    def insert(self, counts: _Counts) -> None:
+        for name, buffer in counts:
+            self.b.emit(name, [self.value(buffer)])
+
+    def inline(self, region: Region, arguments: Values = ()) -> list[Value]:
+        self.new.update(zip(region.params, arguments, strict=True))
+        self.insert(self.plan.before[region])
+        yields = super().inline(region, arguments)
+        self.insert(self.plan.after[region])
+        return yields
+
+    def rewrite(self, op: Op) -> Values:
+        self.insert(self.plan.before[op])
+        results = self.copy(op)
+        self.new.update(zip(op.results, results, strict=True))
+        self.insert(self.plan.after[op])
+        return results

@@ -1,0 +1,51 @@
+"""Moves small temporaries of constant size to the stack, where LLVM can often keep them in registers."""
+
+from __future__ import annotations
+
+from adcc.ir.analysis.escape import is_recursive, temporaries
+from adcc.ir.builder import Values
+from adcc.ir.nodes import Const, Function, Module, Op
+from adcc.ir.ops import Space
+from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.types import Scalar, element_of
+
+# In bytes: one allocation, all those of a function, and all those of a function that may call itself.
+_LARGEST, _BUDGET, _RECURSIVE_BUDGET = 4096, 16384, 256
+
+
+def place_on_stack(module: Module) -> Module:
+    movable = temporaries(module)
+
+    def place(function: Function) -> Function:
+        sizes = {op: size for op in function.body.walk() if op in movable and (size := _bytes(op)) is not None}
+        room = _RECURSIVE_BUDGET if is_recursive(module, function) else _BUDGET
+        chosen = set()
+        for op in sorted(sizes, key=sizes.__getitem__):
+            if sizes[op] <= min(room, _LARGEST):
+                room -= sizes[op]
+                chosen.add(op)
+        return _Placer(chosen).run(function)
+
+    return map_functions(module, place)
+
+
+def _bytes(alloc: Op) -> int | None:
+    """A bound on the size, if that is constant."""
+    element = element_of(alloc.result.type)
+    size = element.size if isinstance(element, Scalar) else 8 * len(element.fields)
+    for extent in alloc.operands:
+        if not isinstance(extent, Const) or extent.value < 0:
+            return None
+        size *= extent.value
+    return size
+
+
+class _Placer(Rewriter):
+    def __init__(self, chosen: set[Op]) -> None:
+        super().__init__()
+        self.chosen = chosen
+
+    def rewrite(self, op: Op) -> Values:
+        if op in self.chosen:
+            return [self.b.alloc(element_of(op.result.type), self.values(op.operands), Space.STACK)]
+        return self.copy(op)
