@@ -109,6 +109,9 @@ class Compiled:
 
     There is a seed, a scalar or a buffer, for each active leaf of the result; a shadow buffer for each active array
     among the arguments; and a gradient for each active scalar.
+
+    Seeds are only read, and no shadow is null. Only `vjp` itself learns the result's shape, so there each array seed is
+    a whole array (buffer, size, extents), which it checks. A null buffer, with size and extents 0, stands for zeros.
     """
 
     signature: Signature

@@ -1,0 +1,189 @@
+"""The scalar operations of the IR as LLVM instructions, on one value or on a vector of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from adcc.codegen.assembly import Code, literal, llvm_type
+from adcc.ir.nodes import const
+from adcc.ir.ops import ELEMENTARY
+from adcc.ir.types import BOOL, F32, FLOATS, I32, Scalar
+from adcc.runtime import elementary
+
+# An instruction's text up to its type, or the name of an intrinsic.
+_FLOAT = {
+    **{name: f"f{name} contract" for name in ("add", "sub", "mul")},
+    **{name: f"@llvm.{name}" for name in ("sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma")},
+    **{"div": "fdiv", "neg": "fneg", "abs": "@llvm.fabs", "min": "@llvm.minimum", "max": "@llvm.maximum"},
+    **{"eq": "fcmp oeq", "ne": "fcmp une", "lt": "fcmp olt", "le": "fcmp ole"},
+}
+_INTEGER = {
+    **{name: name for name in ("add", "sub", "mul", "and", "or", "xor")},
+    **{"min": "@llvm.smin", "max": "@llvm.smax"},
+    **{"eq": "icmp eq", "ne": "icmp ne", "lt": "icmp slt", "le": "icmp sle"},
+}
+_BOOL = {**_INTEGER, "add": "or", "min": "and", "max": "or", "lt": "icmp ult", "le": "icmp ule"}
+
+# NumPy does not say which of two zeros is the larger, and deciding it would double the cost.
+_CALL_FLAGS = {"@llvm.minimum": "nsz ", "@llvm.maximum": "nsz "}
+
+# On one value, the C library's table-driven versions beat the branch-free ones.
+_FASTER_IN_LIBM = frozenset({"exp", "pow"})
+
+# A NaN among the operands of one of these gives NaN.
+KEEPS_NAN = frozenset({"add", "sub", "neg", "mul", "mul0"})
+_MOST_UNGUARDED = 8  # products under one test; their factors stay live until it
+
+
+class Term(NamedTuple):
+    """A value in which `mul0` is so far a plain product. That is right unless it gives NaN; `exact` then redoes it.
+
+    A whole sum of products thus stays fused, and costs one test that is on no dependency chain.
+    """
+
+    text: str
+    exact: Callable[[], str] | None = None
+    products: int = 0
+
+
+class Arithmetic:
+    """Operations on `lanes` values of one type. Lanes outside `mask` may hold anything, and give anything."""
+
+    def __init__(self, code: Code, type: Scalar, lanes: int = 1, mask: str | None = None) -> None:
+        self.code, self.scalar, self.lanes, self.mask = code, type, lanes, mask
+        self.type, self.truth = llvm_type(type, lanes), llvm_type(BOOL, lanes)
+
+    # Operations
+
+    def term(self, name: str, operands: Sequence[Term], *, reorder: bool = False) -> Term:
+        """An operation in `KEEPS_NAN`. `reorder` marks a step of a reduction."""
+        plain, texts = "mul" if name == "mul0" else name, [operand.text for operand in operands]
+        reassociate = reorder and self.scalar in FLOATS
+        text = self.instruction(f"{_FLOAT[plain]} reassoc", *texts) if reassociate else self.apply(plain, *texts)
+        products = (name == "mul0") + sum(operand.products for operand in operands)
+        if not products:
+            return Term(text)
+
+        def exact() -> str:
+            return self.apply(name, *(operand.exact() if operand.exact else operand.text for operand in operands))
+
+        term = Term(text, exact, products)
+        return term if products < _MOST_UNGUARDED else Term(self.settle(term))
+
+    def settle(self, term: Term) -> str:
+        if (exact := term.exact) is None:
+            return term.text
+        nan = self.any(self.instruction("fcmp uno", term.text, term.text))
+        sound = self.code.let("freeze i1 " + self.code.let(f"xor i1 {nan}, true"))  # unset memory may have been read
+        return self.code.branch(sound, [self.type], lambda: [term.text], lambda: [exact()], usually=True)[0]
+
+    def apply(self, name: str, *operands: str) -> str:
+        table = _FLOAT if self.scalar in FLOATS else _BOOL if self.scalar is BOOL else _INTEGER
+        if name in table:
+            return self.instruction(table[name], *operands)
+        return _COMPOSED[name](self, *operands) if name in _COMPOSED else self._elementary(name, operands)
+
+    def convert(self, x: str, to: Scalar) -> str:
+        source, target = self.scalar, llvm_type(to, self.lanes)
+        if to is source:
+            return x
+        if to is BOOL:
+            return self.apply("ne", x, self.number(0))
+        if source in FLOATS and to not in FLOATS:
+            return self.code.let(f"call {target} @llvm.fptosi.sat({self.type} {x})")
+        if source in FLOATS:
+            opcode = "fpext" if to.size > source.size else "fptrunc"
+        elif source is BOOL:
+            opcode = "uitofp" if to in FLOATS else "zext"
+        else:
+            opcode = "sitofp" if to in FLOATS else "sext" if to.size > source.size else "trunc"
+        return self.code.let(f"{opcode} {self.type} {x} to {target}")
+
+    def _elementary(self, name: str, operands: Sequence[str]) -> str:
+        assert name in ELEMENTARY, name
+        unit, element = self.code.unit, llvm_type(self.scalar)
+        if name in elementary.FUNCTIONS and (self.lanes > 1 or name not in _FASTER_IN_LIBM):
+            symbol = elementary.symbol(name, element, self.lanes)
+            if symbol not in unit.globals:
+                unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma))
+            if self.mask:  # keeps idle lanes off the slow paths
+                operands = [self.select(self.mask, operand, self.number(1)) for operand in operands]
+            return self.instruction(symbol, *operands)
+        symbol = f"@{'adcc.' * (name == 'lgamma')}{name}{'f' * (self.scalar is F32)}"
+        if name != "lgamma":
+            parameters = ", ".join([element] * len(operands))
+            unit.globals[symbol] = f"declare {element} {symbol}({parameters}) nounwind willreturn memory(none)"
+        return self.instruction(symbol, *operands)
+
+    # Building blocks
+
+    def number(self, value: float) -> str:
+        return literal(const(self.scalar, value), self.lanes)
+
+    def instruction(self, opcode: str, *operands: str) -> str:
+        if opcode.startswith("@"):
+            arguments = ", ".join(f"{self.type} {operand}" for operand in operands)
+            return self.code.let(f"call {_CALL_FLAGS.get(opcode, '')}{self.type} {opcode}({arguments})")
+        return self.code.let(f"{opcode} {self.type} {', '.join(operands)}")
+
+    def select(self, condition: str, a: str, b: str) -> str:
+        return self.code.let(f"select {self.truth} {condition}, {self.type} {a}, {self.type} {b}")
+
+    def logic(self, opcode: str, a: str, b: str) -> str:
+        return self.code.let(f"{opcode} {self.truth} {a}, {b}")
+
+    def active(self, condition: str) -> str:
+        """The lanes of the mask in which a condition holds."""
+        return self.logic("and", self.mask, condition) if self.mask else condition
+
+    def any(self, condition: str) -> str:
+        if self.lanes == 1:
+            return condition
+        return self.code.let(f"call i1 @llvm.vector.reduce.or({self.truth} {self.active(condition)})")
+
+
+def _mul0(a: Arithmetic, x: str, y: str) -> str:
+    zero = a.number(0)
+    return a.select(a.logic("and", a.apply("ne", x, zero), a.apply("ne", y, zero)), a.apply("mul", x, y), zero)
+
+
+def _divide(a: Arithmetic, x: str, y: str) -> tuple[str, str]:
+    """The quotient rounded down, and the remainder. 0 and -1 could trap, so they divide as 1 does, then multiply."""
+    zero, one = a.number(0), a.number(1)
+    awkward = a.instruction("icmp ule", a.apply("add", y, one), one)
+    divisor = a.select(awkward, one, y)
+    quotient, rest = a.instruction("sdiv", x, divisor), a.instruction("srem", x, divisor)
+    rounded_up = a.logic("and", a.apply("ne", rest, zero), a.apply("lt", a.apply("xor", rest, y), zero))
+    floor = a.select(rounded_up, a.apply("sub", quotient, one), quotient)
+    return a.select(awkward, a.apply("mul", x, y), floor), a.select(rounded_up, a.apply("add", rest, y), rest)
+
+
+def _top_bit(a: Arithmetic) -> str:
+    return a.number(8 * a.scalar.size - 1)
+
+
+def _scale(a: Arithmetic, x: str, y: str) -> str:
+    return a.code.let(f"call {a.type} @llvm.ldexp({a.type} {x}, {llvm_type(I32, a.lanes)} {a.convert(y, I32)})")
+
+
+_COMPOSED: dict[str, Callable[..., str]] = {
+    "select": Arithmetic.select,
+    "mul0": _mul0,
+    "scale": _scale,
+    "neg": lambda a, x: a.apply("sub", a.number(0), x),
+    "not": lambda a, x: a.apply("xor", x, a.number(-1)),
+    "abs": lambda a, x: a.apply("max", x, a.apply("neg", x)),
+    "floordiv": lambda a, x, y: _divide(a, x, y)[0],
+    "mod": lambda a, x, y: _divide(a, x, y)[1],
+    "shl": lambda a, x, y: a.select(a.instruction("icmp ule", y, _top_bit(a)), a.instruction("shl", x, y), a.number(0)),
+    "shr": lambda a, x, y: a.instruction("ashr", x, a.instruction("@llvm.umin", y, _top_bit(a))),
+    "stop_gradient": lambda a, x: x,
+    "extent": lambda a, n: n,
+    "within": lambda a, i, n: a.instruction("icmp ult", a.apply("add", i, n), a.apply("add", n, n)),
+    "wrap": lambda a, i, n: a.select(a.apply("lt", i, a.number(0)), a.apply("add", i, n), i),
+    "broadcast": lambda a, n, m: a.select(a.apply("eq", n, a.number(1)), m, n),
+    "stretch": lambda a, i, n, whole: a.apply(
+        "mul", i, a.select(a.apply("eq", n, a.number(1)), *map(a.number, (0, 1)))
+    ),
+}

@@ -1,0 +1,265 @@
+"""Turns the functions of a module into LLVM IR.
+
+Each takes the runtime's `%call` and then its parameters, and returns a struct of a status and then its results.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from adcc.codegen import memory
+from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term
+from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
+from adcc.codegen.failures import report
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.escape import holds_buffers, is_recursive
+from adcc.ir.analysis.reductions import reduction
+from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
+from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
+from adcc.ir.source import Span
+from adcc.ir.types import Scalar, Type, as_scalar, element_of
+from adcc.runtime import matmul
+
+_NO_MEMORY = failure(Status.NO_MEMORY, "MemoryError", "out of memory")
+_NO_PLACE = failure(Status.NO_MEMORY, "MemoryError", "no context, or no memory in it, to keep the result in")
+_TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
+_STACK_BYTES = 4 << 20  # that recursion may use: half of what a thread usually has
+_INLINED_OPS = 60  # LLVM's time is superlinear in a function's size, so larger functions stay apart
+_COMPACT = ("unroll.runtime.disable", "interleave.count, i32 1")
+
+
+def emit_module(unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
+    """Define each function as `prefix` and its name. A callee outside the module is called by its own name."""
+    shared = _Shared(unit, module, prefix, aliasing)
+    for function in module.functions.values():
+        Emitter(shared, function).define()
+
+
+def returned_type(results: Iterable[Type]) -> str:
+    return f"{{ {', '.join(['i32', *map(llvm_type, results)])} }}"
+
+
+class _Shared:
+    """What the functions of a module have in common."""
+
+    def __init__(self, unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
+        self.unit, self.module, self.prefix, self.aliasing = unit, module, prefix, aliasing
+        self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
+        self.destructors = memory.Destructors(unit, prefix)
+
+    def symbol(self, name: str) -> str:
+        return global_name(self.prefix + name if name in self.module.functions else name)
+
+
+class Emitter:
+    """Emits one function. The method for an operation takes its operands' text, and gives that of its results."""
+
+    def __init__(self, shared: _Shared, function: Function) -> None:
+        self.shared, self.function = shared, function
+        self.code = Code(shared.unit)
+        self.terms: dict[Value, Term] = {}
+        self.users = users_in(function.body)
+        self.reordered: set[Op] = set()  # the steps of reductions
+        self.returned = returned_type(function.result_types)
+
+    def define(self) -> None:
+        code, function = self.code, self.function
+        names = [f"%p{position}" for position in range(len(function.params))]
+        attributes = "noinline " * (sum(1 for _ in function.body.walk()) > _INLINED_OPS)
+        if is_recursive(self.shared.module, function):
+            attributes = 'noinline "disable-tail-calls"="true" '  # endless recursion must reach the limit
+            self._limit_depth()
+        self._return("0", self.typed(function.body.yields, self.region(function.body, names)))
+        symbol, parameters = self.shared.symbol(function.name), ["ptr %call", *self.typed(function.params, names)]
+        code.define(symbol, f"internal {self.returned} {symbol}({', '.join(parameters)}) {attributes}{TUNED}")
+
+    def _limit_depth(self) -> None:
+        here = self.code.let("call ptr @llvm.stacksave()")
+        used = self.code.let(f"call i64 @adcc.distance(ptr {here}, ptr %call)")  # %call is in the outermost frame
+        self.require(self.code.let(f"icmp slt i64 {used}, {_STACK_BYTES}"), self.function.span, _TOO_DEEP)
+
+    # Values
+
+    def term(self, value: Value) -> Term:
+        return Term(literal(value)) if isinstance(value, Const) else self.terms[value]
+
+    def text(self, value: Value) -> str:
+        term = self.term(value)
+        return Arithmetic(self.code, as_scalar(value.type)).settle(term) if term.exact else term.text
+
+    def bind(self, values: Sequence[Value], texts: Sequence[str]) -> None:
+        self.terms.update(zip(values, map(Term, texts), strict=True))
+
+    def typed(self, values: Sequence[Value], texts: Sequence[str]) -> list[str]:
+        return [f"{llvm_type(value.type)} {text}" for value, text in zip(values, texts, strict=True)]
+
+    def compute(self, op: Op, arithmetic: Arithmetic, operands: list[Term]) -> Term:
+        """A scalar operation. Only a term with one use, close by, stays unsettled: so none is redone in two places."""
+        if op.name == "convert":
+            return Term(arithmetic.convert(operands[0].text, op.attr))
+        if op.name not in KEEPS_NAN:
+            return Term(arithmetic.apply(op.name, *(operand.text for operand in operands)))
+        term = arithmetic.term(op.name, operands, reorder=op in self.reordered)
+        match self.users.get(op.result):
+            case [Op() as user] if user.parent is op.parent and (user.name in KEEPS_NAN or user.name == "accumulate"):
+                return term
+        return Term(arithmetic.settle(term))
+
+    def tag(self, access: Op) -> str:
+        return self.shared.tags.of(access) if self.shared.tags else ""
+
+    def address(self, access: Op) -> str:
+        buffer, index = access.operands[:2]
+        return memory.address(self.code, buffer.type, self.text(buffer), self.text(index), access.attr)
+
+    # Regions
+
+    def region(self, region: Region, arguments: Sequence[str] = ()) -> list[str]:
+        self.bind(region.params, arguments)
+        for op in region.ops:
+            self.op(op)
+        return list(map(self.text, region.yields))
+
+    def op(self, op: Op) -> None:
+        if op.name in SCALAR_OPS:
+            arithmetic = Arithmetic(self.code, as_scalar(op.operands[-1].type))
+            self.terms[op.result] = self.compute(op, arithmetic, list(map(self.term, op.operands)))
+        elif op.name == "accumulate":
+            self.accumulate(op, self.address(op), self.term(op.operands[2]))
+        else:
+            self.bind(op.results, getattr(self, f"_{op.name}")(op, *map(self.text, op.operands)) or ())
+
+    def _if(self, op: Op, condition: str) -> list[str]:
+        then, otherwise = op.regions
+        return self.code.branch(condition, _types(op), lambda: self.region(then), lambda: self.region(otherwise))
+
+    def _note_reductions(self, loop: Op) -> None:
+        for carried in loop.carried():
+            if found := reduction(carried, self.users):
+                self.reordered.update(found.steps)
+
+    def _for(self, op: Op, count: str, *firsts: str) -> list[str]:
+        code, types = self.code, _types(op)
+        self._note_reductions(op)
+
+        def run() -> list[str]:
+            return code.count(("0", count, 1), types, firsts, lambda *params: self.region(op.body, params), _COMPACT)
+
+        return code.branch(code.let(f"icmp sgt i64 {count}, 0"), types, run, lambda: firsts)
+
+    def _while(self, op: Op, condition: str, *given: str) -> list[str]:
+        code, types, firsts = self.code, _types(op), [*given, "0"]
+        self._note_reductions(op)
+
+        def iterate(*currents: str) -> list[str]:
+            *nexts, again = self.region(op.body, [currents[-1], *currents[:-1]])
+            return [*nexts, code.let(f"add nuw nsw i64 {currents[-1]}, 1"), again]
+
+        return code.branch(condition, types, lambda: code.repeat(types, firsts, iterate, _COMPACT), lambda: firsts)
+
+    # Calls and failures
+
+    def _return(self, status: str, results: Sequence[str] = ()) -> None:
+        packed = "poison"
+        for position, item in enumerate([f"i32 {status}", *results]):
+            packed = self.code.let(f"insertvalue {self.returned} {packed}, {item}, {position}")
+        self.code.do(f"ret {self.returned} {packed}")
+
+    def _call(self, op: Op, *operands: str) -> list[str]:
+        code, returned = self.code, returned_type(result.type for result in op.results)
+        arguments = ", ".join(["ptr %call", *self.typed(op.operands, operands)])
+        packed = code.let(f"call {returned} {self.shared.symbol(op.attr)}({arguments})")
+        status, *results = (code.let(f"extractvalue {returned} {packed}, {n}") for n in range(1 + len(op.results)))
+        with code.unless(code.let(f"icmp eq i32 {status}, 0")):
+            self._return(status)
+        return results
+
+    def fail(self, span: Span, failure: Failure, details: Sequence[tuple[Scalar, str]] = ()) -> None:
+        report(self.code, span, failure, details)
+        self._return(str(failure.status))
+
+    def require(self, condition: str, span: Span, failure: Failure) -> None:
+        with self.code.unless(condition):
+            self.fail(span, failure)
+
+    def _check(self, op: Op, condition: str, *details: str) -> None:
+        with self.code.unless(condition):
+            types = [as_scalar(detail.type) for detail in op.operands[1:]]
+            self.fail(op.span, op.attr, list(zip(types, details, strict=True)))
+
+    # Memory
+
+    def _load(self, op: Op, *_: str) -> list[str]:
+        type = op.result.type
+        stored = self.code.let(f"load {memory.memory_type(type)}, ptr {self.address(op)}{self.tag(op)}")
+        return [memory.from_memory(self.code, type, stored)]
+
+    def _store(self, op: Op, buffer: str, index: str, value: str) -> None:
+        type = op.operands[2].type
+        stored = memory.to_memory(self.code, type, value)
+        self.code.do(f"store {memory.memory_type(type)} {stored}, ptr {self.address(op)}{self.tag(op)}")
+
+    def accumulate(self, op: Op, address: str, term: Term) -> None:
+        code, type = self.code, as_scalar(op.operands[2].type)
+        arithmetic, stored = Arithmetic(code, type), memory.memory_type(type)
+        old = memory.from_memory(code, type, code.let(f"load {stored}, ptr {address}{self.tag(op)}"))
+        new = arithmetic.settle(arithmetic.term("add", [Term(old), term], reorder=True))
+        code.do(f"store {stored} {memory.to_memory(code, type, new)}, ptr {address}{self.tag(op)}")
+
+    def _alloc(self, op: Op, *extents: str) -> list[str]:
+        code, type = self.code, op.result.type
+        size = memory.byte_count(code, type, extents)
+        if op.attr == Space.STACK:
+            buffer = memory.allocate_on_stack(code, memory.element_size(type) * math.prod(map(int, extents)))
+        else:
+            buffer = memory.allocate(code, op.attr, size)
+            lacking = _NO_PLACE if op.attr == Space.RESULT else _NO_MEMORY
+            self.require(code.let(f"icmp ne ptr {buffer}, null"), op.span, lacking)
+        if holds_buffers(type):
+            memory.clear(code, buffer, size)
+        return [buffer]
+
+    def _resize(self, op: Op, old: str, used: str, size: str) -> list[str]:
+        (new,) = self._alloc(op, size)
+        moved = self.code.let(f"mul i64 {used}, {memory.element_size(op.result.type)}")
+        self.code.do(f"call void @llvm.memcpy.p0.p0.i64(ptr {new}, ptr {old}, i64 {moved}, i1 false)")
+        if holds_buffers(op.result.type):
+            memory.clear(self.code, old, moved)
+        return [new]
+
+    def _table(self, op: Op) -> list[str]:
+        return [self.code.unit.constant(op.attr.tobytes(), 64)]
+
+    def _address(self, op: Op, buffer: str) -> list[str]:
+        return [self.code.let(f"ptrtoint ptr {buffer} to i64")]
+
+    def _pointer(self, op: Op, address: str) -> list[str]:
+        return [self.code.let(f"inttoptr i64 {address} to ptr")]
+
+    def _retain(self, op: Op, buffer: str) -> None:
+        self.code.do(f"call void @adcc.retain(ptr %call, ptr {buffer})")
+
+    def _release(self, op: Op, buffer: str) -> None:
+        self.shared.destructors.release(self.code, op.operands[0].type, buffer)
+
+    def _take_tape(self, op: Op) -> list[str]:
+        return [self.code.let("call ptr @adcc.take_tape(ptr %call)")]
+
+    def _matmul(self, op: Op, *operands: str) -> None:
+        code, unit = self.code, self.code.unit
+        element = llvm_type(as_scalar(element_of(matrices(op)[0].buffer.type)))
+        symbol = matmul.symbol(element)
+        if symbol not in unit.globals:
+            unit.include(matmul.definitions(element, unit.target.vector_bits, unit.target.registers))
+        arguments = [f"i64 {extent}" for extent in operands[:3]]
+        for matrix in matrices(op):
+            buffer, offset, *strides = map(self.text, matrix)
+            arguments.append(f"ptr {memory.address(code, matrix.buffer.type, buffer, offset)}")
+            arguments += [f"i64 {stride}" for stride in strides]
+        arguments += [f"i1 {int(flag)}" for flag in op.attr]
+        self.require(code.let(f"call i1 {symbol}(ptr %call, {', '.join(arguments)})"), op.span, _NO_MEMORY)
+
+
+def _types(op: Op) -> list[str]:
+    return [llvm_type(result.type) for result in op.results]

@@ -1,0 +1,128 @@
+"""The LLVM IR of a whole library: the runtime, each function in every mode, and the exported symbols."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import files
+
+from adcc.codegen.assembly import PLAIN, Code, Unit, global_name, literal, llvm_type, quoted, with_attributes
+from adcc.codegen.emitter import emit_module
+from adcc.codegen.failures import report
+from adcc.codegen.interface import Interface
+from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
+from adcc.codegen.memory import address, clear
+from adcc.codegen.processor import UNSUPPORTED, attribute_groups, define_cpu_test
+from adcc.codegen.target import Target
+from adcc.codegen.wrappers import wrapper
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
+from adcc.ir.ops import Status, failure
+from adcc.ir.signature import Compiled, is_active
+from adcc.ir.types import BOOL, Buffer
+
+_RUNTIME = ("segments.ll", "workspace.ll", "support.ll")
+
+
+def library_text(interface: Interface, target: Target, manifest: bytes) -> str:
+    """It has no triple and no data layout."""
+    unit = Unit(target)
+    for compiled in interface.functions:
+        _define_function(unit, interface, compiled)
+    _define_common(unit, interface, manifest)
+    return with_runtime(unit)
+
+
+def with_runtime(unit: Unit) -> str:
+    define_cpu_test(unit)
+    runtime = "".join((files("adcc.runtime") / name).read_text() for name in _RUNTIME)
+    return "\n".join([with_attributes(runtime, PLAIN), unit.text(), attribute_groups(unit.target)])
+
+
+def export(unit: Unit, symbol: str, function: Function, callee: str, fixed: dict[int, Const]) -> None:
+    """Define the C function that opens a call around `function`, which has no results and was emitted as `callee`.
+
+    It takes a context, and then the parameters whose positions are not `fixed`. It runs on any CPU.
+    """
+    code, parameters, arguments = Code(unit), ["ptr %context"], ["ptr %call"]
+    for position, param in enumerate(function.params):
+        type = llvm_type(param.type)
+        arguments.append(f"{type} {literal(fixed[position]) if position in fixed else f'%p{position}'}")
+        if position not in fixed:
+            parameters.append(f"{type}{' zeroext' * (param.type is BOOL)} %p{position}")
+    code.do("%call = alloca %adcc.call")
+    code.do("call void @adcc.enter(ptr %call, ptr %context)")
+    unsupported = code.let(f"load i8, ptr {UNSUPPORTED}")
+    with code.unless(code.let(f"icmp eq i8 {unsupported}, 0")):
+        message = f"this library was built for a {unit.target.cpu} CPU, whose instructions this one lacks"
+        report(code, function.span, failure(Status.UNSUPPORTED_CPU, "RuntimeError", message))
+        code.do(f"ret i32 {Status.UNSUPPORTED_CPU.value}")
+    returned = code.let(f"call {{ i32 }} {global_name(callee)}({', '.join(arguments)})")
+    status = code.let(f"extractvalue {{ i32 }} {returned}, 0")
+    code.do("ret i32 " + code.let(f"call i32 @adcc.leave(ptr %call, i32 {status})"))
+    _define(code, "i32", symbol, parameters)
+
+
+def _define(code: Code, result: str, symbol: str, parameters: Sequence[str]) -> None:
+    code.define(symbol, f"{result} {global_name(symbol)}({', '.join(parameters)}) {PLAIN}")
+
+
+def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> None:
+    name, signature = interface.symbol(compiled), compiled.signature
+    digest = hashlib.sha256(f"{interface.build_id} {name}".encode()).digest()
+    tape_id = int.from_bytes(digest[:8]) >> 1 | 1
+    for mode, module in compiled.modes.items():
+        prefix = f"{name}.{mode}:"
+        emit_module(unit, module, prefix, Aliasing(module))
+        checked, callee = wrapper(compiled, mode, prefix + mode, tape_id), f"{name}.checked.{mode}"
+        emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
+        last = len(checked.params) - 1
+        symbol = interface.symbol(compiled, "" if mode == "primal" else mode)
+        export(unit, symbol, checked, callee, {last: FALSE} if mode == "vjp" else {})
+        if mode == "vjp" and signature.has_grad:
+            seed = last - sum(is_active(parameter.spec) for parameter in signature.parameters) - 1
+            fixed = {seed: const(checked.params[seed].type, 1), last: TRUE}
+            export(unit, interface.symbol(compiled, "grad"), checked, callee, fixed)
+    _define_tape_functions(unit, interface, compiled, tape_id)
+
+
+def _define_tape_functions(unit: Unit, interface: Interface, compiled: Compiled, tape_id: int) -> None:
+    record = tape_record(compiled)
+
+    def segments(code: Code, if_null: str) -> str:
+        """Those of %tape. A tape that this function did not write has none."""
+        with code.unless(code.let("icmp ne ptr %tape, null")):
+            code.do(if_null)
+        if SEGMENTS not in record.fields:
+            return "null"
+        ours = code.let(f"icmp eq i64 {code.let('load i64, ptr %tape')}, {tape_id}")
+        chain = code.let(f"load ptr, ptr {address(code, Buffer(record), '%tape', '0', record.fields.index(SEGMENTS))}")
+        return code.let(f"select i1 {ours}, ptr {chain}, ptr null")
+
+    code = Code(unit)
+    code.do(f"call void @adcc.free_tape(ptr {segments(code, 'ret void')})")
+    clear(code, "%tape", str(layout_of(record).size))
+    code.do("ret void")
+    _define(code, "void", interface.symbol(compiled, "tape_free"), ["ptr %tape"])
+
+    code = Code(unit)
+    code.do("ret i64 " + code.let(f"call i64 @adcc.tape_bytes(ptr {segments(code, 'ret i64 0')})"))
+    _define(code, "i64", interface.symbol(compiled, "tape_bytes"), ["ptr %tape"])
+
+
+def _define_common(unit: Unit, interface: Interface, manifest: bytes) -> None:
+    for name, parameters in (
+        ("context_use", ["ptr %context", "ptr %at", "i64 %size"]),
+        ("context_free", ["ptr %context"]),
+    ):
+        code = Code(unit)
+        code.do(f"call void @adcc.{name}({', '.join(parameters)})")
+        code.do("ret void")
+        _define(code, "void", f"{interface.prefix}_{name}", parameters)
+
+    # The manifest follows the build id in one constant, so no linker finds it unused.
+    identity = interface.build_id.encode() + b"\0" + manifest
+    unit.globals["@adcc.identity"] = f"@adcc.identity = internal constant [{len(identity)} x i8] c{quoted(identity)}"
+    code = Code(unit)
+    code.do("ret ptr @adcc.identity")
+    _define(code, "ptr", f"{interface.prefix}_build_id", [])
