@@ -69,17 +69,20 @@ class Builder:
     def convert(self, value: Value, to: Type) -> Value:
         return value if value.type is to else self.op("convert", value, attr=to)
 
+    def _reduce(self, name: str, values: Iterable[Value], first: Value) -> Value:
+        return functools.reduce(functools.partial(self.op, name), values, first)
+
     def sum(self, values: Iterable[Value]) -> Value:
-        return functools.reduce(functools.partial(self.op, "add"), values, ZERO)
+        return self._reduce("add", values, ZERO)
 
     def product(self, values: Iterable[Value]) -> Value:
-        return functools.reduce(functools.partial(self.op, "mul"), values, ONE)
+        return self._reduce("mul", values, ONE)
 
     def all(self, conditions: Iterable[Value]) -> Value:
-        return functools.reduce(functools.partial(self.op, "and"), conditions, TRUE)
+        return self._reduce("and", conditions, TRUE)
 
     def any(self, conditions: Iterable[Value]) -> Value:
-        return functools.reduce(functools.partial(self.op, "or"), conditions, FALSE)
+        return self._reduce("or", conditions, FALSE)
 
     def evaluate(self, p: Polynomial) -> Value:
         return self.sum(self.product([integer(factor), *monomial]) for monomial, factor in p.terms.items())

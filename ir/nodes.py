@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 _serials = itertools.count()
 
 
+def values_made() -> int:
+    """A count that grows by one with each new value."""
+    return next(_serials)
+
+
 class Value:
     """The result of `op`, or else a parameter of `region`. Later values have higher serials."""
 

@@ -1,0 +1,216 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from adcc.frontend import calls, indexing, iteration, operators, statements
+from adcc.frontend.constants import lift
+from adcc.frontend.merging import branch
+from adcc.frontend.registry import ATTRIBUTES, METHODS
+from adcc.frontend.scopes import scope_of
+from adcc.frontend.syntax import unsupported
+from adcc.frontend.tracer import Cell, Tracer
+from adcc.frontend.values import (
+    NONE,
+    Array,
+    Closure,
+    Conflict,
+    List,
+    Method,
+    Number,
+    Slice,
+    Static,
+    Text,
+    Tuple,
+    Val,
+    describe,
+    is_static,
+    static_value,
+)
+from adcc.ir.nodes import FALSE, TRUE, Value
+from adcc.ir.source import CompileError
+
+
+def evaluate(t: Tracer, node: ast.expr) -> Val:
+    """For a use that would fail on None, if the value is None on some paths only."""
+    with t.at(node):
+        return t.present(_evaluate(t, node))
+
+
+def optional(t: Tracer, node: ast.expr) -> Val:
+    """For a use that only passes the value on, or tests it."""
+    with t.at(node):
+        return _evaluate(t, node)
+
+
+def discard(t: Tracer, node: ast.expr) -> None:
+    with t.at(node):
+        _EXPRESSIONS.get(type(node), unsupported)(t, node)
+
+
+def _evaluate(t: Tracer, node: ast.expr) -> Val:
+    value = _EXPRESSIONS.get(type(node), unsupported)(t, node)
+    if isinstance(value, Conflict):
+        raise value.error("this value")
+    return value
+
+
+def condition(t: Tracer, node: ast.expr) -> Value:
+    """The truth of an expression. Unlike its value, that exists for `x and y` whatever the types of the two."""
+    if isinstance(node, ast.BoolOp):
+        tests = [lambda part=part: Number(condition(t, part)) for part in node.values]
+        return t.number(_short_circuit(t, isinstance(node.op, ast.And), tests)).ir
+    with t.at(node):
+        return operators.truth(t, _evaluate(t, node))
+
+
+def _short_circuit(t: Tracer, conjunction: bool, operands: Sequence[Callable[..., Val]]) -> Val:
+    first = operands[0]()
+    if len(operands) == 1:
+        return first
+    truth = operators.truth(t, first)
+
+    def decided() -> Val:
+        if isinstance(first, Number) and first.ir is truth:
+            return Number(FALSE if conjunction else TRUE, first.weak)
+        return first if conjunction else t.present(first)
+
+    undecided = truth if conjunction else t.b.op("not", truth)
+    return branch(t, undecided, lambda: _short_circuit(t, conjunction, operands[1:]), decided)
+
+
+def _boolean(t: Tracer, node: ast.BoolOp) -> Val:
+    operands = [lambda part=part: optional(t, part) for part in node.values]
+    return _short_circuit(t, isinstance(node.op, ast.And), operands)
+
+
+def _compare(t: Tracer, node: ast.Compare) -> Val:
+    operands = [optional(t, node.left)]
+
+    def link(op: ast.cmpop, right: ast.expr) -> Val:
+        operands.append(optional(t, right))
+        return operators.compare(t, op, *operands[-2:])
+
+    pairs = zip(node.ops, node.comparators, strict=True)
+    return _short_circuit(t, True, [lambda pair=pair: link(*pair) for pair in pairs])
+
+
+def _unary(t: Tracer, node: ast.UnaryOp) -> Val:
+    if isinstance(node.op, ast.Not):
+        return Number(t.b.op("not", condition(t, node.operand)), weak=True)
+    return operators.apply(t, node.op, evaluate(t, node.operand))
+
+
+def _conditional(t: Tracer, node: ast.IfExp) -> Val:
+    return branch(t, condition(t, node.test), lambda: optional(t, node.body), lambda: optional(t, node.orelse))
+
+
+def _name(t: Tracer, node: ast.Name) -> Val:
+    owner = t.frame.owner(node.id)
+    return lift(t, t.frame.frozen(node.id)) if owner is None else t.read(Cell(owner, node.id))
+
+
+def _named(t: Tracer, node: ast.NamedExpr) -> Val:
+    value = optional(t, node.value)
+    statements.assign(t, node.target, value)
+    return value
+
+
+def _attribute(t: Tracer, node: ast.Attribute) -> Val:
+    owner, name = evaluate(t, node.value), node.attr
+    if isinstance(owner, Array | Number) and name in ATTRIBUTES:
+        return calls.call(t, Static(ATTRIBUTES[name]), [owner])
+    if isinstance(owner, Array | Number) and name in METHODS:
+        return Method((Static(METHODS[name]), owner))
+    if isinstance(owner, Static) and owner != NONE:
+        try:
+            found = getattr(owner.value, name)
+        except Exception as error:
+            raise CompileError(str(error), hint="check the name") from None
+        return lift(t, found)
+    if owner == NONE:
+        t.wrong_type(owner, f"a value with the attribute '{name}'")
+    fixed = isinstance(owner, List)
+    raise CompileError(
+        f"the attribute '{name}' of {describe(owner)} is not supported",
+        hint="lists cannot be changed: fill an array instead" if fixed else "see docs/language.md for what there is",
+    )
+
+
+def _items(t: Tracer, nodes: Sequence[ast.expr]) -> tuple[Val, ...]:
+    items: list[Val] = []
+    for node in nodes:
+        items += (
+            iteration.unpacked(t, evaluate(t, node.value)) if isinstance(node, ast.Starred) else [optional(t, node)]
+        )
+    return tuple(items)
+
+
+def _call(t: Tracer, node: ast.Call) -> Val:
+    function = evaluate(t, node.func)
+    calls.require_callable(t, function)
+    arguments, keywords = _items(t, node.args), {}
+    for keyword in node.keywords:
+        if keyword.arg is None:
+            raise CompileError("`**` in a call is not supported", hint="name each argument")
+        keywords[keyword.arg] = optional(t, keyword.value)
+    return calls.call(t, function, arguments, keywords)
+
+
+def closure(t: Tracer, node: ast.FunctionDef | ast.Lambda) -> Closure:
+    defaults = [default for default in (*node.args.defaults, *node.args.kw_defaults) if default]
+    return Closure(_items(t, defaults), scope_of(node), t.frame)
+
+
+def _slice(t: Tracer, node: ast.Slice) -> Val:
+    return Slice(tuple(evaluate(t, part) if part else NONE for part in (node.lower, node.upper, node.step)))
+
+
+def pieces(value: Val) -> Iterator[str | Number]:
+    """A value as it appears in a message. Numbers are shown plainly, whatever format was asked for."""
+    if is_static(value):
+        yield str(static_value(value))
+    elif isinstance(value, Number):
+        yield value
+    elif isinstance(value, Text):
+        for item in value.items:
+            yield from pieces(item)
+    elif isinstance(value, Tuple):
+        yield "("
+        for position, item in enumerate(value.items):
+            yield ", " if position else ""
+            yield from pieces(item)
+        yield ",)" if len(value.items) == 1 else ")"
+    else:
+        yield f"<{describe(value)}>"
+
+
+def _formatted(t: Tracer, node: ast.JoinedStr) -> Val:
+    return Text(
+        tuple(evaluate(t, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values)
+    )
+
+
+_EXPRESSIONS: dict[type, Callable[[Tracer, Any], Val]] = {
+    ast.Constant: lambda t, node: lift(t, node.value),
+    ast.Name: _name,
+    ast.NamedExpr: _named,
+    ast.Attribute: _attribute,
+    ast.Subscript: lambda t, node: indexing.get_item(t, evaluate(t, node.value), evaluate(t, node.slice)),
+    ast.Slice: _slice,
+    ast.Tuple: lambda t, node: Tuple(_items(t, node.elts)),
+    ast.List: lambda t, node: List(_items(t, node.elts)),
+    ast.ListComp: lambda t, node: List(tuple(iteration.unpacked(t, iteration.comprehension(t, node)))),
+    ast.GeneratorExp: lambda t, node: iteration.comprehension(t, node),
+    ast.UnaryOp: _unary,
+    ast.BinOp: lambda t, node: operators.apply(t, node.op, evaluate(t, node.left), evaluate(t, node.right)),
+    ast.BoolOp: _boolean,
+    ast.Compare: _compare,
+    ast.IfExp: _conditional,
+    ast.Call: _call,
+    ast.Lambda: closure,
+    ast.JoinedStr: _formatted,
+}

@@ -1,0 +1,209 @@
+"""Subscripts of arrays and sequences."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adcc.frontend import arrays, iteration
+from adcc.frontend.constants import lift, python_int, table
+from adcc.frontend.merging import branch
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import NONE, Array, List, Number, Range, Slice, Static, Tuple, Val, describe, static_value
+from adcc.ir.builder import Values
+from adcc.ir.nodes import ONE, ZERO, Const, Value, integer
+from adcc.ir.ops import Status, failure
+from adcc.ir.source import CompileError
+from adcc.ir.types import BOOL, I64, INTEGERS
+
+_ELLIPSIS, _EVERYTHING = Static(...), Slice((NONE, NONE, NONE))
+_ZERO_STEP = failure(Status.RAISED, "ValueError", "slice step cannot be zero")
+
+
+@dataclass
+class _Selection:
+    """What a subscript selects: a view, into whose axes those of the index arrays' broadcast are inserted."""
+
+    view: Array
+    gathers: list[tuple[Array, Value, Value]]  # the indices along an axis, with its extent and stride
+    gathered: tuple[Value, ...]
+    insert_at: int
+
+    @property
+    def shape(self) -> tuple[Value, ...]:
+        return *self.view.shape[: self.insert_at], *self.gathered, *self.view.shape[self.insert_at :]
+
+    def position(self, t: Tracer, indices: Values) -> Value:
+        b, start, stop = t.b, self.insert_at, self.insert_at + len(self.gathered)
+        position = arrays.position(t, self.view, [*indices[:start], *indices[stop:]])
+        for chosen, extent, stride in self.gathers:
+            index = b.convert(arrays.broadcast_element(t, chosen, indices[start:stop], self.gathered).ir, I64)
+            position = b.op("add", position, b.op("mul", b.op("wrap", index, extent), stride))
+        return position
+
+
+def get_item(t: Tracer, container: Val, index: Val) -> Val:
+    if isinstance(container, Number) and not container.weak:
+        container = arrays.as_array(t, container)
+    if isinstance(container, Array):
+        chosen = _select(t, container, index)
+        if chosen.gathers:
+            buffer = container.buffer
+            return arrays.tabulate(t, chosen.shape, lambda at: Number(t.b.load(buffer, chosen.position(t, at))))
+        return chosen.view if chosen.shape or _ELLIPSIS in _parts(index) else arrays.element(t, chosen.view, ())
+    if isinstance(container, Tuple | List) and isinstance(index, Slice):
+        return type(container)(container.items[static_value(index, "the slice of a tuple or list")])
+    if isinstance(container, Range) and isinstance(index, Slice):
+        start, step, length = map(t.integer, container.items)
+        first, stride, count = _slice(t, index, length)
+        moved = t.b.op("add", start, t.b.op("mul", first, step))
+        return Range(tuple(map(python_int, (moved, t.b.op("mul", step, stride), count))))
+    if isinstance(container, Tuple | List | Range):
+        stream, position = iteration.consume(t, container), t.integer(index)
+        problem = failure(Status.OUT_OF_BOUNDS, "IndexError", "index {} is out of range for a sequence of length {}")
+        t.check(t.b.op("within", position, stream.length), problem, position, stream.length)
+        return stream.item(t.b.op("wrap", position, stream.length))
+    if isinstance(container, Static) and hasattr(container.value, "__getitem__"):
+        key = static_value(index, f"the subscript of {describe(container)}")
+        try:
+            return lift(t, container.value[key])
+        except (LookupError, TypeError):
+            raise CompileError(f"there is no item {key!r}", hint="check the subscript") from None
+    t.wrong_type(container, "an array or a sequence")
+
+
+def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
+    if not isinstance(container, Array):
+        t.wrong_type(
+            container, "an array to write to", "only arrays can be changed: make one with np.array or np.zeros"
+        )
+    chosen, given = _select(t, container, index), arrays.numeric(t, value)
+    if not chosen.gathers:
+        return arrays.assign(t, chosen.view, given)
+    source = arrays.prepared(t, given, chosen.shape, container.type)
+    if container.type in INTEGERS:  # the target may be one of the index arrays
+        chosen.gathers = [(_copy(t, indices), extent, stride) for indices, extent, stride in chosen.gathers]
+
+    def scatter(indices: list[Value]) -> None:  # in order, so that the last of a repeated index wins
+        if len(indices) == len(chosen.shape):
+            t.b.store(container.buffer, chosen.position(t, indices), arrays.element(t, source, indices).ir)
+        else:
+            t.b.loop(chosen.shape[len(indices)], lambda index: scatter([*indices, index]))
+
+    scatter([])
+
+
+def _copy(t: Tracer, array: Array) -> Array:
+    return arrays.tabulate(t, array.shape, lambda indices: arrays.element(t, array, indices))
+
+
+def item_at(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:
+    """Of a tuple, at an index that is in bounds."""
+    if isinstance(index, Const):
+        return items[int(index.value)]
+    if is_table(items):
+        first = t.number(items[0])
+        numbers = np.array([static_value(item) for item in items], first.type.dtype)
+        return Number(t.b.load(table(t, numbers), index), first.weak)
+
+    def search(low: int, high: int) -> Val:
+        middle = (low + high) // 2
+        if middle == low:
+            return items[low]
+        return branch(
+            t, t.b.op("lt", index, integer(middle)), lambda: search(low, middle), lambda: search(middle, high)
+        )
+
+    return search(0, len(items))
+
+
+def is_table(items: tuple[Val, ...]) -> bool:
+    constant = all(isinstance(item, Number) and isinstance(item.ir, Const) for item in items)
+    return constant and len(set(map(describe, items))) == 1
+
+
+def _parts(index: Val) -> tuple[Val, ...]:
+    return index.items if isinstance(index, Tuple) else (index,)
+
+
+def _select(t: Tracer, array: Array, index: Val) -> _Selection:
+    b, given = t.b, [_index_part(t, part) for part in _parts(index)]
+    spare = len(array.shape) - sum(not isinstance(part, Static) for part in given)
+    if spare < 0 or given.count(_ELLIPSIS) > 1:
+        raise CompileError(f"too many indices for {describe(array)}", hint="give at most one index for each axis")
+    shape: list[Value] = []
+    strides: list[Value] = []
+    offset, gathers, axis, insert_at = array.offset, [], 0, None
+    for part in given if _ELLIPSIS in given else [*given, _ELLIPSIS]:
+        if isinstance(part, Static):
+            new = part == NONE
+            shape += [ONE] if new else array.shape[axis : axis + spare]
+            strides += [ZERO] if new else array.strides[axis : axis + spare]
+            axis += 0 if new else spare
+            continue
+        extent, stride = array.shape[axis], array.strides[axis]
+        if isinstance(part, Slice):
+            start, step, length = _slice(t, part, extent)
+            offset = b.op("add", offset, b.op("mul", start, stride))
+            shape.append(length)
+            strides.append(b.op("mul", step, stride))
+        else:
+            insert_at = len(shape) if insert_at is None else insert_at
+            _check_bounds(t, part, extent, axis)
+            if isinstance(part, Array):
+                gathers.append((part, extent, stride))
+            else:
+                offset = b.op("add", offset, b.op("mul", b.op("wrap", t.integer(part), extent), stride))
+        axis += 1
+    advanced = [position for position, part in enumerate(given) if isinstance(part, Array | Number)]
+    adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
+    view = Array(array.buffer, offset, tuple(shape), tuple(strides))
+    gathered = arrays.broadcast_shape(t, [indices.shape for indices, _, _ in gathers])
+    return _Selection(view, gathers, gathered, (insert_at or 0) if adjacent else 0)
+
+
+def _index_part(t: Tracer, part: Val) -> Array | Number | Slice | Static:
+    part = t.present(part)
+    if isinstance(part, Slice) or (isinstance(part, Static) and part in (NONE, _ELLIPSIS)):
+        return part
+    index = arrays.numeric(t, part)
+    if index.type is BOOL:
+        raise CompileError("boolean masks are not supported as indices", hint="use np.where(mask, a, b), or a loop")
+    if index.type not in INTEGERS:
+        t.wrong_type(index, "integers as an index", "convert with int() or astype(int), and divide integers with //")
+    return index if arrays.shape_of(index) else arrays.element(t, index, ())
+
+
+def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int) -> None:
+    problem = failure(Status.OUT_OF_BOUNDS, "IndexError", f"index {{}} is out of bounds for axis {axis} with size {{}}")
+
+    def check(at: list[Value]) -> None:
+        index = t.b.convert(arrays.element(t, indices, at).ir, I64)
+        (t.b.check if at else t.check)(t.b.op("within", index, extent), problem, index, extent)
+
+    t.b.nest(arrays.shape_of(indices), check)
+
+
+def _slice(t: Tracer, given: Slice, extent: Value) -> tuple[Value, Value, Value]:
+    """Start, step and length. A bound is clamped only where that matters to the length, which keeps it simple."""
+    b, (start, stop, step) = t.b, (None if part == NONE else t.integer(part) for part in given.items)
+    step = step or ONE
+    t.check(b.op("ne", step, ZERO), _ZERO_STEP)
+
+    def bound(index: Value | None, default: Value, low: Value | None, high: Value | None) -> Value:
+        if index is None:
+            return default
+        from_end, far = b.op("add", index, extent), not (isinstance(index, Const) and abs(index.value) < 1 << 31)
+        from_end = b.op("max", from_end, low or integer(-1)) if low or far else from_end
+        return b.op("select", b.op("lt", index, ZERO), from_end, b.op("min", index, high) if high else index)
+
+    last, before = b.op("sub", extent, ONE), integer(-1)
+    forward = b.op("lt", ZERO, step)
+    ends = []
+    if b.truth(forward) is not False:
+        ends.append((bound(start, ZERO, ZERO, None), bound(stop, extent, None, extent)))
+    if b.truth(forward) is not True:
+        ends.append((bound(start, last, None, last), bound(stop, before, before, None)))
+    first, end = (b.op("select", forward, ends[0][side], ends[-1][side]) for side in (0, 1))
+    return first, step, extent if given == _EVERYTHING else iteration.range_length(t, first, end, step)

@@ -1,0 +1,74 @@
+"""Questions about control flow that the syntax answers."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Sequence
+
+from adcc.frontend.scopes import Loop, Scope, bound_names, own_nodes
+
+Names = frozenset[str]
+
+
+@functools.cache
+def live_in_loops(scope: Scope) -> dict[Loop, Names]:
+    """For each loop, the variables whose values may be read after an iteration ends."""
+    found: dict[Loop, Names] = {}
+
+    def block(statements: Sequence[ast.stmt], live: Names, jumps: Names) -> Names:
+        for statement in reversed(statements):
+            live = before(statement, live, jumps)
+        return live
+
+    def before(node: ast.stmt, live: Names, jumps: Names) -> Names:
+        if isinstance(node, ast.If):
+            return _read(node.test) | block(node.body, live, jumps) | block(node.orelse, live, jumps)
+        if isinstance(node, ast.For | ast.While):
+            test = _read(node.test) if isinstance(node, ast.While) else Names()
+            head = live | block(node.orelse, live, jumps) | test
+            for _ in range(2):  # the second round gives inner loops their final answer
+                body = block(node.body, head, head)
+                head |= (
+                    body if isinstance(node, ast.While) else body - set(bound_names(node.target)) | _read(node.target)
+                )
+            found[node] = head | scope.captured
+            return head if isinstance(node, ast.While) else head | _read(node.iter)
+        if isinstance(node, ast.Break | ast.Continue):
+            return jumps
+        if isinstance(node, ast.Return | ast.Raise):
+            return _read(node)
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            live -= {name for target in targets for name in bound_names(target)}
+        return live | _read(node)
+
+    block(scope.body, Names(), Names())
+    return found
+
+
+@functools.cache
+def _read(node: ast.AST) -> Names:
+    names = {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Store)}
+    return frozenset(names | (set(bound_names(node)) if isinstance(node, ast.AugAssign) else set()))
+
+
+def always_jumps(statements: Sequence[ast.stmt]) -> bool:
+    last = statements[-1] if statements else None
+    if isinstance(last, ast.If):
+        return always_jumps(last.body) and always_jumps(last.orelse)
+    return isinstance(last, ast.Break | ast.Continue | ast.Return)
+
+
+def breaks(statements: Sequence[ast.stmt]) -> bool:
+    """Whether a loop with this body has a `break` of its own."""
+    return any(
+        isinstance(node, ast.Break)
+        or (isinstance(node, ast.If) and breaks(node.body))
+        or (isinstance(node, ast.If | ast.For | ast.While) and breaks(node.orelse))
+        for node in statements
+    )
+
+
+def leaves_early(loop: Loop) -> bool:
+    return breaks(loop.body) or any(isinstance(n, ast.Return) for node in loop.body for n in own_nodes(node))

@@ -1,0 +1,130 @@
+"""Branches and loops over the tracer's state: whatever they change becomes their results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+
+from adcc.frontend.forms import filled, fillings, form_of, hole, join
+from adcc.frontend.scopes import Frame, next_frame_serial
+from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
+from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Conflict, Number, Val
+from adcc.ir.nodes import FALSE, ONE, ZERO, Value
+
+Path = Callable[[], Val | None]
+
+
+def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: None) -> Val:
+    """The result of either path, which may be a `Conflict`."""
+    b = t.b
+    if (truth := b.truth(condition)) is not None:
+        return (then if truth else otherwise)() or NONE
+    op, before, newest = b.start("if", [condition]), t.state, next_frame_serial()
+    outcome = Cell(t.frame, op)
+    states: list[State | None] = []
+    for region, path in zip(op.regions, (then, otherwise), strict=True):
+        t.state = dict(before)
+        with b.inside(region):
+            try:
+                result = path() or NONE
+                states.append(t.state | {outcome: result})
+            except Unreachable as ending:
+                states.append(None)
+                last_ending = ending
+    if not any(states):
+        b.finish(op)
+        raise last_ending
+
+    def value(state: State | None, cell: Cell) -> Val:
+        return DEAD if state is None else state.get(cell, UNBOUND if cell.frame.serial < newest else DEAD)
+
+    cells = (cell for state in states if state for cell, new in state.items() if new is not before.get(cell))
+    forms = {cell: join(*(_form(t, value(state, cell)) for state in states)) for cell in cells}
+    for region, state in zip(op.regions, states, strict=True):
+        with b.inside(region):
+            region.yields = _fillings(t, forms, {cell: value(state, cell) for cell in forms})
+    t.state = before | _filled(t, forms, b.finish(op))
+    if not all(states):
+        b.assume(condition, states[0] is not None)
+    return t.state.pop(outcome)
+
+
+def loop(
+    t: Tracer,
+    kind: str,
+    control: Value,
+    iteration: Callable[[Value], Value | None],
+    assigned: Iterable[Cell],
+    is_live: Callable[[Cell], bool],
+    may_peel: bool = True,
+) -> None:
+    """A `for` with a count as its control, or a `while`, whose iteration gives the next condition.
+
+    The body is traced until the forms of what it changes stay the same. `assigned` is a first guess at that.
+    """
+    b, newest = t.b, next_frame_serial()
+    before = {cell: value for cell, value in t.state.items() if is_live(cell)}
+    forms: State = {
+        cell: Number(hole(first.type), first.weak) for cell in assigned if isinstance(first := before.get(cell), Number)
+    }
+    while True:
+        op = b.start(kind, [control, *_fillings(t, forms, before)])
+        index, *currents = op.body.params
+        with b.inside(op.body):
+            t.state = before | _filled(t, forms, currents)
+            try:
+                again = iteration(index)
+            except Unreachable:
+                again, t.state = FALSE, dict.fromkeys(forms, DEAD)
+        after, wider = t.state, dict(forms)
+        for cell, new in after.items():
+            if cell.frame.serial < newest and is_live(cell) and (cell in forms or new is not before.get(cell)):
+                wider[cell] = join(forms.get(cell) or _form(t, before.get(cell, UNBOUND)), _form(t, new))
+        conflicts = [cell for cell, form in wider.items() if isinstance(form, Conflict) and cell in before]
+        if may_peel and any(not isinstance(before[cell], Conflict) for cell in conflicts):
+            t.state = before
+            return _peel(t, kind, control, iteration, assigned, is_live, conflicts)
+        if all(form == (forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()):
+            break
+        forms = wider
+    with b.inside(op.body):
+        op.body.yields = _fillings(t, forms, after) + ([again] if again and kind == "while" else [])
+    t.state = before | _filled(t, forms, b.finish(op))
+
+
+def _peel(
+    t: Tracer,
+    kind: str,
+    control: Value,
+    iteration: Callable[[Value], Value | None],
+    assigned: Iterable[Cell],
+    is_live: Callable[[Cell], bool],
+    reshaped: list[Cell],
+) -> None:
+    """Trace the first iteration apart, for variables that only get their types there, as in `h = 1; h = h * x`."""
+    b = t.b
+
+    def runs() -> None:
+        rest = iteration(ZERO) or b.op("max", b.op("sub", control, ONE), ZERO)
+        loop(t, kind, rest, lambda index: iteration(b.op("add", index, ONE)), assigned, is_live, may_peel=False)
+
+    started = control if kind == "while" else b.op("lt", ZERO, control)
+    branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
+
+
+def forget(t: Tracer, frame: Frame) -> None:
+    t.state = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
+
+
+def _form(t: Tracer, value: Val) -> Val:
+    """With holes for what cannot be seen from the open region."""
+    depth = t.b.region.depth
+    return form_of(value, lambda ir: ir.region.depth <= depth)
+
+
+def _fillings(t: Tracer, forms: State, state: Mapping[Cell, Val]) -> list[Value]:
+    return [ir for cell, form in forms.items() for ir in fillings(t.b, form, state.get(cell, UNBOUND))]
+
+
+def _filled(t: Tracer, forms: State, values: Iterable[Value]) -> State:
+    remaining = iter(values)
+    return {cell: filled(t.b, form, remaining) for cell, form in forms.items()}

@@ -1,0 +1,117 @@
+"""Calls that stay calls: recursive ones, and those of large functions that have been inlined often enough.
+
+Each combination of argument types gets an IR function. The variables that closures among the arguments have captured
+are passed too, and so is the depth of the recursion.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from adcc.frontend import calls
+from adcc.frontend.forms import filled, fillings, form_of, hole_types, join
+from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
+from adcc.frontend.values import DEAD, Closure, Conflict, Stream, Tuple, Val, parts
+from adcc.ir.builder import Builder
+from adcc.ir.nodes import ONE, Const, Function, Region, Value, integer, is_float
+from adcc.ir.ops import Status, failure
+from adcc.ir.source import CompileError
+from adcc.ir.types import BOOL, I64
+
+_LARGE, _INLINING_BUDGET, _MAX_VARIANTS = 800, 10_000, 100  # the first two count IR values
+_TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
+_names = itertools.count()
+
+
+@dataclass
+class Outlined:
+    name: str
+    result: Val = DEAD  # its form, as far as it is known yet
+
+
+def is_due(t: Tracer, closure: Closure) -> bool:
+    if closure.parent.in_prelude:
+        return False
+    sizes = t.program.inlined[closure.scope]
+    return closure.scope in t.inlining or (sum(sizes) > _INLINING_BUDGET and sizes[-1] > _LARGE)
+
+
+def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
+    b, recursive = t.b, closure.scope in t.inlining
+
+    def keep(ir: Value) -> bool:  # a recursion must reach a call like an earlier one
+        return isinstance(ir, Const) and (ir.type is BOOL if recursive else not is_float(ir))
+
+    captured = _captured(t, [closure, *variables.values()])
+    inputs = Tuple((*variables.values(), *captured.values()))
+    if any(isinstance(part, Stream) for part in parts(inputs)):
+        raise CompileError("an iterator cannot be passed to this function", hint="pass what it iterates over")
+    form = form_of(inputs, keep)
+    around = closure.parent if closure.parent.scope else closure.parent.function
+    key = closure.scope, around, tuple(variables), tuple(captured), form
+
+    def body(inner: Tracer, given: Val) -> Val:
+        assert isinstance(given, Tuple)
+        inner.state = dict(zip(captured, given.items[len(variables) :], strict=True))
+        before = dict(inner.state)
+        result = calls.inline(inner, closure.scope, closure.parent, dict(zip(variables, given.items, strict=False)))
+        if any(inner.state.get(cell) != value for cell, value in before.items()):
+            raise CompileError("a recursive function cannot assign nonlocal variables", hint="return the new value")
+        if any(isinstance(part, Closure | Stream) for part in parts(result)):
+            raise CompileError("a recursive function cannot return a function", hint="return numbers and arrays")
+        return result
+
+    if key not in t.program.outlined:
+        if sum(known[0] is closure.scope for known in t.program.outlined) > _MAX_VARIANTS and recursive:
+            raise CompileError("this recursion changes its types at every level", hint="keep ranks and lengths fixed")
+        t.program.outlined[key] = Outlined(f"{closure.scope.name.strip('<>')}.{next(_names)}")
+        _trace(t, t.program.outlined[key], form, body)
+    callee = t.program.outlined[key]
+    t.check(b.op("lt", t.call_depth, integer(t.program.recursion_limit)), _TOO_DEEP)
+    operands = [b.op("add", t.call_depth, ONE), *fillings(b, form, inputs)]
+    results = b.emit("call", operands, hole_types(callee.result), callee.name)
+    if callee.result is DEAD:
+        raise Unreachable("this call never returns", b.span)
+    return filled(b, callee.result, iter(results))
+
+
+def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val], Val]) -> None:
+    """Again and again, until the form of the result covers what the recursive calls were taken to give."""
+    program = t.program
+    outlined, functions = dict(program.outlined), dict(program.functions)
+    while True:
+        function = Function(callee.name, Region(), t.b.span)
+        depth, *parameters = map(function.body.add_param, [I64, *hole_types(form)])
+        inner = Tracer(program, Builder(function.body, t.b.span), t.frame, depth)
+        inner.inlining = t.inlining[:1]
+        try:
+            result = body(inner, filled(inner.b, form, iter(parameters)))
+        except Unreachable:
+            result = DEAD
+        wider = join(callee.result, form_of(result, lambda ir: isinstance(ir, Const)))
+        if isinstance(wider, Conflict):
+            raise wider.error("the result of this call")
+        settled = wider == callee.result or not any(
+            op.name == "call" and op.attr == callee.name
+            for caller in (function, *program.functions.values())
+            for op in caller.body.walk()
+        )
+        callee.result = wider
+        if settled:
+            function.body.yields = list(fillings(inner.b, wider, result))
+            program.functions[callee.name] = function
+            return
+        program.outlined, program.functions = dict(outlined), dict(functions)
+
+
+def _captured(t: Tracer, values: list[Val]) -> State:
+    found: State = {}
+    for value in values:  # grows as it goes
+        for frame in (frame for part in parts(value) if isinstance(part, Closure) for frame in part.parent.ancestry()):
+            for name in sorted(frame.scope.captured) if frame.scope else ():
+                if (cell := Cell(frame, name)) in t.state and cell not in found:
+                    found[cell] = t.state[cell]
+                    values.append(found[cell])
+    return found

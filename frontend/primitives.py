@@ -1,0 +1,189 @@
+"""What the prelude is written in, beside the language itself. None of these checks an index or a shape."""
+
+from __future__ import annotations
+
+from adcc.frontend import arrays, calls, iteration, operators, statements
+from adcc.frontend.constants import lift, machine_type, python_int
+from adcc.frontend.forms import dense_strides, promoted
+from adcc.frontend.registry import Primitive, attribute, implements
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import Array, Number, Static, Tuple, Val, describe, python_type, static_value
+from adcc.frontend.values import is_static as is_static_value
+from adcc.ir.nodes import Value
+from adcc.ir.ops import Failure, Product, Status
+from adcc.ir.source import CompileError
+from adcc.ir.types import F64, I64, Scalar
+
+
+def _integers(t: Tracer, values: Val) -> list[Value]:
+    return [t.integer(item) for item in iteration.unpacked(t, values)]
+
+
+def _tuple(values: tuple[Value, ...] | list[Value]) -> Tuple:
+    return Tuple(tuple(map(python_int, values)))
+
+
+def _type(dtype: Val) -> Scalar:
+    return machine_type(static_value(dtype, "a dtype"))
+
+
+# Build time
+
+
+@Primitive
+def at_build_time(t: Tracer, function: Val, *arguments: Val) -> Val:
+    """Call a function in CPython."""
+    given = [static_value(argument, f"the argument of {describe(function)}()") for argument in arguments]
+    try:
+        return lift(t, static_value(function)(*given))
+    except (TypeError, ValueError, ArithmeticError, LookupError) as error:
+        raise CompileError(str(error), hint="check the arguments of this call") from None
+
+
+@Primitive
+def is_static(t: Tracer, value: Val) -> Val:
+    return lift(t, is_static_value(value))
+
+
+@Primitive
+def static(t: Tracer, value: Val, what: Val) -> Val:
+    """`value`, which is refused unless it is known at build time."""
+    static_value(value, static_value(what))
+    return value
+
+
+@Primitive
+def refuse(t: Tracer, message: Val, hint: Val) -> None:
+    raise CompileError("...".join(statements.message(message)[0]), hint=static_value(hint))
+
+
+@implements(isinstance)
+@Primitive
+def is_instance(t: Tracer, value: Val, classes: Val, /) -> Val:
+    return at_build_time.run(t, Static(issubclass), Static(python_type(value)), classes) or lift(t, False)
+
+
+@Primitive
+def result_type(t: Tracer, *values: Val) -> Val:
+    return Static(promoted(arrays.numeric(t, value) for value in values).dtype)
+
+
+# Numbers
+
+
+@Primitive
+def operation(t: Tracer, name: Val, *operands: Val) -> Val:
+    """A scalar operation of the IR. The operands must have the types that it takes."""
+    return Number(t.b.op(static_value(name), *(t.number(operand).ir for operand in operands)))
+
+
+@Primitive
+def cast(t: Tracer, number: Val, dtype: Val) -> Val:
+    """A NumPy scalar."""
+    return arrays.cast(t, t.number(number), _type(dtype))
+
+
+@Primitive
+def python_scalar(t: Tracer, number: Val) -> Val:
+    given = t.number(number)
+    return Number(t.b.convert(given.ir, {"f": F64, "i": I64}.get(given.type.dtype.kind, given.type)), weak=True)
+
+
+@Primitive
+def as_index(t: Tracer, number: Val) -> Val:
+    """A Python int, from an integer of any type."""
+    return python_int(t.integer(number))
+
+
+@Primitive
+def require(t: Tracer, condition: Val, exception: Val, message: Val, status: Val = Static("RAISED")) -> None:  # noqa: B008
+    """Like `if not condition: raise`, with the name of a C status too. The message may be an f-string."""
+    parts, details = statements.message(message)
+    problem = Failure(Status[static_value(status)].value, static_value(exception).__name__, parts)
+    t.check(operators.truth(t, condition), problem, *details)
+
+
+# Arrays. Where these read an array, a number serves as one of rank 0.
+
+
+@attribute("shape")
+@Primitive
+def shape(t: Tracer, array: Val) -> Val:
+    return _tuple(arrays.shape_of(arrays.numeric(t, array)))
+
+
+@attribute("dtype")
+@Primitive
+def dtype(t: Tracer, array: Val) -> Val:
+    return Static(arrays.numeric(t, array).type.dtype)
+
+
+@Primitive
+def strides(t: Tracer, array: Val) -> Val:
+    """In elements."""
+    return _tuple(arrays.as_array(t, array).strides)
+
+
+@Primitive
+def is_dense(t: Tracer, array: Val) -> Val:
+    """True if the array is known at build time to be row-major without gaps."""
+    return lift(t, arrays.as_array(t, array).is_dense)
+
+
+@Primitive
+def allocate(t: Tracer, shape: Val, dtype: Val) -> Val:
+    """An array of unset elements. No extent may be negative; write `max(n, 0)`, as `range` does, to make that known."""
+    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    return arrays.dense(t, t.b.alloc(_type(dtype), extents), extents)
+
+
+@Primitive
+def tabulate(t: Tracer, shape: Val, function: Val) -> Val:
+    """An array of `function(indices)`, which must write no array. Later passes fuse these."""
+    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    return arrays.tabulate(t, extents, lambda indices: t.number(calls.call(t, function, [_tuple(indices)])))
+
+
+@Primitive
+def elementwise(t: Tracer, function: Val, *operands: Val) -> Val:
+    """`function` of the elements of the operands, which are broadcast; a number if none has an axis."""
+    given = [arrays.numeric(t, operand) for operand in operands]
+    return arrays.elementwise(t, lambda numbers: t.number(calls.call(t, function, numbers)), given)
+
+
+@Primitive
+def view(t: Tracer, array: Val, shape: Val, strides: Val | None = None, offset: Val | None = None) -> Val:
+    """Another view of an array's memory, by default row-major. Its elements must be distinct if it is written."""
+    source = arrays.as_array(t, array)
+    extents = tuple(t.b.op("extent", extent) for extent in _integers(t, shape))
+    start = t.b.op("add", source.offset, t.integer(offset)) if offset else source.offset
+    return Array(
+        source.buffer, start, extents, tuple(_integers(t, strides)) if strides else dense_strides(t.b, extents)
+    )
+
+
+@Primitive
+def twin(t: Tracer, array: Val, function: Val | None = None) -> Val:
+    """A dense copy, optionally through `function`, where NumPy may give a view."""
+    source = arrays.as_array(t, array)
+    return arrays.twin(t, source, lambda x: t.number(calls.call(t, function, [x])) if function else x)
+
+
+@Primitive
+def element(t: Tracer, array: Val, indices: Val) -> Val:
+    return arrays.element(t, arrays.numeric(t, array), _integers(t, indices))
+
+
+@Primitive
+def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
+    target = arrays.as_array(t, array)
+    value = arrays.cast(t, t.number(number), target.type)
+    t.b.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
+def matmul_into(t: Tracer, a: Val, b: Val, out: Val) -> None:
+    """The product of float matrices of one dtype, by the kernel. `out` overlaps neither."""
+    left, right, target = (arrays.as_array(t, matrix) for matrix in (a, b, out))
+    operands = [value for m in (left, right, target) for value in (m.buffer, m.offset, *m.strides)]
+    t.b.emit("matmul", [*target.shape, left.shape[1], *operands], attr=Product())

@@ -1,0 +1,49 @@
+"""How the prelude says which part of Python or NumPy each of its functions stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from adcc.frontend.values import Val
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Any, Callable[..., Any]] = {}
+KERNELS: dict[Any, Callable[..., Any]] = {}
+PYTHON_OPERATORS: dict[Any, Callable[..., Any]] = {}
+METHODS: dict[Any, Callable[..., Any]] = {}
+ATTRIBUTES: dict[Any, Callable[..., Any]] = {}
+
+
+class Primitive:
+    """A function that the compiler runs, with the tracer and the arguments, instead of tracing it."""
+
+    def __init__(self, run: Callable[..., Val | None]) -> None:
+        self.run, self.__name__ = run, run.__name__
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError(f"{self.__name__} can be called only from compiled code")
+
+
+def _registering(table: dict[Any, Callable[..., Any]]) -> Callable[..., Callable[[_F], _F]]:
+    def decorator(*keys: Any) -> Callable[[_F], _F]:
+        def register(function: _F) -> _F:
+            table.update(dict.fromkeys(keys, function))
+            return function
+
+        return register
+
+    return decorator
+
+
+implements = _registering(FUNCTIONS)
+"""Compiled in place of these callables."""
+kernel = _registering(KERNELS)
+"""The scalar function of these ufuncs. Its arguments have the dtypes of the loop that NumPy would choose."""
+python_operator = _registering(PYTHON_OPERATORS)
+"""Used instead of these ufuncs by an operator whose operands are all Python scalars."""
+method = _registering(METHODS)
+"""A method, by name, of arrays and numbers."""
+attribute = _registering(ATTRIBUTES)
+"""An attribute, by name, of arrays and numbers."""

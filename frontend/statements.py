@@ -1,0 +1,236 @@
+"""Statements. A jump sets flags, and what follows it is traced under a guard, so that each region has one exit."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import importlib
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from adcc.frontend import calls, expressions, indexing, iteration, loops, operators
+from adcc.frontend.constants import lift
+from adcc.frontend.liveness import always_jumps, live_in_loops
+from adcc.frontend.merging import branch
+from adcc.frontend.syntax import unsupported
+from adcc.frontend.tracer import Cell, Tracer
+from adcc.frontend.values import DEAD, NONE, UNBOUND, List, Number, Raisable, Static, Text, Val, describe
+from adcc.ir.nodes import FALSE, TRUE, Value
+from adcc.ir.ops import Failure, Status
+from adcc.ir.source import CompileError
+
+# Keys of cells. A loop's own node is the key of the flag that `break` sets.
+SKIPPING, RETURNED, RESULT = "<skipping>", "<returned>", "<result>"
+
+
+def flag(t: Tracer, key: Any) -> Value:
+    return t.number(t.state[Cell(t.frame, key)]).ir
+
+
+def set_flag(t: Tracer, key: Any, value: Value) -> None:
+    cell, new = Cell(t.frame, key), Number(value, weak=True)
+    if t.state.get(cell) != new:
+        t.state[cell] = new
+
+
+def run_body(t: Tracer, body: Sequence[ast.stmt]) -> Val:
+    """Trace the body of the current frame's function, and give its result."""
+    set_flag(t, SKIPPING, FALSE)
+    set_flag(t, RETURNED, FALSE)
+    t.state[Cell(t.frame, RESULT)] = DEAD
+    run(t, body)
+    return t.state[Cell(t.frame, RESULT)]
+
+
+def run(t: Tracer, statements: Sequence[ast.stmt]) -> None:
+    for position, node in enumerate(statements):
+        skipping = flag(t, SKIPPING)
+        if skipping is not FALSE:
+            return _guarded(t, skipping, statements[position:])
+        with t.at(node):
+            if isinstance(node, ast.If) and (always_jumps(node.body) or always_jumps(node.orelse)):
+                return _if(t, node, statements[position + 1 :])
+            _STATEMENTS.get(type(node), unsupported)(t, node)
+
+
+def _guarded(t: Tracer, skipping: Value, rest: Sequence[ast.stmt]) -> None:
+    def go_on() -> None:
+        for key in (SKIPPING, RETURNED, *t.frame.loops[-1:]):
+            set_flag(t, key, FALSE)
+        t.state[Cell(t.frame, RESULT)] = DEAD
+        run(t, rest)
+
+    branch(t, skipping, lambda: _jump(t), go_on)
+
+
+def _jump(t: Tracer, returns: bool = False) -> None:
+    """Skip the rest of the iteration or function. Variables that are not read after that need not join with others."""
+    frame, scope = t.frame, t.frame.scope
+    assert scope is not None
+    live = live_in_loops(scope)[frame.loops[-1]] if frame.loops and not returns else scope.captured
+    t.state.update({Cell(frame, name): DEAD for name in sorted(scope.locals - live)})
+    set_flag(t, SKIPPING, TRUE)
+
+
+def _if(t: Tracer, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
+    """`rest` goes to the end of a side that does not jump, which saves its guard."""
+
+    def side(body: list[ast.stmt]) -> None:
+        run(t, body if always_jumps(body) else [*body, *rest])
+
+    branch(t, expressions.condition(t, node.test), lambda: side(node.body), lambda: side(node.orelse))
+
+
+def _return(t: Tracer, node: ast.Return) -> None:
+    result = expressions.optional(t, node.value) if node.value else NONE
+    t.state[Cell(t.frame, RESULT)] = result
+    set_flag(t, RETURNED, TRUE)
+    _jump(t, returns=True)
+
+
+def _break(t: Tracer, node: ast.Break) -> None:
+    set_flag(t, t.frame.loops[-1], TRUE)
+    _jump(t)
+
+
+def assign(t: Tracer, target: ast.expr, value: Val) -> None:
+    with t.at(target):
+        if isinstance(target, ast.Name):
+            bind(t, target.id, value)
+        elif isinstance(target, ast.Subscript):
+            container = expressions.evaluate(t, target.value)
+            indexing.set_item(t, container, expressions.evaluate(t, target.slice), t.present(value))
+        elif isinstance(target, ast.Tuple | ast.List):
+            _unpack(t, target.elts, t.present(value))
+        else:
+            raise CompileError("attributes cannot be assigned", hint="keep the value in a variable or an array")
+
+
+def bind(t: Tracer, name: str, value: Val) -> None:
+    owner = t.frame.owner(name)
+    if owner is None:
+        raise CompileError(
+            f"'{name}' belongs to the module, whose values are frozen at build time",
+            hint="return the new value, or write it into an array argument",
+        )
+    t.state[Cell(owner, name)] = value
+
+
+def _unpack(t: Tracer, targets: list[ast.expr], value: Val) -> None:
+    star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+    items = iteration.unpacked(t, value, len(targets) if star is None else None)
+    if star is not None:
+        end = len(items) - (len(targets) - star - 1)
+        if end < star:
+            raise CompileError("not enough values to unpack", hint=f"this needs at least {len(targets) - 1}")
+        items[star:end] = [List(tuple(items[star:end]))]
+    for target, item in zip(targets, items, strict=True):
+        assign(t, target.value if isinstance(target, ast.Starred) else target, item)
+
+
+def _assign(t: Tracer, node: ast.Assign | ast.AnnAssign) -> None:
+    if node.value:
+        value = expressions.optional(t, node.value)
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            assign(t, target, value)
+
+
+def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
+    def updated(old: Val) -> Val:
+        return operators.in_place(t, node.op, old, expressions.evaluate(t, node.value))
+
+    target = node.target
+    if not isinstance(target, ast.Subscript):
+        return assign(t, target, updated(expressions.evaluate(t, target)))
+    container, index = expressions.evaluate(t, target.value), expressions.evaluate(t, target.slice)
+    with t.at(target):
+        old = indexing.get_item(t, container, index)
+    indexing.set_item(t, container, index, updated(old))
+
+
+def _delete(t: Tracer, node: ast.Delete) -> None:
+    for target in node.targets:
+        if not isinstance(target, ast.Name):
+            raise CompileError("only variables can be deleted", hint="build a new value without the item")
+        expressions.optional(t, target)
+        bind(t, target.id, UNBOUND)
+
+
+def _assert(t: Tracer, node: ast.Assert) -> None:
+    def fails() -> None:
+        throw(t, AssertionError, [expressions.evaluate(t, node.msg)] if node.msg else [])
+
+    branch(t, t.b.op("not", expressions.condition(t, node.test)), fails)
+
+
+def _raise(t: Tracer, node: ast.Raise) -> None:
+    raised = expressions.evaluate(t, node.exc) if node.exc else NONE
+    kind, *arguments = raised.items if isinstance(raised, Raisable) else (raised,)
+    if not (isinstance(kind, Static) and calls.is_exception_class(kind.value)):
+        raise CompileError(f"{describe(raised)} cannot be raised", hint='write, say, raise ValueError("why")')
+    throw(t, kind.value, arguments)
+
+
+def throw(t: Tracer, exception: type[BaseException], arguments: Sequence[Val]) -> NoReturn:
+    base = next(cls for cls in exception.__mro__ if getattr(builtins, cls.__name__, None) is cls)
+    name = base.__name__ if base is exception else f"{exception.__module__}.{exception.__qualname__}:{base.__name__}"
+    pieces = [piece for argument in arguments for piece in (Static(", "), argument)][1:]
+    parts, details = message(Text(tuple(pieces)) if pieces else Static(exception.__name__))
+    t.fail(Failure(Status.RAISED, name, parts), *details)
+
+
+def message(text: Val) -> tuple[tuple[str, ...], list[Value]]:
+    """The fixed parts of a message, and the numbers that go between them."""
+    parts, details = [""], []
+    for piece in expressions.pieces(text):
+        if isinstance(piece, str):
+            parts[-1] += piece
+        else:
+            details.append(piece.ir)
+            parts.append("")
+    return tuple(parts), details
+
+
+def _define(t: Tracer, node: ast.FunctionDef) -> None:
+    decorators = [expressions.evaluate(t, decorator) for decorator in node.decorator_list]
+    function: Val = expressions.closure(t, node)
+    for decorator in reversed(decorators):
+        function = calls.call(t, decorator, [function])
+    bind(t, node.name, function)
+
+
+def _import(t: Tracer, node: ast.Import | ast.ImportFrom) -> None:
+    package = t.frame.function.__globals__.get("__package__")
+    for alias in node.names:
+        name = alias.asname or alias.name.partition(".")[0]
+        try:
+            if isinstance(node, ast.Import):
+                module = importlib.import_module(alias.name)
+                found = module if alias.asname else importlib.import_module(name)
+            else:
+                source = importlib.import_module("." * node.level + (node.module or ""), package)
+                found = getattr(__import__(source.__name__, fromlist=[alias.name]), alias.name)
+        except Exception as error:
+            raise CompileError(f"this import fails: {error}", hint="import it at the top of the module") from None
+        bind(t, name, lift(t, found))
+
+
+_STATEMENTS: dict[type, Callable[[Tracer, Any], object]] = {
+    ast.Assign: _assign,
+    ast.AnnAssign: _assign,
+    ast.AugAssign: _augmented_assign,
+    ast.Expr: lambda t, node: expressions.discard(t, node.value),
+    ast.If: _if,
+    ast.For: lambda t, node: loops.run_for(t, node),
+    ast.While: lambda t, node: loops.run_while(t, node),
+    ast.Break: _break,
+    ast.Continue: lambda t, node: _jump(t),
+    ast.Return: _return,
+    ast.Assert: _assert,
+    ast.Raise: _raise,
+    ast.Delete: _delete,
+    ast.FunctionDef: _define,
+    ast.Import: _import,
+    ast.ImportFrom: _import,
+    **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal), lambda t, node: None),
+}
