@@ -1,7 +1,35 @@
 """adcc compiles Python and NumPy models to gradient libraries. Importing it loads neither LLVM nor the compiler."""
 
+from typing import TYPE_CHECKING
+
 from adcc.annotations import Const, f32, f64, i32, i64
 from adcc.decorators import export, stop_gradient
+from adcc.errors import UsageError
+from adcc.libraries import build, load
+
+if TYPE_CHECKING:
+    from adcc.ir.source import CompileError
 
 __version__ = "0.1.0"
-__all__ = ["Const", "export", "f32", "f64", "i32", "i64", "stop_gradient"]
+__all__ = [
+    "CompileError",
+    "Const",
+    "UsageError",
+    "build",
+    "export",
+    "f32",
+    "f64",
+    "i32",
+    "i64",
+    "load",
+    "stop_gradient",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> type:
+        if name != "CompileError":
+            raise AttributeError(f"module 'adcc' has no attribute {name!r}")
+        from adcc.ir.source import CompileError
+
+        return CompileError

@@ -1,0 +1,96 @@
+"""A build from start to end: import the model, compile its exports, link them, and write the outputs."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from adcc import __version__
+from adcc.codegen.bindings import bindings_text
+from adcc.codegen.errors import ToolchainError
+from adcc.codegen.header import header_text
+from adcc.codegen.interface import Interface
+from adcc.codegen.library import library_text
+from adcc.codegen.linker import link_shared
+from adcc.codegen.manifest import manifest_bytes, manifest_of
+from adcc.codegen.naming import identifier
+from adcc.codegen.target import Target, optimise
+from adcc.errors import UsageError
+from adcc.exports import exports_of
+from adcc.frontend.loading import imported
+from adcc.ir.printer import print_module
+from adcc.ir.signature import Compiled
+from adcc.outputs import Outputs, refuse_foreign, write_all
+from adcc.pipeline import compile_function
+from adcc.stack import on_deep_stack
+
+_ONE_AT_A_TIME = threading.RLock()  # a build changes sys.path, sys.modules and the recursion limit
+
+
+def build_library(
+    model: Path, outputs: Outputs, *, export: Sequence[str], wrt: Sequence[str] | None, prefix: str | None, cpu: str
+) -> None:
+    prefix = _prefix(prefix, model)
+    refuse_foreign(outputs.paths)
+    try:
+        with _ONE_AT_A_TIME:
+            target = Target.named(cpu)
+            functions = _compile(model, export, wrt)
+            contents = on_deep_stack(lambda: _contents(prefix, model.name, functions, target, outputs))
+    except ToolchainError as error:
+        raise UsageError(error.message, hint=error.hint) from None
+    write_all(contents)
+
+
+def _prefix(given: str | None, model: Path) -> str:
+    prefix = model.stem if given is None else given
+    if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", prefix):
+        return prefix
+    if given is None:
+        return identifier(prefix, "model")
+    raise UsageError(f"--prefix: '{given}' is not a C identifier", hint="use letters, digits and _, and no digit first")
+
+
+def _compile(model: Path, export: Sequence[str], wrt: Sequence[str] | None) -> tuple[Compiled, ...]:
+    callers_limit, folder = sys.getrecursionlimit(), os.getcwd()
+    try:
+        with imported(model) as module:
+            limit = sys.getrecursionlimit()  # the model may have set it, and compiled recursion honours it
+            return on_deep_stack(
+                lambda: tuple(compile_function(f, signature, limit) for f, signature in exports_of(module, export, wrt))
+            )
+    finally:
+        sys.setrecursionlimit(callers_limit)
+        os.chdir(folder)
+
+
+def _contents(
+    prefix: str, model: str, functions: tuple[Compiled, ...], target: Target, outputs: Outputs
+) -> dict[Path, str | bytes]:
+    ir = "\n".join(
+        f"# {function.signature.name}: {mode}\n{print_module(module)}"
+        for function in functions
+        for mode, module in function.modes.items()
+    )
+    interface = Interface(prefix, model, _build_id(Interface(prefix, model, "", functions), ir, target), functions)
+    manifest = manifest_of(interface)
+    code = optimise(library_text(interface, target, manifest_bytes(manifest)), target)
+    listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
+    return {
+        outputs.library: link_shared(code.object_code(), outputs.library.name, prefix),
+        outputs.header: header_text(interface),
+        outputs.bindings: bindings_text(manifest, outputs.library.name),
+        **{path: listings[kind]() for kind, path in outputs.listings.items()},
+    }
+
+
+def _build_id(interface: Interface, ir: str, target: Target) -> str:
+    """A digest of all that decides the library's content, so equal builds give equal files wherever they are made."""
+    modules = [module for function in interface.functions for module in function.modes.values()]
+    places = [op.span.place for module in modules for op in module.walk()]  # messages name them
+    return hashlib.sha256(ascii((__version__, target, manifest_of(interface), places, ir)).encode()).hexdigest()[:32]

@@ -1,0 +1,52 @@
+"""Building and loading libraries. Each function imports what it needs when called, to keep `import adcc` light."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from adcc.outputs import Outputs
+
+
+def build(
+    model: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    export: Iterable[str] = (),
+    wrt: Iterable[str] | None = None,
+    prefix: str | None = None,
+    cpu: str = "native",
+    emit: Iterable[str] = (),
+) -> Outputs:
+    """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
+
+    `output` is the library's path, by default libMODEL.so in the current folder. The result has the paths `.library`,
+    `.header` and `.bindings`. Raises `CompileError` for a fault in the model and `UsageError` for one in the options;
+    then no file has changed.
+    """
+    from adcc.building import build_library
+    from adcc.outputs import Outputs
+
+    model = Path(os.path.abspath(model))
+    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit))
+    active = None if wrt is None else _names(wrt)
+    build_library(model, outputs, export=_names(export), wrt=active, prefix=prefix, cpu=cpu)
+    return outputs
+
+
+def load(library: str | os.PathLike[str]) -> ModuleType:
+    """The functions of a library that adcc built, as its bindings give them. Only the library's file is needed.
+
+    After a rebuild this gives the new code, and what was loaded earlier keeps the old.
+    """
+    from adcc.codegen.bindings import bindings_module
+
+    return bindings_module(library)
+
+
+def _names(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

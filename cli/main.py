@@ -1,0 +1,70 @@
+"""The `adcc` command."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+import adcc
+
+_MODEL_ERROR, _USAGE_ERROR, _INTERNAL_ERROR = 1, 2, 70
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(adcc.__version__, prog_name="adcc")
+def main() -> None:
+    """Compile Python and NumPy models to gradient libraries for C, C++ and Python."""
+
+
+@main.command()
+@click.argument("model", type=click.Path(readable=False))
+@click.option("-o", "--output", metavar="LIBRARY", help="The library to write.  [default: libMODEL.so]")
+@click.option("--export", metavar="NAME", multiple=True, help="Export this function only; repeatable.")
+@click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@click.option("--prefix", metavar="NAME", help="The prefix of the C symbols.  [default: the module's name]")
+@click.option("--cpu", metavar="NAME", default="native", show_default=True, help="The CPU, such as x86-64-v3.")
+@click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
+def build(
+    model: str,
+    output: str | None,
+    export: tuple[str, ...],
+    wrt: tuple[str, ...],
+    prefix: str | None,
+    cpu: str,
+    emit: tuple[str, ...],
+) -> None:
+    """Compile MODEL to a library, a C header and Python bindings.
+
+    \b
+    adcc build model.py -o libgrad.so
+    writes libgrad.so, grad.h and grad_bindings.py side by side.
+
+    The exit status is 1 for an error in the model, and 2 for one in the command line.
+    """
+    with _reporting():
+        adcc.build(model, output, export=export, wrt=_split(wrt) or None, prefix=prefix, cpu=cpu, emit=_split(emit))
+
+
+def _split(lists: tuple[str, ...]) -> list[str]:
+    return [word.strip() for given in lists for word in given.strip(", ").split(",")]
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Turns a failure into a message and an exit status."""
+    try:
+        yield
+    except Exception as error:
+        if os.environ.get("ADCC_TRACEBACK") == "1":
+            raise
+        if isinstance(error, adcc.CompileError | adcc.UsageError):
+            click.echo(str(error), err=True)
+            sys.exit(_MODEL_ERROR if isinstance(error, adcc.CompileError) else _USAGE_ERROR)
+        summary = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")[:300]
+        hint = "this is a fault in adcc, not in the model; please report it, with the output under ADCC_TRACEBACK=1"
+        click.echo(f"adcc: internal error: {summary}\n  hint: {hint}", err=True)
+        sys.exit(_INTERNAL_ERROR)

@@ -1,0 +1,138 @@
+"""The Python side of a library, written from its manifest: a class per function, with that function's parameters."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import os
+from collections.abc import Collection, Iterator
+from importlib.resources import files
+from types import ModuleType
+from typing import Any
+
+from adcc.runtime import loader
+
+_OPTIONS = {"seed": "seed: Any = None", "shadows": "shadows: Shadows = None", "wrt": "wrt: Wrt = None"}
+_GRADIENTS = "bare for one active parameter, else a named tuple; `wrt` picks some by name"
+_FALLBACK = """
+
+def __getattr__(name: str) -> Any:
+    \"\"\"Gives the functions that are named after built-ins, which the code above still needs.\"\"\"
+    if name in _LIKE_BUILTINS:
+        return _LIKE_BUILTINS[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")"""
+
+
+def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
+    """A module that needs only NumPy and cffi, and finds the library beside itself."""
+    source = (files("adcc.runtime") / "loader.py").read_text(encoding="utf-8")
+    taken = {*vars(loader), "_library", "_LIKE_BUILTINS", "__getattr__", "__all__"}
+    names = [function["name"] for function in manifest["functions"]]
+    public = {name: _unused(name, taken | {*names}) if name in taken else name for name in names}
+    made = {name: f"_{k}_{name}(_library, {name!r})" for k, name in enumerate(names)}
+    like_builtins = [name for name in names if hasattr(builtins, public[name])]
+    lines = [
+        "# mypy: disable-error-code=no-any-return",
+        _docstring(_summary(manifest), ""),
+        source[source.index("\nfrom __future__") :],
+        "",
+        _classes(manifest),
+        "",
+        f"__all__ = {[*public.values()]!r}",
+        f"_library = Library(os.path.join(os.path.dirname(__file__), {library_name!r}), {manifest['build_id']!r})",
+        *(f"{public[name]} = {made[name]}" for name in names if name not in like_builtins),
+    ]
+    if like_builtins:
+        lines += [f"_LIKE_BUILTINS = {{{', '.join(f'{name!r}: {made[name]}' for name in like_builtins)}}}", _FALLBACK]
+    return "\n".join(lines) + "\n"
+
+
+def bindings_module(path: str | os.PathLike[str]) -> ModuleType:
+    """What importing the bindings would give, from the library alone."""
+    library = loader.Library(path)
+    module = ModuleType(library.manifest["prefix"], _summary(library.manifest))
+    namespace = dict(vars(loader))
+    exec(compile(_classes(library.manifest), f"<bindings of {library.path}>", "exec"), namespace)
+    names = [function["name"] for function in library.manifest["functions"]]
+    functions = {name: namespace[f"_{k}_{name}"](library, name) for k, name in enumerate(names)}
+    vars(module).update(functions, __all__=names, __file__=library.path)
+    return module
+
+
+def _summary(manifest: dict[str, Any]) -> str:
+    names = ", ".join(function["name"] for function in manifest["functions"])
+    return f"The compiled functions of {manifest['model']}, and their derivatives: {names}."
+
+
+def _classes(manifest: dict[str, Any]) -> str:
+    return "\n\n\n".join("\n\n".join(_class(k, function)) for k, function in enumerate(manifest["functions"])) + "\n"
+
+
+def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
+    doc = function["doc"] or f"`{function['name']}` of {function['place']}, compiled."
+    yield f"class _{number}_{function['name']}(Function):\n{_docstring(doc, ' ' * 4)}"
+    value = _hint(function["result"], given=False) if function["result"] else "None"
+    yield _method(function, "__call__", [], value, "_primal({})", doc)
+    if function["has_grad"]:
+        about = f"The gradient: {_GRADIENTS}."
+        yield _method(function, "grad", ["wrt"], "Any", "_value_and_grad({})[1]", about)
+        about = f"The value and the gradient: {_GRADIENTS}."
+        yield _method(function, "value_and_grad", ["wrt"], f"tuple[{value}, Any]", "_value_and_grad({})", about)
+    about = (
+        "The value, and the gradients for a seed of its shape, which is 1 by default for a scalar.\n\n"
+        "`shadows` holds, by parameter, the seed for its final value, and receives its gradient in place."
+    )
+    yield _method(function, "vjp", ["seed", "shadows", "wrt"], f"tuple[{value}, Any]", "_vjp({})", about)
+    about = "The first half of `vjp`: the value, and the tape that `reverse` takes."
+    yield _method(function, "augmented", [], f"tuple[{value}, Tape]", "_augmented({})", about)
+
+
+def _method(function: dict[str, Any], name: str, options: list[str], hint: str, call: str, doc: str) -> str:
+    """A parameter of the model's that has an option's name, such as `seed`, is `seed_` in the method with it."""
+    parameters = function["parameters"]
+    taken = {*options, *(p["name"] for p in parameters)}
+    names = [_unused(p["name"], taken) if p["name"] in options else p["name"] for p in parameters]
+    receiver = _unused("self", names)
+    declared: dict[bool, list[str]] = {False: [], True: []}
+    for parameter, shown in zip(parameters, names, strict=True):
+        default = f" = {_default(parameter['default'], parameter['type'])}" if "default" in parameter else ""
+        declared[parameter["keyword_only"]].append(f"{shown}: {_hint(parameter['type'], given=True)}{default}")
+    keywords = declared[True] + [_OPTIONS[option] for option in options]
+    listed = ", ".join([receiver, *declared[False], *(["*", *keywords] if keywords else [])])
+    body = f"return {receiver}.{call.format(', '.join(options + names))}"
+    return f"    def {name}({listed}) -> {hint}:\n{_docstring(doc, ' ' * 8)}\n        {body}"
+
+
+def _hint(spec: dict[str, Any], *, given: bool) -> str:
+    if spec["kind"] == "tuple":
+        return f"tuple[{', '.join(_hint(item, given=given) for item in spec['items'])}]"
+    numpy_type = f"np.{spec['dtype']}"
+    if spec["kind"] == "array":
+        return "ArrayLike" if given and not spec["written"] else f"NDArray[{numpy_type}]"
+    python_type = spec["dtype"].rstrip("2346")
+    return python_type if spec["python"] else f"{numpy_type} | {python_type}" if given else numpy_type
+
+
+def _default(value: Any, spec: dict[str, Any]) -> str:
+    if spec["kind"] == "tuple":
+        return f"({', '.join(map(_default, value, spec['items']))}{',' * (len(value) == 1)})"
+    return f"np.array({_literal(value)}, np.{spec['dtype']})" if spec["kind"] == "array" else _literal(value)
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    return repr(value) if math.isfinite(value) else f'float("{value}")'
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def _docstring(text: str, indent: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    first, *rest = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in escaped).split("\n")
+    lines = [f'{indent}"""{first}', *(line and indent + line for line in rest)]
+    return "\n".join(lines) + (f'\n{indent}"""' if rest else '"""')

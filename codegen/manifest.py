@@ -1,0 +1,67 @@
+"""The description of itself that a library carries, from which `adcc.runtime.loader` learns how to call it."""
+
+from __future__ import annotations
+
+import inspect
+import json
+from typing import Any
+
+from adcc.codegen.interface import Interface
+from adcc.codegen.layout import layout_of
+from adcc.codegen.naming import FunctionNames, Member, Names
+from adcc.ir.signature import Parameter, ScalarSpec, Spec, TupleSpec
+from adcc.runtime.loader import MANIFEST_FORMAT, MANIFEST_MARKER
+
+
+def manifest_of(interface: Interface) -> dict[str, Any]:
+    """Keys may be added within a format; any other change needs a new one."""
+    return {
+        "format": MANIFEST_FORMAT,
+        "prefix": interface.prefix,
+        "model": interface.model,
+        "build_id": interface.build_id,
+        "functions": [_function(names) for names in Names(interface).functions],
+    }
+
+
+def manifest_bytes(manifest: dict[str, Any]) -> bytes:
+    return MANIFEST_MARKER + json.dumps(manifest, separators=(",", ":")).encode("ascii") + b"\0"
+
+
+def _function(names: FunctionNames) -> dict[str, Any]:
+    signature, layout = names.function.signature, layout_of(names.tape)
+    fields = [_field(member) for member in names.members(names.tape)]
+    return {
+        "name": signature.name,
+        "symbol": names.symbol,
+        "place": signature.span.place,
+        "doc": signature.doc,
+        "parameters": [_parameter(parameter) for parameter in signature.parameters],
+        "result": signature.result and _type(signature.result),
+        "has_grad": signature.has_grad,
+        "tape": {"size": layout.size, "alignment": layout.alignment, "fields": fields},
+    }
+
+
+def _parameter(parameter: Parameter) -> dict[str, Any]:
+    return {
+        "name": parameter.name,
+        "type": _type(parameter.spec),
+        "keyword_only": parameter.keyword_only,
+        "modified_between": parameter.modified_between,
+        **({} if parameter.default is inspect.Parameter.empty else {"default": parameter.default}),
+    }
+
+
+def _type(spec: Spec) -> dict[str, Any]:
+    if isinstance(spec, TupleSpec):
+        return {"kind": "tuple", "items": [_type(item) for item in spec.items]}
+    leaf = {"dtype": spec.type.dtype.name, "active": spec.active}
+    if isinstance(spec, ScalarSpec):
+        return {"kind": "scalar", **leaf, "python": spec.python}
+    return {"kind": "array", **leaf, "extents": list(spec.extents), "written": spec.written}
+
+
+def _field(member: Member) -> dict[str, Any]:
+    span = member.field.span
+    return {"name": member.name, "type": member.type, "offset": member.offset, "line": (span and span.line) or None}

@@ -1,0 +1,157 @@
+"""Imports a model, and the user's files that it imports, from their source as it is now."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from adcc.ir.source import CompileError, Span
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+_GUARD = (
+    'a build imports the model, so this must run; put what only a script should do under `if __name__ == "__main__":`'
+)
+
+
+@contextmanager
+def imported(path: str | os.PathLike[str]) -> Iterator[ModuleType]:
+    """The model as a module. Inside the block its neighbours can be imported; afterwards no trace of them is left."""
+    model = Path(os.path.abspath(path))
+    root = next((folder for folder in model.parents if not (folder / "__init__.py").is_file()), model.parent)
+    folders = list(dict.fromkeys([model.parent, root]))
+    hidden = _hide_earlier_imports(model, folders)
+    finder, old_path, old_modules = _Finder(), sys.path.copy(), set(sys.modules)
+    sys.path[:0] = map(str, folders)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    importlib.invalidate_caches()
+    try:
+        yield _import(model, root, finder)
+    finally:
+        sys.meta_path.remove(finder)
+        sys.path[:] = old_path
+        for name in finder.names - old_modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(hidden)
+
+
+def _is_users(name: str, file: str | None) -> bool:
+    ours = name.partition(".")[0] in ("adcc", "__main__")
+    return not ours and file is not None and file.endswith(".py") and not _is_installed(file)
+
+
+def _is_installed(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY + os.sep) or bool({"site-packages", "dist-packages"} & {*Path(path).parts})
+
+
+def _hide_earlier_imports(model: Path, folders: list[Path]) -> dict[str, ModuleType]:
+    """Takes from `sys.modules` the user's modules that these folders provide: they may be stale, or another model's."""
+
+    def provided(top: str) -> bool:
+        candidates = (file for folder in folders for file in (folder / f"{top}.py", folder / top / "__init__.py"))
+        return top == model.stem or any(map(os.path.isfile, candidates))
+
+    return {
+        name: sys.modules.pop(name)
+        for name, module in list(sys.modules.items())
+        if type(module) is ModuleType
+        and _is_users(name, vars(module).get("__file__"))
+        and provided(name.partition(".")[0])
+    }
+
+
+class _Loader(SourceFileLoader):
+    """Neither reads nor writes `__pycache__`, which misses an edit that keeps a file's size within one second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        linecache.cache.pop(self.path, None)
+        # The compiler reads this same text. If it cannot be decoded, Python says where from the bytes.
+        source = "".join(linecache.getlines(self.path)) or self.get_data(self.path)
+        return compile(source, self.path, "exec", dont_inherit=True, optimize=0)
+
+
+class _Finder:
+    """Gives the user's files to `_Loader`, and notes them."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        self.files: set[str] = set()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target)
+        if spec is not None and spec.origin is not None and _is_users(name, spec.origin):
+            spec.loader = self.loader(name, spec.origin)
+        elif spec and spec.origin is None and not any(map(_is_installed, spec.submodule_search_locations or ())):
+            self.names.add(name)  # a folder without __init__.py, which would keep its modules as attributes
+        return spec
+
+    def loader(self, name: str, file: str) -> _Loader:
+        self.names.add(name)
+        self.files.add(file)
+        return _Loader(name, file)
+
+
+def _import(model: Path, root: Path, finder: _Finder) -> ModuleType:
+    file = str(model)
+    linecache.cache.pop(file, None)
+    try:
+        source = model.read_bytes()
+    except OSError as error:
+        message = f"cannot read the model: {error.strerror}"
+        raise CompileError(message, Span(file, 1), hint="give the path of a Python source file") from None
+    if b"\0" in source:
+        raise CompileError("this is not Python source in UTF-8", Span(file, 1), hint="save it as UTF-8, not UTF-16")
+    loader = finder.loader(model.stem, file)
+    try:
+        if root != model.parent and _imports_relatively(ast.parse(source, file)):
+            return importlib.import_module(".".join(model.with_suffix("").relative_to(root).parts))
+        spec = spec_from_file_location(model.stem, file, loader=loader)
+        assert spec is not None
+        module = module_from_spec(spec)
+        sys.modules.setdefault(model.stem, module)  # a model called signal.py must not displace Python's own
+        loader.exec_module(module)
+        return module
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        raise _located(error, file, finder.files) from error
+
+
+def _imports_relatively(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))
+
+
+def _located(error: BaseException, model: str, files: set[str]) -> CompileError:
+    """At the innermost line of the user's code."""
+    span = None
+    for frame in traceback.extract_tb(error.__traceback__):
+        if frame.filename in files:
+            end = frame.end_colno if frame.end_lineno == frame.lineno else None
+            span = Span(frame.filename, frame.lineno or 1, frame.colno or 0, end, span)
+    if isinstance(error, SyntaxError) and error.filename in files:
+        return CompileError(error.msg, _syntax_span(error, span), hint="fix the syntax, so that Python can import it")
+    if isinstance(error, SystemExit):
+        message, hint = "the model exits while it is imported", _GUARD
+    else:
+        message = f"{type(error).__name__}: {error}".removesuffix(": ")
+        missing = isinstance(error, ImportError)
+        hint = "install what the model imports, or put it beside the model" if missing else _GUARD
+    return CompileError(message, span or Span(model, 1), hint=hint)
+
+
+def _syntax_span(error: SyntaxError, caller: Span | None) -> Span:
+    """A SyntaxError counts characters from 1."""
+    file, line = str(error.filename), max(error.lineno or 1, 1)
+    text = linecache.getline(file, line)
+    start = max((error.offset or 1) - 1, 0)
+    end = max((error.end_offset or 0) - 1, start + 1) if error.end_lineno == error.lineno else len(text)
+    return Span(file, line, len(text[:start].encode()), len(text[:end].encode()), caller)

@@ -1,0 +1,99 @@
+"""Which functions a model exports, and with what signatures."""
+
+import pytest
+
+from adcc import CompileError, UsageError
+from adcc.exports import exports_of
+from adcc.frontend.loading import imported
+from adcc.ir.signature import is_active
+
+HEAD = "import functools, adcc; from adcc import Const, f64; from os.path import join\n"
+SEVERAL = """
+def f(x: float, y: f64[:], n: int): ...
+def g(y: float): ...
+def _private(x: float): ...
+def partly(x: float, y): ...
+def example(): ...
+alias = f
+"""
+
+
+@pytest.fixture(params=["", "from __future__ import annotations; "], ids=["evaluated", "postponed"])
+def exports(request, tmp_path):
+    def exports(source, *options):
+        (tmp_path / "model.py").write_text(request.param + HEAD + source)
+        with imported(tmp_path / "model.py") as module:
+            return {signature.name: signature for _, signature in exports_of(module, *options)}
+
+    return exports
+
+
+def active(signature):
+    return [parameter.name for parameter in signature.parameters if is_active(parameter.spec)]
+
+
+def test_names_beat_marks_and_marks_beat_annotations(exports):
+    marked = SEVERAL + "@adcc.export\ndef h(x: float): ...\n"
+    assert list(exports(SEVERAL)) == ["f", "g"] and list(exports(marked)) == ["h"]
+    assert list(exports(marked, ["_private", "alias"])) == ["_private", "alias"]
+
+
+def test_a_signature(exports):
+    source = """@adcc.export(wrt="x", modified_between=["y"])
+def f(x: f64[:], y: f64[:], *, a: float = 2) -> float:
+    '''The doc.'''
+"""
+    f = exports(source)["f"]
+    assert (f.span.place, f.doc, f.has_grad, active(f)) == ("model.py:3", "The doc.", True, ["x"])
+    assert [p.modified_between for p in f.parameters] == [False, True, False]
+    assert (f.parameters[2].default, f.parameters[2].keyword_only) == (2.0, True)
+    assert active(exports(source, [], ["a"])["f"]) == ["a"]
+
+
+def test_wrt_applies_to_the_functions_that_have_the_name(exports):
+    assert [active(signature) for signature in exports(SEVERAL, [], ["x"]).values()] == [["x"], []]
+
+
+def test_a_wrapped_function_has_the_signature_of_the_inner_one(exports):
+    source = "def wrap(f): return functools.wraps(f)(lambda *a: f(*a))\n@wrap\ndef f(x: f64[:]) -> str: ...\n"
+    f = exports(source)["f"]
+    assert (f.span.line, active(f), f.result) == (4, ["x"], None)
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ([["h"]], "no function 'h'"),
+        ([["adcc"]], "not a plain function"),
+        ([[], ["z"]], "no exported function has a parameter 'z'"),
+        ([[], ["n"]], "'n' can have no derivative"),
+    ],
+)
+def test_wrong_options(exports, options, message):
+    with pytest.raises(UsageError, match=message):
+        exports(SEVERAL, *options)
+
+
+@pytest.mark.parametrize(
+    "source, message, at",
+    [
+        ("@adcc.export\ndef f(x: float, y): ...", "needs a type", "y"),
+        ("def f(x: float, y: str): ...", "cannot take str", "str"),
+        ("def f(*rest: float): ...", "fixed list", "rest: float"),
+        ("def f(x: float, n: int = 0.5): ...", "does not fit", "0.5"),
+        ("@adcc.export(wrt='z')\ndef f(x: float): ...", "no parameter 'z'", "wrt='z'"),
+        ("@adcc.export(wrt='x')\ndef f(x: Const[float]): ...", "no derivative", "wrt='x'"),
+        ("@adcc.export(modes='up')\ndef f(x: float): ...", "no mode 'up'", "modes='up'"),
+        ("@adcc.export\n@functools.cache\ndef f(x: float): ...", "not a plain function", "@adcc.export"),
+        ("f = adcc.export(lambda x: x)", "no `def`", "f = adcc.export(lambda x: x)"),
+    ],
+)
+def test_errors_point_at_their_cause(exports, source, message, at):
+    with pytest.raises(CompileError, match=message) as failure:
+        exports(source)
+    assert failure.value.span.text == at
+
+
+def test_nothing_to_export(exports):
+    with pytest.raises(CompileError, match=r"model\.py:1:1: error: there is nothing to export"):
+        exports("def f(x): ...")

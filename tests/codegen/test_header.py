@@ -1,0 +1,101 @@
+"""Headers, as strict C and C++ compilers judge them."""
+
+import subprocess
+
+import pytest
+from handmade import FLOAT, INT, STRICT, VECTOR, function, interface, run
+
+from adcc.codegen.header import header_text
+from adcc.codegen.manifest import manifest_of
+from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, TupleSpec
+from adcc.ir.source import CompileError, Span
+from adcc.ir.types import BOOL, F32, F64, I32, Buffer, Field, Record
+
+X = Parameter("x", VECTOR)
+
+
+def accepted(folder, *interfaces, before="", after=""):
+    """The last header, on one line, once all have compiled together."""
+    for k, library in enumerate(interfaces):
+        text = header_text(library)
+        (folder / f"h{k}.h").write_text(text)
+    includes = "".join(f'#include "h{k}.h"\n' for k in range(len(interfaces)))
+    (folder / "host.c").write_text(before + includes * 2 + after)
+    run(folder, "cc", "-std=c99", *STRICT, "-fsyntax-only", "host.c")
+    run(folder, "c++", "-std=c++11", *STRICT, "-fsyntax-only", "-x", "c++", "host.c")
+    return " ".join(text.split())
+
+
+def test_prototypes(tmp_path):
+    parameters = [X, Parameter("A", ArraySpec(F32, (None, 3))), Parameter("a", FLOAT), Parameter("n", INT)]
+    text = accepted(tmp_path, interface(function("f", parameters)))
+    call = "(adcc_context *ctx, const adcc_f64_1 *x, const adcc_f32_2 *A, double a, int64_t n, double *result"
+    shadows = "adcc_f64_1 *d_x, double *d_a);"
+    assert f"m_f{call});" in text and f"m_f_grad{call}, {shadows}" in text
+    assert f"m_f_vjp{call}, double seed, {shadows}" in text and f"m_f_augmented{call}, m_f_tape *tape);" in text
+    assert f"m_f_reverse(adcc_context *ctx, const m_f_tape *tape, double seed, {shadows}" in text
+
+
+@pytest.mark.parametrize(
+    "result, middle",
+    [
+        (None, ""),
+        (INT, "int64_t *result, "),
+        (VECTOR, "adcc_f64_1 *result, const adcc_f64_1 *seed, "),
+        (TupleSpec((INT, TupleSpec((VECTOR, FLOAT)))), "m_f_result *result, const m_f_result *seed, "),
+    ],
+)
+def test_results_and_seeds(tmp_path, result, middle):
+    text = accepted(tmp_path, interface(function("f", [X], result)))
+    assert f"m_f_vjp(adcc_context *ctx, const adcc_f64_1 *x, {middle}adcc_f64_1 *d_x);" in text
+    assert "m_f_grad" not in text
+
+
+def test_several_headers_coexist(tmp_path):
+    accepted(tmp_path, *(interface(function("f", [X]), prefix=prefix) for prefix in ("a", "A", "b")))
+
+
+def test_names_that_c_keeps_or_that_clash(tmp_path):
+    names = "double double_ new ctx result seed tape x d_x I NULL linux int64_t INT64_MAX _ __LINE__ θ m_f_tape M_PI"
+    names += " adcc_f64_1 ADCC_OK errno bool"
+    parameters = [Parameter(name, VECTOR) for name in names.split()] + [Parameter("grad", TupleSpec((FLOAT, VECTOR)))]
+    taped = [Field(F64, name=name) for name in ("id", "this", "size_t", "this")]
+    includes = "#include <complex.h>\n#include <errno.h>\n#include <math.h>\n"
+    accepted(tmp_path, interface(function("f", parameters, taped=taped), function("λ", [X])), before=includes)
+
+
+@pytest.mark.parametrize("second", ["f_grad", "f_tape", "context_free"])
+def test_clashing_symbols_are_a_located_error(second):
+    with pytest.raises(CompileError, match=f"model.py:3:1: error: '{second}' needs the C name m_{second}"):
+        header_text(interface(function("f", [X]), function(second, [X])))
+
+
+def test_users_text_stays_in_its_comment(tmp_path):
+    (tmp_path / "model.py").write_text("g('*/ /* ??/')\n")
+    doc = "ends */ here /*/ ???/\nand *\\\n/ there \0 \u202e \ud800 é\r ??/"
+    taped = [Field(F64, Span(str(tmp_path / "model.py"), 1), note="*/")]
+    assert "é" in accepted(tmp_path, interface(function("f", [X], taped=taped, doc=doc)))
+
+
+def test_the_tape_names_its_source_and_the_manifest_agrees(tmp_path):
+    (tmp_path / "model.py").write_text("\n    A[i] *= 2\n")
+    chunk, empty = Record("loop.1"), Record("loop.1")
+    chunk.fields += [Field(BOOL), Field(Buffer(chunk), note="the chunk before"), Field(F32), Field(Buffer(empty))]
+    taped = [Field(I32), Field(F64, Span(str(tmp_path / "model.py"), 2, 4, 8)), Field(Buffer(chunk)), Field(BOOL)]
+    library = interface(function("f", [X, Parameter("b", ScalarSpec(BOOL))], taped=taped))
+    fields = manifest_of(library)["functions"][0]["tape"]["fields"]
+    facts = "".join(
+        f"ADCC_STATIC_ASSERT(offsetof(m_f_tape, {f['name']}) == {f['offset']}, {f['name']});\n"
+        f"{f['type']} get_{f['name']}(m_f_tape *t) {{ return t->{f['name']}; }}\n"
+        for f in fields
+    )
+    text = accepted(tmp_path, library, after=facts)
+    assert "double A_i; /* model.py:2: A[i] */" in text and "void *segments;" in text
+    assert "struct m_f_loop_1 { bool value; /* kept for reverse */ const m_f_loop_1 *value_2;" in text
+    assert [f["line"] for f in fields if f["name"] in ("id", "A_i")] == [None, 2]
+
+
+def test_another_layout_does_not_compile(tmp_path):
+    (tmp_path / "h.h").write_text(header_text(interface(function("f", [X], taped=[Field(F64)]))))
+    command = ["cc", "-std=c99", "-fsyntax-only", "-Ddouble=__int128", "-x", "c", "h.h"]
+    assert b"m_f_tape_size" in subprocess.run(command, cwd=tmp_path, capture_output=True).stderr
