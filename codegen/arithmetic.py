@@ -30,6 +30,8 @@ _CALL_FLAGS = {"@llvm.minimum": "nsz ", "@llvm.maximum": "nsz "}
 
 # On one value, the C library's table-driven versions beat the branch-free ones.
 _FASTER_IN_LIBM = frozenset({"exp", "pow"})
+# Idle lanes must not send these to the C library.
+_HAS_SLOW_PATH = frozenset({"sin", "cos", "pow", "digamma"})
 
 # A NaN among the operands of one of these gives NaN.
 KEEPS_NAN = frozenset({"add", "sub", "neg", "mul", "mul0"})
@@ -107,8 +109,8 @@ class Arithmetic:
             symbol = elementary.symbol(name, element, self.lanes)
             if symbol not in unit.globals:
                 unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma))
-            if self.mask:  # keeps idle lanes off the slow paths
-                operands = [self.select(self.mask, operand, self.number(1)) for operand in operands]
+            if name in _HAS_SLOW_PATH:
+                operands = [self.masked(operand, self.number(1)) for operand in operands]
             return self.instruction(symbol, *operands)
         symbol = f"@{'adcc.' * (name == 'lgamma')}{name}{'f' * (self.scalar is F32)}"
         if name != "lgamma":
@@ -137,6 +139,29 @@ class Arithmetic:
         """The lanes of the mask in which a condition holds."""
         return self.logic("and", self.mask, condition) if self.mask else condition
 
+    def masked(self, value: str, otherwise: str) -> str:
+        return self.select(self.mask, value, otherwise) if self.mask else value
+
+    def splat(self, value: str) -> str:
+        first = self.code.let(f"insertelement {self.type} poison, {llvm_type(self.scalar)} {value}, i64 0")
+        picks = f"{llvm_type(I32, self.lanes)} zeroinitializer"
+        return self.code.let(f"shufflevector {self.type} {first}, {self.type} poison, {picks}")
+
+    def reduce(self, kind: str, vector: str) -> str:
+        """Fold all lanes, in any order."""
+        element, operands = llvm_type(self.scalar), f"{self.type} {vector}"
+        if self.scalar not in FLOATS:
+            name = f"s{kind}" if kind in ("min", "max") else kind
+            return self.code.let(f"call {element} @llvm.vector.reduce.{name}({operands})")
+        if kind == "add":
+            return self.code.let(f"call reassoc {element} @llvm.vector.reduce.fadd({element} -0.0, {operands})")
+        return self.code.let(f"call nsz {element} @llvm.vector.reduce.f{kind}imum({operands})")
+
+    def lowest_lane(self, flags: str) -> str:
+        """Of those set in an integer with a bit for each lane, as an i64."""
+        wide = self.code.let(f"zext i{self.lanes} {flags} to i64") if self.lanes < 64 else flags
+        return self.code.let(f"call i64 @llvm.cttz(i64 {wide}, i1 true)")
+
     def any(self, condition: str) -> str:
         if self.lanes == 1:
             return condition
@@ -144,8 +169,10 @@ class Arithmetic:
 
 
 def _mul0(a: Arithmetic, x: str, y: str) -> str:
+    """Guards the factors: guarding the product would give the plain one a second use, and so keep it from fusing."""
     zero = a.number(0)
-    return a.select(a.logic("and", a.apply("ne", x, zero), a.apply("ne", y, zero)), a.apply("mul", x, y), zero)
+    either = a.logic("or", a.apply("eq", x, zero), a.apply("eq", y, zero))
+    return a.apply("mul", a.select(either, zero, x), a.select(either, zero, y))
 
 
 def _divide(a: Arithmetic, x: str, y: str) -> tuple[str, str]:

@@ -12,9 +12,11 @@ from adcc.codegen import memory
 from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
+from adcc.codegen.vector_loop import emit_vector_loop
+from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.escape import holds_buffers, is_recursive
-from adcc.ir.analysis.reductions import reduction
+from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
 from adcc.ir.source import Span
@@ -27,6 +29,7 @@ _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth ex
 _STACK_BYTES = 4 << 20  # that recursion may use: half of what a thread usually has
 _INLINED_OPS = 60  # LLVM's time is superlinear in a function's size, so larger functions stay apart
 _COMPACT = ("unroll.runtime.disable", "interleave.count, i32 1")
+_NO_VECTORS = ("vectorize.width, i32 1",)
 
 
 def emit_module(unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
@@ -125,6 +128,8 @@ class Emitter:
         if op.name in SCALAR_OPS:
             arithmetic = Arithmetic(self.code, as_scalar(op.operands[-1].type))
             self.terms[op.result] = self.compute(op, arithmetic, list(map(self.term, op.operands)))
+        elif op.name == "load":
+            self.bind(op.results, [self.load(op)])
         elif op.name == "accumulate":
             self.accumulate(op, self.address(op), self.term(op.operands[2]))
         else:
@@ -134,23 +139,29 @@ class Emitter:
         then, otherwise = op.regions
         return self.code.branch(condition, _types(op), lambda: self.region(then), lambda: self.region(otherwise))
 
-    def _note_reductions(self, loop: Op) -> None:
-        for carried in loop.carried():
-            if found := reduction(carried, self.users):
-                self.reordered.update(found.steps)
+    def _reductions(self, loop: Op) -> list[Reduction | None]:
+        found = [reduction(carried, self.users) for carried in loop.carried()]
+        self.reordered.update(step for each in found if each for step in each.steps)
+        return found
 
     def _for(self, op: Op, count: str, *firsts: str) -> list[str]:
+        reductions, aliasing = self._reductions(op), self.shared.aliasing
+        plan = plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing else Declined.OPEN
+        if not isinstance(plan, Declined):
+            return emit_vector_loop(self, op, plan, count, firsts)
+        return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS * (plan is Declined.SCALAR))
+
+    def scalar_loop(self, op: Op, start: str, stop: str, firsts: Sequence[str], hints: Sequence[str]) -> list[str]:
         code, types = self.code, _types(op)
-        self._note_reductions(op)
 
         def run() -> list[str]:
-            return code.count(("0", count, 1), types, firsts, lambda *params: self.region(op.body, params), _COMPACT)
+            return code.count((start, stop, 1), types, firsts, lambda *params: self.region(op.body, params), hints)
 
-        return code.branch(code.let(f"icmp sgt i64 {count}, 0"), types, run, lambda: firsts)
+        return code.branch(code.let(f"icmp slt i64 {start}, {stop}"), types, run, lambda: firsts)
 
     def _while(self, op: Op, condition: str, *given: str) -> list[str]:
         code, types, firsts = self.code, _types(op), [*given, "0"]
-        self._note_reductions(op)
+        self._reductions(op)
 
         def iterate(*currents: str) -> list[str]:
             *nexts, again = self.region(op.body, [currents[-1], *currents[:-1]])
@@ -190,10 +201,10 @@ class Emitter:
 
     # Memory
 
-    def _load(self, op: Op, *_: str) -> list[str]:
+    def load(self, op: Op) -> str:
         type = op.result.type
         stored = self.code.let(f"load {memory.memory_type(type)}, ptr {self.address(op)}{self.tag(op)}")
-        return [memory.from_memory(self.code, type, stored)]
+        return memory.from_memory(self.code, type, stored)
 
     def _store(self, op: Op, buffer: str, index: str, value: str) -> None:
         type = op.operands[2].type

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from adcc.codegen.assembly import PLAIN, Code, Unit, global_name, llvm_type, quoted, vector_of
 from adcc.codegen.layout import layout_of
 from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.escape import holds_buffers
 from adcc.ir.nodes import Op, Value
 from adcc.ir.ops import Space
 from adcc.ir.types import BOOL, Buffer, Record, Type, element_of
 
-ACCESSES = frozenset({"load", "store", "accumulate"})
 _ALLOCATORS = {Space.WORKSPACE: "allocate", Space.TAPE: "allocate_tape", Space.RESULT: "allocate_result"}
 
 

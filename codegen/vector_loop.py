@@ -1,0 +1,198 @@
+"""Emits an innermost loop on vectors, by its plan.
+
+The scalar emitter keeps the invariant values, and the first lane of each varying `i64`, from which addresses come.
+Every value is also made as a vector, and LLVM drops whichever goes unused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from adcc.codegen.arithmetic import Arithmetic, Term
+from adcc.codegen.assembly import listed, literal, llvm_type, vector_of
+from adcc.codegen.vector_memory import VectorAccess
+from adcc.codegen.vector_plan import Plan
+from adcc.ir.nodes import Const, Op, Region, Value
+from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
+from adcc.ir.types import BOOL, I32, I64, Type, as_scalar
+
+if TYPE_CHECKING:
+    from adcc.codegen.emitter import Emitter
+
+_FINISHED = ("isvectorized, i32 1", "unroll.disable")
+_REMAINDER = ("isvectorized, i32 1", "unroll.runtime.disable")
+_INDEX_OPS = frozenset({"add", "sub", "mul", "neg", "stretch"})
+_MOST_SPECULATED = 12  # operations in a branch that run even if no lane takes it
+
+
+def emit_vector_loop(emitter: Emitter, loop: Op, plan: Plan, count: str, firsts: Sequence[str]) -> list[str]:
+    done, count = "0", emitter.code.let(f"call i64 @llvm.smax(i64 {count}, i64 0)")
+    if plan.bulk:
+        done = emitter.code.let(f"and i64 {count}, {-plan.bulk}")
+        firsts = _Phase(emitter, loop, plan, plan.bulk, masked=False).run("0", done, firsts)
+    if plan.lanes == 1:
+        return emitter.scalar_loop(loop, done, count, firsts, _REMAINDER)
+    return _Phase(emitter, loop, plan, plan.lanes, masked=True).run(done, count, firsts)
+
+
+class _Phase:
+    """A run of the loop's iterations, `lanes` at a time. Each lane has a partial result for each reduction."""
+
+    def __init__(self, emitter: Emitter, loop: Op, plan: Plan, lanes: int, *, masked: bool) -> None:
+        self.emitter, self.code, self.loop, self.plan = emitter, emitter.code, loop, plan
+        self.lanes, self.masked = lanes, masked
+        self.mask: str | None = None
+        self.terms: dict[Value, Term] = {}
+        # For each deferred accumulation: its partial sums, and its address, which is null until it has run.
+        self.slots = {
+            op: (self.code.slot(llvm_type(op.operands[2].type, lanes), 64), self.code.slot("ptr", 8))
+            for op in plan.deferred
+        }
+
+    def on(self, type: Type) -> Arithmetic:
+        return Arithmetic(self.code, as_scalar(type), self.lanes, self.mask)
+
+    def run(self, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
+        some = self.code.let(f"icmp ult i64 {start}, {stop}")
+        types = [llvm_type(result.type) for result in self.loop.results]
+        return self.code.branch(some, types, lambda: self._run(start, stop, firsts), lambda: firsts)
+
+    def _run(self, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
+        code, vectors = self.code, [self.on(result.type) for result in self.loop.results]
+        reductions = list(zip(self.plan.kinds, vectors, firsts, strict=True))
+        for op, (sums, place) in self.slots.items():
+            vector = self.on(op.operands[2].type)
+            code.do(f"store {vector.type} {vector.number(-0.0)}, ptr {sums}")
+            code.do(f"store ptr null, ptr {place}")
+        partials = code.count(
+            (start, stop, self.lanes),
+            [vector.type for vector in vectors],
+            [vector.number(-0.0) if kind == "add" else vector.splat(first) for kind, vector, first in reductions],
+            lambda index, *currents: self._step(index, stop, currents),
+            _FINISHED,
+        )
+        for op in self.slots:
+            self._flush(op)
+        return [
+            Arithmetic(code, vector.scalar).apply(kind, first, vector.reduce(kind, partial))
+            for (kind, vector, first), partial in zip(reductions, partials, strict=True)
+        ]
+
+    def _step(self, index: str, stop: str, currents: Sequence[str]) -> list[str]:
+        body, integers = self.loop.body, self.on(I64)
+        indices = integers.apply("add", integers.splat(index), listed("i64", range(self.lanes)))
+        self.bind(body.params, [indices, *currents])
+        self.emitter.bind(body.params[:1], [index])
+        self.mask = self._first_lanes(self.code.let(f"sub i64 {stop}, {index}")) if self.masked else None
+        nexts = zip(body.yields, self.region(body), currents, strict=True)
+        return [self.on(value.type).masked(next, current) for value, next, current in nexts]
+
+    def _first_lanes(self, wanted: str) -> str:
+        code, lanes = self.code, self.lanes
+        count = code.let(f"call i64 @llvm.umin(i64 {wanted}, i64 {lanes})")
+        if code.unit.target.vector_bits == 512:  # masks are bits in registers of their own
+            bits = code.let(f"xor i64 {code.let(f'shl i64 -1, {count}')}, -1")
+            return code.let(f"bitcast i{lanes} {code.let(f'trunc i64 {bits} to i{lanes}')} to {vector_of('i1', lanes)}")
+        type = I32 if 64 * lanes > code.unit.target.vector_bits else I64
+        bound = self.on(type).splat(Arithmetic(code, I64).convert(count, type))
+        return self.on(type).apply("lt", listed(llvm_type(type), range(lanes)), bound)
+
+    # Values
+
+    def term(self, value: Value) -> Term:
+        if isinstance(value, Const):
+            return Term(literal(value, self.lanes))
+        if value in self.plan.varying:
+            return self.terms[value]
+        return Term(self.on(value.type).splat(self.emitter.text(value)))
+
+    def text(self, value: Value) -> str:
+        return self.on(value.type).settle(self.term(value))
+
+    def bind(self, values: Sequence[Value], texts: Sequence[str]) -> None:
+        for value, text in zip(values, texts, strict=True):
+            self.terms[value] = Term(text)
+            if value.type is I64:
+                self.emitter.bind([value], [self._lane(value, "0")])
+
+    def _lane(self, value: Value, lane: str) -> str:
+        return self.code.let(f"extractelement {llvm_type(value.type, self.lanes)} {self.text(value)}, i64 {lane}")
+
+    # Operations
+
+    def region(self, region: Region) -> list[str]:
+        for op in region.ops:
+            self.op(op)
+        return list(map(self.text, region.yields))
+
+    def op(self, op: Op) -> None:
+        if op.name == "if":
+            self.bind(op.results, self._if(op))
+        elif op.name == "accumulate":
+            self._accumulate(op, self.term(op.operands[2]))
+        elif op.name == "store":
+            self._access(op).store(self.text(op.operands[2]))
+        elif self.plan.varying.isdisjoint(op.operands):
+            self.emitter.op(op)
+        elif op.name == "load":
+            self.bind(op.results, [self._access(op).load()])
+        elif op.name == "check":
+            self._check(op)
+        else:
+            term = self.emitter.compute(op, self.on(op.operands[-1].type), list(map(self.term, op.operands)))
+            self.bind(op.results, [term.text])
+            self.terms[op.result] = term
+            if op.result.type is I64 and op.name in _INDEX_OPS:
+                self.emitter.op(op)
+
+    def _access(self, op: Op) -> VectorAccess:
+        return VectorAccess(self.emitter, op, self.plan.accesses[op], self.text(op.operands[1]), self.lanes, self.mask)
+
+    def _accumulate(self, op: Op, term: Term) -> None:
+        if op not in self.slots:
+            self._access(op).accumulate(term)
+            return
+        code, vector, (sums, place) = self.code, self.on(op.operands[2].type), self.slots[op]
+        old = code.let(f"load {vector.type}, ptr {sums}")
+        new = vector.masked(vector.settle(vector.term("add", [Term(old), term])), old)
+        code.do(f"store {vector.type} {new}, ptr {sums}")
+        code.do(f"store ptr {self.emitter.address(op)}, ptr {place}")
+
+    def _flush(self, op: Op) -> None:
+        code, vector, (sums, place) = self.code, self.on(op.operands[2].type), self.slots[op]
+        address = code.let(f"load ptr, ptr {place}")
+        total = Term(vector.reduce("add", code.let(f"load {vector.type}, ptr {sums}")))
+        code.branch(code.let(f"icmp ne ptr {address}, null"), [], lambda: self.emitter.accumulate(op, address, total))
+
+    def _check(self, op: Op) -> None:
+        """The message is that of the first lane to fail."""
+        code, truth, bits = self.code, self.on(BOOL), f"i{self.lanes}"
+        failing = truth.active(truth.apply("not", self.text(op.operands[0])))
+        flags = code.let(f"bitcast {truth.type} {failing} to {bits}")
+        with code.unless(code.let(f"icmp eq {bits} {flags}, 0")):
+            lane = truth.lowest_lane(flags)
+            details = [(as_scalar(detail.type), self._lane(detail, lane)) for detail in op.operands[1:]]
+            self.emitter.fail(op.span, op.attr, details)
+
+    def _if(self, op: Op) -> list[str]:
+        condition, (then, otherwise) = op.operands[0], op.regions
+        types = [llvm_type(result.type, self.lanes) for result in op.results]
+        if condition not in self.plan.varying:
+            taken = self.emitter.text(condition)
+            return self.code.branch(taken, types, lambda: self.region(then), lambda: self.region(otherwise))
+        taken = self.text(condition)
+        sides = self._under(taken, then, types), self._under(self.on(BOOL).apply("not", taken), otherwise, types)
+        return [self.on(result.type).select(taken, *pair) for result, *pair in zip(op.results, *sides, strict=True)]
+
+    def _under(self, condition: str, region: Region, types: list[str]) -> list[str]:
+        """A region for the lanes where a condition holds. Memory is touched only if there are any."""
+        outer, truth, ops = self.mask, self.on(BOOL), list(region.walk())
+        self.mask = truth.active(condition)
+        if len(ops) <= _MOST_SPECULATED and all(op.name in SCALAR_OPS and op.name not in ELEMENTARY for op in ops):
+            results = self.region(region)
+        else:
+            idle = ["zeroinitializer"] * len(types)
+            results = self.code.branch(truth.any(condition), types, lambda: self.region(region), lambda: idle)
+        self.mask = outer
+        return results

@@ -1,0 +1,209 @@
+"""Decides whether and how an innermost loop runs on vectors."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from adcc.codegen.layout import layout_of
+from adcc.codegen.memory import element_size
+from adcc.codegen.target import Target
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.dependence import ACCESSES, Dependence
+from adcc.ir.analysis.reductions import Reduction
+from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float
+from adcc.ir.ops import ELEMENTARY, Space
+from adcc.ir.polynomial import polynomial
+from adcc.ir.types import BOOL, I64, Type, stored_type
+from adcc.runtime import elementary
+
+
+class Pattern(enum.Enum):
+    """Where the lanes of an access lie."""
+
+    FIXED = enum.auto()  # all in one place
+    WINDOW = enum.auto()  # a small constant stride apart, so within a few vectors of memory
+    STRETCHED = enum.auto()  # adjacent, or fixed if an axis turns out to be broadcast
+    SCATTERED = enum.auto()
+
+
+class Access(NamedTuple):
+    pattern: Pattern
+    stride: int = 0  # of a window, in values of the accessed type
+    extent: Value | None = None  # of the axis that may be broadcast
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The loop runs on `bulk` lanes while that many iterations are left, and then on `lanes` under a mask."""
+
+    lanes: int  # 1 if the rest runs on scalars
+    bulk: int  # 0 if there is only the masked loop
+    varying: set[Value]
+    accesses: dict[Op, Access]
+    kinds: list[str]  # of the reduction in each carried value
+    deferred: list[Op]  # accumulations at a fixed place that can wait until the loop ends
+
+
+class Declined(enum.Enum):
+    OPEN = enum.auto()  # LLVM may do better, with tests at run time or a scalar remainder
+    SCALAR = enum.auto()  # LLVM would underrate the cost of gathers and scatters
+
+
+# Costs are in simple instructions. These are of one scalar, of a vector register, and of each lane besides.
+_SIMPLE = (1.0, 1.0, 0.0)
+_COSTS = {
+    **dict.fromkeys(elementary.FUNCTIONS, (30.0, 35.0, 0.0)),
+    **dict.fromkeys(("div", "sqrt"), (8.0, 0.0, 4.0)),
+    **dict.fromkeys(("floordiv", "mod"), (15.0, 5.0, 16.0)),
+    "if": (6.0, 3.0, 0.0),
+    "check": (1.0, 2.0, 0.0),
+}
+_SCATTERED_LANE = {"load": 2.5, "store": 4.0, "accumulate": 7.0}
+_EMULATED_LANE = 3.0  # of a masked access, where the target has none
+_SET_UP, _ACROSS_LANES = 10.0, 8.0  # once for the loop, and once for each reduction
+_KEPT_IN_MEMORY = 8.0  # a masked access keeps a stack array out of registers
+_TYPICAL_TRIPS = 12  # when the count is unknown: a short loop must not lose, and a long one then gains
+_WIDEST_WINDOW = 4
+_SHORT_BODY = 16  # one that waits for its reduction, or in which a mask's cost shows
+_ACCUMULATORS = 4
+
+
+def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, target: Target) -> Plan | Declined:
+    kinds = [found.kind for found in reductions if found]
+    if len(kinds) < len(reductions) or not Dependence.applies_to(loop):
+        return Declined.OPEN
+    dependence = Dependence(loop, aliasing)
+    if not all(_has_vector_form(op, dependence.varying) for op in loop.body.walk()):
+        return Declined.OPEN
+    accesses = {op: _access(op, dependence) for op in dependence.accesses}
+    scattered = any(access.pattern is Pattern.SCATTERED for access in accesses.values())
+    declined = Declined.SCALAR if scattered else Declined.OPEN
+
+    count = loop.operands[0]
+    trips = count.value if isinstance(count, Const) else None
+    lanes = target.vector_bits // (8 * _lane_bytes(dependence))
+    while trips and lanes >= 2 * trips:
+        lanes //= 2
+    model = _Model(dependence, accesses, target, lanes)
+    if lanes < 2 or not model.pays(trips) or not dependence.allows_lockstep():
+        return declined
+
+    deferred = [
+        op
+        for op in model.fixed_sums
+        if not any(other.name != "accumulate" and dependence.may_meet(op, other) for other in accesses)
+    ]
+    short = model.cost(loop.body)[1] <= _SHORT_BODY
+    plain = all(access.stride in (0, 1) for access in accesses.values())
+    bulk = 0 if target.vector_bits == 512 and plain and not short else lanes
+    if short and (kinds or deferred) and not scattered and (trips is None or trips >= lanes * _ACCUMULATORS):
+        bulk = lanes * _ACCUMULATORS
+    if short and _is_rewritten_at_once(loop, accesses):
+        lanes = 1
+    return Plan(lanes, bulk, dependence.varying, accesses, kinds, deferred)
+
+
+def accessed_type(access: Op) -> Type:
+    return stored_type(access.operands[0].type, access.attr)
+
+
+def _has_vector_form(op: Op, varying: set[Value]) -> bool:
+    if op.name in ("store", "accumulate") and is_buffer(op.operands[2]):
+        return False
+    if op.name in ("add", "min", "max", "accumulate") and op.operands[-1].type is BOOL:  # not the usual reductions
+        return False
+    if varying.isdisjoint(op.results):
+        return True
+    return not any(map(is_buffer, op.results)) and (op.name not in ELEMENTARY or op.name in elementary.FUNCTIONS)
+
+
+def _access(op: Op, dependence: Dependence) -> Access:
+    buffer, index = op.operands[:2]
+    line, scale = dependence.line(index), element_size(buffer.type) // layout_of(accessed_type(op)).size
+    if index not in dependence.varying:
+        return Access(Pattern.SCATTERED if op.name == "store" else Pattern.FIXED)
+    if line and (stride := scale * (line.stride.constant or 0)):
+        # A wide store would stall the load of the next accumulation into the same window.
+        fits = abs(stride) <= (1 if op.name == "accumulate" else _WIDEST_WINDOW)
+        return Access(Pattern.WINDOW, stride) if fits else Access(Pattern.SCATTERED)
+    for atom in polynomial(index).atoms():
+        stretch = atom.made_by("stretch")
+        if stretch and stretch.operands[1] not in dependence.varying and scale == 1 and op.name != "store":
+            lines = dependence.line(index, along=atom), dependence.line(stretch.operands[0])
+            if all(line and line.stride.constant == 1 for line in lines):
+                return Access(Pattern.STRETCHED, 1, stretch.operands[1])
+    return Access(Pattern.SCATTERED)
+
+
+def _is_rewritten_at_once(loop: Op, accesses: dict[Op, Access]) -> bool:
+    """Whether the loop around this one does little but update the same elements again.
+
+    A load must wait for a masked store to reach the cache, which would then take twice as long as the work.
+    """
+    around = loop.parent
+    if not around.repeats or any(op.is_loop and op is not loop for op in around.ops):
+        return False
+    writes = [op for op, access in accesses.items() if op.name != "load" and access.stride]
+    return any(
+        all(value.region is not around for value in [op.operands[0], *polynomial(op.operands[1]).atoms()])
+        for op in writes
+    )
+
+
+def _lane_bytes(dependence: Dependence) -> int:
+    """The narrowest data fills a register. Wider values take several."""
+    types = [value.type for value in dependence.varying if is_float(value)]
+    types = types or [accessed_type(op) for op in dependence.accesses if op.operands[1] in dependence.varying]
+    return max(4, min((layout_of(type).size for type in types), default=8))
+
+
+class _Model:
+    """Estimates what a loop costs, on scalars and on `lanes`."""
+
+    def __init__(self, dependence: Dependence, accesses: dict[Op, Access], target: Target, lanes: int) -> None:
+        self.dependence, self.accesses, self.target, self.lanes = dependence, accesses, target, lanes
+        fixed = [op for op, access in accesses.items() if access.pattern is Pattern.FIXED]
+        self.fixed_sums = [op for op in fixed if op.name == "accumulate"]
+
+    def pays(self, trips: int | None) -> bool:
+        loop = self.dependence.loop
+        scalar, vector = self.cost(loop.body)
+        once = _SET_UP + _ACROSS_LANES * (len(loop.results) + len(self.fixed_sums))
+        if trips is None:
+            trips, scalar = max(_TYPICAL_TRIPS, self.lanes), scalar + 1
+        else:
+            allocations = [op.operands[0].made_by("alloc") for op in self.accesses]
+            once += _KEPT_IN_MEMORY * sum(1 for alloc in allocations if alloc and alloc.attr == Space.STACK)
+        if self.target.vector_bits < 256:
+            once += _EMULATED_LANE * self.lanes * len(self.accesses)
+        return once + -(-trips // self.lanes) * vector < 0.85 * trips * scalar
+
+    def cost(self, region: Region, share: float = 1.0) -> tuple[float, float]:
+        """Of one iteration, and of one step on vectors. `share` of the iterations reach the region."""
+        scalar = vector = 0.0
+        for op in region.ops:
+            costs = [self._of(op, share), *(self.cost(inner, share / 2) for inner in op.regions)]
+            scalar, vector = scalar + sum(cost[0] for cost in costs), vector + sum(cost[1] for cost in costs)
+        return scalar, vector
+
+    def _of(self, op: Op, share: float) -> tuple[float, float]:
+        varying = self.dependence.varying
+        if op.name in ("load", "check") or op.results:
+            free = op.results and op.result.type is I64 and self.dependence.line(op.result)  # part of an address
+            if free or (varying.isdisjoint(op.operands) and not op.regions):
+                return 0, 0
+        if op.name not in ACCESSES:
+            scalar, register, lane = _COSTS.get(op.name, _SIMPLE)
+            return share * scalar, register * self._registers(op.operands[-1].type) + lane * self.lanes
+        access, scalar = self.accesses[op], share * (2 if op.name == "accumulate" else 1)
+        if access.pattern is Pattern.SCATTERED:
+            return scalar, _SCATTERED_LANE[op.name] * self.lanes * (share if op.name == "accumulate" else 1)
+        if share < 1 and self.target.vector_bits < 256:
+            return scalar, _EMULATED_LANE * self.lanes
+        moves = 1 if access.stride in (0, 1) else 2 * abs(access.stride)
+        return scalar, scalar / share * moves * self._registers(accessed_type(op))
+
+    def _registers(self, type: Type) -> float:
+        return max(1, 8 * layout_of(type).size * self.lanes / self.target.vector_bits)

@@ -1,0 +1,100 @@
+"""How the indices in an innermost `for` move, and whether its iterations must run in order."""
+
+from __future__ import annotations
+
+import itertools
+from typing import NamedTuple
+
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.nodes import Op, Value
+from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+
+ACCESSES = frozenset({"load", "store", "accumulate"})
+
+
+class Line(NamedTuple):
+    """`start + stride * index`."""
+
+    stride: Polynomial
+    start: Polynomial
+
+
+class Dependence:
+    """Of a `for` that holds only scalar operations, `ACCESSES`, checks and branches.
+
+    A load from a fixed place counts as invariant. That is so if `allows_lockstep`, which alone makes it matter.
+    """
+
+    def __init__(self, loop: Op, aliasing: Aliasing) -> None:
+        self.loop, self.aliasing = loop, aliasing
+        self.accesses = [op for op in loop.body.walk() if op.name in ACCESSES]
+        self.varying = set(loop.body.params)
+        for op in loop.body.walk():
+            if op.regions or not self.varying.isdisjoint(op.operands):
+                self.varying.update(op.results)
+
+    @staticmethod
+    def applies_to(loop: Op) -> bool:
+        return all(
+            op.name in SCALAR_OPS or op.name in ACCESSES or op.name in ("check", "if") for op in loop.body.walk()
+        )
+
+    def line(self, value: Value, along: Value | None = None) -> Line | None:
+        """`value` in terms of the loop's index, or of another varying atom, if it is linear in that alone."""
+        line = Line(*polynomial(value).divide((along or self.loop.body.params[0],)))
+        return line if self.varying.isdisjoint([*line.stride.atoms(), *line.start.atoms()]) else None
+
+    def allows_lockstep(self) -> bool:
+        """Whether several iterations may run together, each operation for all of them in turn before the next."""
+        if self.loop.attr:
+            return True
+        return not any(self._conflict(*pair) for pair in itertools.combinations(self.accesses, 2))
+
+    def may_meet(self, a: Op, b: Op) -> bool:
+        """Whether two accesses can touch one element, in any iterations."""
+        if a.attr != b.attr or not self._may_alias(a.operands[0], b.operands[0]):
+            return False
+        lines = self._lines(a, b)
+        spans = [self._span(line) for line in lines or ()]
+        if not spans or spans[0] is None or spans[1] is None:
+            return True
+        (a_low, a_high), (b_low, b_high) = spans[0], spans[1]
+        return not (is_natural(b_low - a_high - 1) or is_natural(a_low - b_high - 1))
+
+    def _conflict(self, earlier: Op, later: Op) -> bool:
+        """Lockstep swaps `later` with the `earlier` of a following iteration. Can that show?"""
+        if earlier.name == later.name != "store" or not self.may_meet(earlier, later):
+            return False
+        lines = self._lines(earlier, later)
+        if lines is None or lines[0].stride.key != lines[1].stride.key:
+            return True
+        stride, gap = lines[0].stride, lines[1].start - lines[0].start
+        if not is_natural(stride - 1):
+            stride, gap = -stride, -gap
+        if not is_natural(stride - 1):
+            return True
+        # They meet if the gap is a whole, positive number of strides.
+        between = stride.constant and gap.constant and gap.constant % stride.constant
+        return not (between or is_natural(-gap))
+
+    def _may_alias(self, a: Value, b: Value) -> bool:
+        """An allocation is not any buffer that was there before it, even one from the same operation."""
+        newer = max(a, b, key=lambda buffer: buffer.serial)
+        return a is b or (self.aliasing.may_alias(a, b) and not newer.made_by("alloc", "resize"))
+
+    def _lines(self, a: Op, b: Op) -> tuple[Line, Line] | None:
+        """Their indices, if these are linear and into the same buffer."""
+        if a.operands[0] is not b.operands[0] or a.operands[0] in self.varying:
+            return None
+        first, second = self.line(a.operands[1]), self.line(b.operands[1])
+        return (first, second) if first and second else None
+
+    def _span(self, line: Line) -> tuple[Polynomial, Polynomial] | None:
+        """The lowest and the highest index."""
+        count = self.loop.operands[0]
+        clamp = count.made_by("max")
+        if clamp and polynomial(clamp.operands[1]).constant == 0:  # it is idle if the loop runs at all
+            count = clamp.operands[0]
+        end = line.start + line.stride * (polynomial(count) - 1)
+        return (line.start, end) if is_natural(line.stride) else (end, line.start) if is_natural(-line.stride) else None
