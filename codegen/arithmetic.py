@@ -169,10 +169,10 @@ class Arithmetic:
 
 
 def _mul0(a: Arithmetic, x: str, y: str) -> str:
-    """Guards the factors: guarding the product would give the plain one a second use, and so keep it from fusing."""
+    """Adding zero keeps LLVM from sharing the product with the unguarded one, which would then not fuse."""
     zero = a.number(0)
     either = a.logic("or", a.apply("eq", x, zero), a.apply("eq", y, zero))
-    return a.apply("mul", a.select(either, zero, x), a.select(either, zero, y))
+    return a.select(either, zero, a.instruction("@llvm.fmuladd", x, y, zero))
 
 
 def _divide(a: Arithmetic, x: str, y: str) -> tuple[str, str]:
