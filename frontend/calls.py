@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from collections.abc import Mapping, Sequence
 from types import FunctionType
@@ -39,7 +38,7 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         return ufuncs.call(t, closure, arguments, keywords)
     if isinstance(closure, Primitive):
         try:
-            inspect.signature(closure.run).bind(t, *arguments, **keywords)
+            closure.signature.bind(t, *arguments, **keywords)
         except TypeError as error:
             raise _misfit(describe(function), str(error)) from None
         return closure.run(t, *arguments, **keywords) or NONE

@@ -8,7 +8,7 @@ from adcc.frontend import iteration, operators
 from adcc.frontend.constants import python_int
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import NONE, List, Range, Stream, Tuple, Val
+from adcc.frontend.values import NONE, List, Range, Slice, Stream, Tuple, Val
 from adcc.ir.nodes import ONE, ZERO
 from adcc.ir.ops import Status, failure
 
@@ -23,6 +23,12 @@ def range_(t: Tracer, first: Val, second: Val | None = None, third: Val = _UNIT,
     start, stop, step = map(t.integer, (first, second, third) if second else (_FIRST, first, third))
     t.check(t.b.op("ne", step, ZERO), _ZERO_STEP)
     return Range(tuple(map(python_int, (start, step, iteration.range_length(t, start, stop, step)))))
+
+
+@implements(slice)
+@Primitive
+def slice_(t: Tracer, first: Val, second: Val | None = None, third: Val = NONE, /) -> Val:
+    return Slice((first, second, third) if second else (NONE, first, third))
 
 
 @implements(len)

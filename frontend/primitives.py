@@ -1,10 +1,13 @@
-"""What the prelude is written in, beside the language itself. None of these checks an index or a shape."""
+"""What the prelude is written in, beside the language itself. Only broadcasting checks shapes."""
 
 from __future__ import annotations
+
+import numpy as np
 
 from adcc.frontend import arrays, calls, iteration, operators, statements
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, attribute, implements
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Array, Number, Static, Tuple, Val, describe, python_type, static_value
@@ -63,6 +66,12 @@ def is_instance(t: Tracer, value: Val, classes: Val, /) -> Val:
     return at_build_time.run(t, Static(issubclass), Static(python_type(value)), classes) or lift(t, False)
 
 
+@implements(type)
+@Primitive
+def type_of(t: Tracer, value: Val, /) -> Val:
+    return Static(python_type(value))
+
+
 @Primitive
 def result_type(t: Tracer, *values: Val) -> Val:
     return Static(promoted(arrays.numeric(t, value) for value in values).dtype)
@@ -75,6 +84,17 @@ def result_type(t: Tracer, *values: Val) -> Val:
 def operation(t: Tracer, name: Val, *operands: Val) -> Val:
     """A scalar operation of the IR. The operands must have the types that it takes."""
     return Number(t.b.op(static_value(name), *(t.number(operand).ir for operand in operands)))
+
+
+@Primitive
+def select(t: Tracer, condition: Val, chosen: Val, other: Val) -> Val:
+    """`chosen if condition else other`. For numbers there is no branch, and the result has the promoted type."""
+    holds = operators.truth(t, condition)
+    if not (isinstance(chosen, Number) and isinstance(other, Number)):
+        return branch(t, holds, lambda: chosen, lambda: other)
+    type = promoted((chosen, other))
+    sides = [arrays.cast(t, side, type).ir for side in (chosen, other)]
+    return Number(t.b.op("select", holds, *sides), chosen.weak and other.weak)
 
 
 @Primitive
@@ -106,6 +126,18 @@ def require(t: Tracer, condition: Val, exception: Val, message: Val, status: Val
 # Arrays. Where these read an array, a number serves as one of rank 0.
 
 
+@Primitive
+def numeric(t: Tracer, value: Val) -> Val:
+    """A number or an array as it is, and a sequence as an array."""
+    return arrays.numeric(t, value)
+
+
+@Primitive
+def broadcast_shape(t: Tracer, *shapes: Val) -> Val:
+    return _tuple(arrays.broadcast_shape(t, [_integers(t, shape) for shape in shapes]))
+
+
+@implements(np.shape)
 @attribute("shape")
 @Primitive
 def shape(t: Tracer, array: Val) -> Val:
@@ -179,6 +211,23 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
     t.b.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
+def tabulate_sums(t: Tracer, shape: Val, dtype: Val, terms: Val, function: Val) -> Val:
+    """An array of the sums of `function(term, indices)` over the shape `terms`, which is looped over outermost."""
+    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    sums = arrays.dense(t, t.b.clear(t.b.alloc(_type(dtype), extents), t.b.product(extents)), extents)
+    outer, before = _integers(t, terms), dict(t.state)
+
+    def add(indices: list[Value]) -> None:
+        term, place = indices[: len(outer)], indices[len(outer) :]
+        value = t.number(calls.call(t, function, [_tuple(term), _tuple(place)]))
+        t.b.accumulate(sums.buffer, arrays.position(t, sums, place), arrays.cast(t, value, sums.type).ir)
+
+    t.b.nest([*outer, *extents], add)
+    t.state = before
+    return sums
 
 
 @Primitive

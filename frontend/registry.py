@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ class Primitive:
     """A function that the compiler runs, with the tracer and the arguments, instead of tracing it."""
 
     def __init__(self, run: Callable[..., Val | None]) -> None:
-        self.run, self.__name__ = run, run.__name__
+        self.run, self.__name__, self.signature = run, run.__name__, inspect.signature(run)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         raise TypeError(f"{self.__name__} can be called only from compiled code")

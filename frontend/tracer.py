@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 import numpy as np
 
 from adcc.frontend.scopes import Frame, Scope
-from adcc.frontend.values import NONE, UNBOUND, Conflict, Maybe, Missing, Number, Val, describe
+from adcc.frontend.values import NONE, UNBOUND, Array, Conflict, Maybe, Missing, Number, Val, describe
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value
 from adcc.ir.ops import Failure, Status, failure
@@ -127,6 +127,8 @@ class Tracer:
 
     def number(self, value: Val) -> Number:
         value = self.present(value)
+        if isinstance(value, Array) and not value.shape:
+            return Number(self.b.load(value.buffer, value.offset))
         return value if isinstance(value, Number) else self.wrong_type(value, "a number")
 
     def integer(self, value: Val) -> Value:

@@ -15,6 +15,11 @@ from adcc.frontend.values import NONE, Array, Number, Static, Tuple, Val, descri
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64, Scalar
 
+_NAMESAKES = (
+    *("sqrt", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "rint", "copysign"),
+    *("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"),
+    "nextafter",
+)
 # Kernels that are one IR operation on numbers, and one on booleans. The prelude has the others.
 _OPERATIONS: dict[np.ufunc, tuple[str, str | None]] = {
     np.add: ("add", "or"),
@@ -26,6 +31,12 @@ _OPERATIONS: dict[np.ufunc, tuple[str, str | None]] = {
     np.bitwise_or: ("or", "or"),
     np.bitwise_xor: ("xor", "xor"),
     np.invert: ("not", "not"),
+    np.left_shift: ("shl", None),
+    np.right_shift: ("shr", None),
+    np.maximum: ("max", "or"),
+    np.minimum: ("min", "and"),
+    np.fabs: ("abs", None),
+    **{getattr(np, name): (name, None) for name in _NAMESAKES},
 }
 _COMPARISONS: dict[np.ufunc, tuple[str, int]] = {  # and the order of the operands
     np.equal: ("eq", 1),

@@ -1,0 +1,56 @@
+"""What the families of the prelude share. Its types are settled at each call, so the aliases only inform the reader."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from adcc.frontend.primitives import as_index, at_build_time, refuse, require, static
+
+Number: TypeAlias = Any
+Array: TypeAlias = Any  # as an argument, also a number or a nested sequence
+Shape: TypeAlias = Any
+Indices: TypeAlias = Any
+DType: TypeAlias = Any
+Axes: TypeAlias = Any
+
+
+def is_float(x: Array) -> Any:
+    return x.dtype.kind == "f"
+
+
+def is_python(x: Number) -> bool:
+    return type(x) is float or type(x) is int or type(x) is bool
+
+
+def require_shape(condition: Any, message: str) -> None:
+    require(condition, ValueError, message, "BAD_SHAPE")
+
+
+def extent(n: Number) -> int:
+    require_shape(as_index(n) >= 0, "negative dimensions are not allowed")
+    return max(int(n), 0)  # the same value as the length of range(n), so that bounds checks fold
+
+
+def as_tuple(value: Any) -> Any:
+    return tuple(value) if isinstance(value, (tuple, list, range)) or np.ndim(value) else (value,)
+
+
+def axes_of(axis: Axes, rank: int) -> Axes:
+    """Counted from the front. None stands for all of them."""
+    if axis is None:
+        return tuple(range(rank))
+    return at_build_time(normalize_axis_tuple, static(axis, "the axis"), rank)
+
+
+def deliver(result: Array, out: Array | None) -> Array:
+    """`result`, by way of the keyword `out`."""
+    if out is None:
+        return result
+    if not at_build_time(np.can_cast, result.dtype, out.dtype, "same_kind"):
+        refuse(f"the {result.dtype} result cannot be written into {out.dtype}", "create the array with a float dtype")
+    require_shape(out.shape == result.shape, f"the result has the shape {result.shape}, but `out` has {out.shape}")
+    out[...] = result
+    return out

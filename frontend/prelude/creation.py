@@ -1,0 +1,211 @@
+"""New arrays."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, as_tuple, extent, is_float, require_shape
+from adcc.frontend.primitives import (
+    allocate,
+    as_index,
+    at_build_time,
+    cast,
+    elementwise,
+    is_dense,
+    is_static,
+    numeric,
+    require,
+    result_type,
+    select,
+    static,
+    tabulate,
+    twin,
+)
+from adcc.frontend.registry import implements, method
+
+# Filled with one value
+
+
+def _extents(shape: Shape) -> Shape:
+    return [extent(n) for n in as_tuple(shape)]
+
+
+@implements(np.empty)
+def empty(shape: Shape, dtype: DType = None) -> Array:
+    return allocate(_extents(shape), dtype)
+
+
+@implements(np.zeros)
+def zeros(shape: Shape, dtype: DType = None) -> Array:
+    return tabulate(_extents(shape), lambda _: cast(0, dtype))
+
+
+@implements(np.ones)
+def ones(shape: Shape, dtype: DType = None) -> Array:
+    return tabulate(_extents(shape), lambda _: cast(1, dtype))
+
+
+@implements(np.full)
+def full(shape: Shape, fill_value: Array, dtype: DType = None) -> Array:
+    value = numeric(fill_value)
+    dtype = value.dtype if dtype is None else dtype
+    if value.ndim == 0:
+        number = cast(value, dtype)
+        return tabulate(_extents(shape), lambda _: number)
+    result = empty(shape, dtype)
+    result[...] = value
+    return result
+
+
+def _like(a: Array, dtype: DType, shape: Shape) -> tuple[Shape, DType]:
+    a = numeric(a)
+    return a.shape if shape is None else shape, a.dtype if dtype is None else dtype
+
+
+@implements(np.empty_like)
+def empty_like(prototype: Array, dtype: DType = None, *, shape: Shape = None) -> Array:
+    return empty(*_like(prototype, dtype, shape))
+
+
+@implements(np.zeros_like)
+def zeros_like(a: Array, dtype: DType = None, *, shape: Shape = None) -> Array:
+    return zeros(*_like(a, dtype, shape))
+
+
+@implements(np.ones_like)
+def ones_like(a: Array, dtype: DType = None, *, shape: Shape = None) -> Array:
+    return ones(*_like(a, dtype, shape))
+
+
+@implements(np.full_like)
+def full_like(a: Array, fill_value: Array, dtype: DType = None, *, shape: Shape = None) -> Array:
+    shape, dtype = _like(a, dtype, shape)
+    return full(shape, fill_value, dtype)
+
+
+@method("fill")
+def fill(a: Array, value: Number) -> None:
+    a[...] = cast(value, value.dtype) if isinstance(value, np.ndarray) else value
+
+
+# From other data
+
+
+@method("astype")
+@implements(np.astype)
+def astype(a: Array, dtype: DType, *, copy: bool = True) -> Array:
+    if not copy and a.dtype == np.dtype(dtype):
+        return a
+    if isinstance(a, np.ndarray) and a.ndim == 0:
+        return tabulate((), lambda _: cast(a, dtype))
+    return elementwise(lambda x: cast(x, dtype), a)
+
+
+@method("copy")
+def copy_(a: Array) -> Array:
+    return astype(a, a.dtype)
+
+
+@implements(np.copy)
+def copy_of(a: Array) -> Array:
+    return array(a)
+
+
+@implements(np.array)
+def array(object: Any, dtype: DType = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+    if isinstance(object, np.ndarray):
+        result = astype(object, object.dtype if dtype is None else dtype, copy=bool(copy))
+    elif is_static(object):
+        result = copy_(at_build_time(np.array, object, dtype))
+    else:
+        shape, found = _layout(object)
+        result = allocate(shape, found if dtype is None else dtype)
+        _place(result, (), object)
+    missing = static(ndmin, "ndmin") - result.ndim
+    return result[(None,) * missing] if missing > 0 else result
+
+
+def _layout(value: Any) -> tuple[Shape, DType]:
+    """The shape and dtype of nested sequences. Here a Python float does widen float32."""
+    if isinstance(value, range):
+        return (len(value),), np.dtype(int)
+    if not isinstance(value, (tuple, list)):
+        return np.shape(value), value.dtype
+    if not value:
+        return (0,), np.dtype(float)
+    shapes, dtypes = zip(*[_layout(item) for item in value], strict=False)
+    for shape in shapes[1:]:
+        require_shape(shape == shapes[0], f"the items of an array differ in shape: {shapes[0]} and {shape}")
+    return (len(value), *shapes[0]), at_build_time(np.result_type, *dtypes)
+
+
+def _place(target: Array, indices: Indices, value: Any) -> None:
+    if isinstance(value, (tuple, list, range)):
+        for index, item in enumerate(value):
+            _place(target, (*indices, index), item)
+    else:
+        target[indices] = value
+
+
+@implements(np.asarray, np.asanyarray)
+def asarray(a: Any, dtype: DType = None, *, copy: bool | None = None) -> Array:
+    return array(a, dtype, copy=copy)
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: DType = None) -> Array:
+    a = array(a, dtype, copy=None, ndmin=1)
+    return a if is_dense(a) else twin(a)
+
+
+# Ranges and diagonals
+
+
+@implements(np.arange)
+def arange(start: Number, stop: Number | None = None, step: Number | None = None, dtype: DType = None) -> Array:
+    if stop is None:
+        start, stop = 0, start
+    step = 1 if step is None else step
+    require(step != 0, ZeroDivisionError, "division by zero")
+    if is_float(start) or is_float(stop) or is_float(step):
+        steps = (stop - start) / step
+        require(abs(steps) < math.inf, ValueError, "arange: cannot compute length")
+        count, found = max(math.ceil(steps), 0), np.dtype(float)
+    else:
+        count, found = len(range(start, stop, step)), np.dtype(int)
+    dtype = found if dtype is None else dtype
+    first = cast(start, dtype)
+    stride = cast(start + step, dtype) - first  # NumPy's step is the distance of the first two elements
+    return tabulate((count,), lambda at: first + cast(at[0], dtype) * stride)
+
+
+@implements(np.linspace)
+def linspace(
+    start: Array, stop: Array, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: DType = None
+) -> Any:
+    exact = result_type(start, stop, 1.0)
+    start, stop = astype(numeric(start), exact), astype(numeric(stop), exact)
+    count = extent(num)
+    intervals = count - bool(endpoint)
+    step = (stop - start) / max(intervals, 1)
+
+    def sample(index: Number, first: Number, last: Number, stride: Number) -> Number:
+        value = select((index == intervals) & (index > 0), last, cast(index, exact) * stride + first)
+        return value if dtype is None else cast(np.floor(value) if np.dtype(dtype).kind == "i" else value, dtype)
+
+    indices = tabulate((count, *(1,) * step.ndim), lambda at: at[0])
+    samples = elementwise(sample, indices, start, stop, step)
+    return (samples, np.where(intervals > 0, step, math.nan)) if retstep else samples
+
+
+@implements(np.eye)
+def eye(N: int, M: int | None = None, k: int = 0, dtype: DType = float) -> Array:
+    return tabulate(_extents((N, N if M is None else M)), lambda at: cast(at[0] + as_index(k) == at[1], dtype))
+
+
+@implements(np.identity)
+def identity(n: int, dtype: DType = None) -> Array:
+    return eye(n, dtype=dtype)

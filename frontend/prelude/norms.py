@@ -1,0 +1,51 @@
+"""Norms. At the origin their derivatives are 0, since the infinite slope of the root meets a zero."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import Array, Axes, axes_of, is_float
+from adcc.frontend.primitives import numeric, refuse, static
+from adcc.frontend.registry import implements
+
+
+@implements(np.linalg.norm)
+def norm(x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
+    x = numeric(x)
+    x = x if is_float(x) else x.astype(float)
+    if ord is None and axis is None:
+        return _euclidean(x, None, keepdims)
+    axes = axes_of(axis, x.ndim)
+    if len(axes) not in (1, 2):
+        refuse(f"a norm is taken over one or two axes, not {len(axes)}", "give `axis`, or ravel the array")
+    return (_of_vectors if len(axes) == 1 else _of_matrices)(x, ord, axes, keepdims)
+
+
+def _euclidean(x: Array, axes: Axes, keepdims: bool) -> Array:
+    return np.sqrt(np.sum(x * x, axes, keepdims=keepdims))
+
+
+def _of_vectors(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
+    if isinstance(order, str):
+        refuse(f"'{order}' is not a norm of vectors", "give a number as `ord`, or leave it out")
+    if order is None or order == 2:
+        return _euclidean(x, axes, keepdims)
+    if order == math.inf:
+        return np.max(abs(x), axes, keepdims=keepdims, initial=0)
+    if order == -math.inf:
+        return np.min(abs(x), axes, keepdims=keepdims)
+    if order == 0:
+        return np.sum(x != 0, axes, x.dtype, keepdims=keepdims)
+    return np.sum(abs(x) ** float(order), axes, keepdims=keepdims) ** (1 / float(order))
+
+
+def _of_matrices(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
+    if static(order, "the order of a matrix norm") in (None, "fro", "f"):
+        return _euclidean(x, axes, keepdims)
+    if order not in (1, -1, math.inf, -math.inf):
+        refuse(f"the matrix norm of order {order} is not supported", 'use "fro", 1, -1, inf or -inf')
+    sums = np.sum(abs(x), axes[abs(order) != 1], keepdims=True)
+    return np.max(sums, axes, keepdims=keepdims, initial=0) if order > 0 else np.min(sums, axes, keepdims=keepdims)

@@ -1,0 +1,261 @@
+"""Reductions over axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import (
+    Array,
+    Axes,
+    DType,
+    Indices,
+    Number,
+    Shape,
+    axes_of,
+    deliver,
+    is_float,
+    require_shape,
+)
+from adcc.frontend.prelude.shapes import permuted
+from adcc.frontend.primitives import (
+    cast,
+    element,
+    is_static,
+    numeric,
+    operation,
+    refuse,
+    select,
+    static,
+    tabulate,
+    tabulate_sums,
+)
+from adcc.frontend.registry import implements, method
+
+Reader = Callable[[Indices], Number]
+Reducer = Callable[[Shape, Reader], Number]
+_SHORT = 4
+
+
+def is_short(n: int) -> Any:
+    """Whether a loop of this length is sure to be unrolled, so that its order does not matter."""
+    return is_static(n) and n <= _SHORT
+
+
+def fold(shape: Shape, step: Callable[[Number, Indices], Number], total: Number, indices: Indices = ()) -> Number:
+    """`total`, carried through `step` at all the indices of a shape, in row-major order."""
+    if not shape:
+        return step(total, indices)
+    for index in range(shape[0]):
+        total = fold(shape[1:], step, total, (*indices, index))
+    return total
+
+
+def _split(a: Array, axis: Axes) -> tuple[Array, Shape, Shape]:
+    """A view with the axes to reduce last, the shape that is kept, and the shape that is reduced."""
+    if axis is None:
+        return a, (), a.shape
+    axes = axes_of(axis, a.ndim)
+    kept = [k for k in range(a.ndim) if k not in axes]
+    moved = permuted(a, (*kept, *[k for k in range(a.ndim) if k in axes]))
+    return moved, moved.shape[: len(kept)], moved.shape[len(kept) :]
+
+
+def _reduce(a: Array, axis: Axes, reducer: Reducer) -> Array:
+    moved, kept, reduced = _split(a, axis)
+    if not kept:
+        return reducer(reduced, lambda at: element(moved, at))
+    return tabulate(kept, lambda outer: reducer(reduced, lambda inner: element(moved, outer + inner)))
+
+
+def _finish(result: Array, a: Array, axis: Axes, out: Array | None, keepdims: bool) -> Array:
+    if static(keepdims, "keepdims") and a.ndim:
+        axes = axes_of(axis, a.ndim)
+        result = result[tuple(None if k in axes else slice(None) for k in range(a.ndim))]
+    return deliver(result, out)
+
+
+def _folded(ufunc: np.ufunc, first: Number) -> Reducer:
+    return lambda shape, read: fold(shape, lambda total, at: ufunc(total, cast(read(at), first.dtype)), first)
+
+
+# Sums and products
+
+
+def _total_dtype(a: Array, dtype: DType, out: Array | None) -> DType:
+    if dtype is not None:
+        return np.dtype(dtype)
+    if out is not None:
+        return np.result_type(a.dtype, out.dtype)
+    return a.dtype if is_float(a) else np.dtype(int)
+
+
+@implements(np.sum)
+@method("sum")
+def sum_(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+) -> Array:
+    a = numeric(a)
+    dtype = _total_dtype(a, dtype, out)
+    if axis is None or a.ndim - 1 in axes_of(axis, a.ndim) or is_short(a.shape[-1]) or dtype.kind == "b":
+        result = _reduce(a, axis, _folded(np.add, cast(0, dtype)))
+    else:  # add whole rows, which lie together in memory
+        moved, kept, reduced = _split(a, axis)
+        result = tabulate_sums(kept, dtype, reduced, lambda inner, outer: element(moved, outer + inner))
+    return _finish(result if initial is None else result + cast(initial, dtype), a, axis, out, keepdims)
+
+
+@implements(np.prod)
+@method("prod")
+def prod(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: Number = 1,
+) -> Array:
+    a = numeric(a)
+    first = cast(initial, _total_dtype(a, dtype, out))
+    return _finish(_reduce(a, axis, _folded(np.multiply, first)), a, axis, out, keepdims)
+
+
+@implements(np.mean)
+@method("mean")
+def mean(a: Array, axis: Axes = None, dtype: DType = None, out: Array | None = None, keepdims: bool = False) -> Array:
+    a = numeric(a)
+    total = sum_(a, axis, float if dtype is None and not is_float(a) else dtype, None, keepdims)
+    quotient = total / np.size(a, axis)
+    return deliver(quotient if is_float(total) else quotient.astype(total.dtype), out)
+
+
+@implements(np.cumsum)
+@method("cumsum")
+def cumsum(a: Array, axis: int | None = None, dtype: DType = None, out: Array | None = None) -> Array:
+    return _running(np.add, numeric(a), axis, dtype, out)
+
+
+@implements(np.cumprod)
+@method("cumprod")
+def cumprod(a: Array, axis: int | None = None, dtype: DType = None, out: Array | None = None) -> Array:
+    return _running(np.multiply, numeric(a), axis, dtype, out)
+
+
+def _running(ufunc: np.ufunc, a: Array, axis: int | None, dtype: DType, out: Array | None) -> Array:
+    totals = a.astype(_total_dtype(a, dtype, out))
+    totals = totals.ravel() if axis is None else totals
+    (place,) = axes_of(axis, totals.ndim)
+    layers = permuted(totals, (place, *range(place), *range(place + 1, totals.ndim)))
+    for k in range(len(layers) - 1):
+        layers[k + 1] = ufunc(layers[k], layers[k + 1])
+    return deliver(totals, out)
+
+
+@implements(np.any)
+@method("any")
+def any_(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
+    a = numeric(a)
+    return _finish(_reduce(a, axis, _folded(np.bitwise_or, np.False_)), a, axis, out, keepdims)
+
+
+@implements(np.all)
+@method("all")
+def all_(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
+    a = numeric(a)
+    return _finish(_reduce(a, axis, _folded(np.bitwise_and, np.True_)), a, axis, out, keepdims)
+
+
+# Extremes. The value and then its first place are found by separate loops, so that both can be vectorised.
+
+
+def _extreme_value(ufunc: np.ufunc, dtype: DType, shape: Shape, read: Reader) -> Number:
+    """Without a derivative."""
+    largest = ufunc is np.maximum
+    if dtype.kind == "f":
+        first = cast(-math.inf if largest else math.inf, dtype)
+        return fold(shape, lambda best, at: ufunc(best, operation("stop_gradient", read(at))), first)
+    worst = not largest if dtype.kind == "b" else np.iinfo(dtype).min if largest else np.iinfo(dtype).max
+    return _folded(ufunc, cast(worst, dtype))(shape, read)
+
+
+def _extreme_place(ufunc: np.ufunc, dtype: DType, shape: Shape, read: Reader) -> Number:
+    """The flat index of the first extreme element. A NaN is more extreme than any number."""
+    best, last = _extreme_value(ufunc, dtype, shape, read), np.int64(math.prod(shape) - 1)
+
+    def earlier(place: Number, at: Indices) -> Number:
+        x, flat = read(at), 0
+        for index, n in zip(at, shape, strict=False):
+            flat = flat * n + index
+        return np.minimum(place, select((x == best) | (x != x), flat, last))
+
+    return fold(shape, earlier, last)
+
+
+def _unravel(flat: Number, shape: Shape) -> Indices:
+    if len(shape) < 2:
+        return (flat,) * len(shape)
+    return *_unravel(flat // shape[-1], shape[:-1]), flat % shape[-1]
+
+
+def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None) -> Array:
+    if initial is None:
+        message = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
+        require_shape(np.size(a, axis) > 0, message)
+
+    def of_elements(shape: Shape, read: Reader) -> Number:
+        if is_float(a):  # loaded again, so that the whole derivative goes to that one element
+            return read(_unravel(_extreme_place(ufunc, a.dtype, shape, read), shape))
+        return _extreme_value(ufunc, a.dtype, shape, read)
+
+    def with_initial(shape: Shape, read: Reader) -> Number:
+        first = cast(initial, a.dtype)
+        best = of_elements(shape, read) if math.prod(shape) > 0 else first
+        return select((ufunc(first, best) == first) | (first != first), first, best)
+
+    return _reduce(a, axis, of_elements if initial is None else with_initial)
+
+
+@implements(np.max, np.amax)
+@method("max")
+def max_(
+    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, initial: Number | None = None
+) -> Array:
+    a = numeric(a)
+    return _finish(_extreme(np.maximum, a, axis, initial), a, axis, out, keepdims)
+
+
+@implements(np.min, np.amin)
+@method("min")
+def min_(
+    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, initial: Number | None = None
+) -> Array:
+    a = numeric(a)
+    return _finish(_extreme(np.minimum, a, axis, initial), a, axis, out, keepdims)
+
+
+def _extreme_index(ufunc: np.ufunc, a: Array, axis: int | None, out: Array | None, keepdims: bool) -> Array:
+    if isinstance(axis, (tuple, list)):
+        refuse("the index of an extreme is taken along one axis", "give one axis, or reshape the array first")
+    require_shape(np.size(a, axis) > 0, f"attempt to get the index of the {ufunc.__name__} of an empty sequence")
+    places = _reduce(a, axis, lambda shape, read: _extreme_place(ufunc, a.dtype, shape, read))
+    return _finish(places, a, axis, out, keepdims)
+
+
+@implements(np.argmax)
+@method("argmax")
+def argmax(a: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False) -> Array:
+    return _extreme_index(np.maximum, numeric(a), axis, out, keepdims)
+
+
+@implements(np.argmin)
+@method("argmin")
+def argmin(a: Array, axis: int | None = None, out: Array | None = None, *, keepdims: bool = False) -> Array:
+    return _extreme_index(np.minimum, numeric(a), axis, out, keepdims)

@@ -1,0 +1,146 @@
+"""Runs models on the IR interpreter, and compares them with CPython."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pytest
+
+from adcc.exports import signature_of
+from adcc.frontend.entry import translate
+from adcc.ir.interpreter import Failed, Interpreter, Memory
+from adcc.ir.nodes import Module
+from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, Signature, Spec, TupleSpec, leaves
+from adcc.ir.source import CompileError, Span
+from adcc.ir.types import BY_DTYPE
+from adcc.ir.verifier import verify
+
+Model = Callable[..., Any]
+
+
+def spec_like(value: Any) -> Spec:
+    """The type of a value, with free extents."""
+    if isinstance(value, tuple):
+        return TupleSpec(tuple(map(spec_like, value)))
+    dtype = np.asarray(value).dtype
+    if isinstance(value, np.ndarray):
+        return ArraySpec(BY_DTYPE[dtype], (None,) * value.ndim, active=dtype.kind == "f")
+    return ScalarSpec(BY_DTYPE[dtype], python=not isinstance(value, np.generic), active=dtype.kind == "f")
+
+
+def translated(f: Model, *args: Any) -> tuple[Module, Signature]:
+    """Verified IR. A function without annotations, such as a lambda, takes its types from the arguments."""
+    if f.__annotations__:
+        signature = signature_of(f)
+    else:
+        code = f.__code__
+        parameters = tuple(map(Parameter, code.co_varnames, map(spec_like, args)))
+        signature = Signature(f.__name__, Span(code.co_filename, code.co_firstlineno), "", parameters, None)
+    module, signature = translate(f, signature)
+    verify(module)
+    return module, signature
+
+
+def flattened(value: Any) -> Iterator[Any]:
+    """The numbers and arrays in nested tuples."""
+    if isinstance(value, tuple):
+        for item in value:
+            yield from flattened(item)
+    elif value is not None:
+        yield value
+
+
+def to_ir(spec: Spec, value: Any) -> list[Any]:
+    """The interpreter's values for a Python value. A contiguous array shares its memory with them."""
+    values = []
+    for leaf, item in zip(leaves(spec), flattened(value), strict=True):
+        if isinstance(leaf, ScalarSpec):
+            values.append(leaf.type.dtype.type(item))
+        else:
+            assert (item.dtype, item.ndim) == (leaf.type.dtype, len(leaf.extents))
+            assert item.flags.c_contiguous or not leaf.written
+            values += [Memory(item.ravel()), np.int64(item.size), *map(np.int64, item.shape)]
+    return values
+
+
+def from_ir(spec: Spec | None, values: Iterator[Any]) -> Any:
+    """A Python value, from as many of the interpreter's values as it takes."""
+    if spec is None:
+        return None
+    if isinstance(spec, TupleSpec):
+        return tuple(from_ir(item, values) for item in spec.items)
+    if isinstance(spec, ScalarSpec):
+        return next(values).item() if spec.python else next(values)
+    memory, size = next(values), next(values)
+    return memory.cells[:size].reshape([next(values) for _ in spec.extents]).copy()
+
+
+def run_interpreted(module: Module, signature: Signature, *args: Any) -> Any:
+    """The result of a module's entry. Writes reach the arguments, and a check that fails raises `Failed`."""
+    args += tuple(parameter.default for parameter in signature.parameters[len(args) :])
+    results = Interpreter(module).call(module.entries[0], to_ir(signature.arguments, args))
+    return from_ir(signature.result, iter(results))
+
+
+def assert_same(actual: Any, expected: Any, *, dtypes: bool = True) -> None:
+    """The same structure, shapes and dtypes, and the same values but for the rounding of reordered sums."""
+    if isinstance(expected, tuple):
+        assert isinstance(actual, tuple) and len(actual) == len(expected)
+        for pair in zip(actual, expected, strict=True):
+            assert_same(*pair, dtypes=dtypes)
+    elif expected is None:
+        assert actual is None
+    else:
+        actual, expected = np.asarray(actual), np.asarray(expected)
+        assert actual.shape == expected.shape
+        assert actual.dtype == expected.dtype or not dtypes
+        if expected.dtype.kind == "f":
+            tolerance = 64 * np.finfo(expected.dtype).eps
+            np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=0)
+        else:
+            np.testing.assert_array_equal(actual, expected)
+
+
+def assert_matches_cpython(f: Model, *args: Any) -> None:
+    """The same result and written arguments, or the same class of exception. The arguments are left as they are."""
+    assert_all_match_cpython(f, [args])
+
+
+def assert_all_match_cpython(f: Model, cases: Sequence[Sequence[Any]]) -> None:
+    """For several lists of arguments of the same types, with one translation."""
+    module, signature = translated(f, *cases[0])
+    for args in cases:
+        try:
+            _compare(f, module, signature, tuple(args))
+        except BaseException as error:
+            error.add_note(f"with the arguments {args!r}")
+            raise
+
+
+def _compare(f: Model, module: Module, signature: Signature, args: tuple[Any, ...]) -> None:
+    ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            expected = f(*theirs)
+    except Exception as error:
+        with pytest.raises(Failed) as failed:
+            run_interpreted(module, signature, *ours)
+        assert failed.value.failure.exception.rpartition(":")[2] in [cls.__name__ for cls in type(error).__mro__]
+        return
+    # An annotation of the result may widen it.
+    assert_same(run_interpreted(module, signature, *ours), expected, dtypes="return" not in f.__annotations__)
+    assert_same(ours, theirs)
+
+
+def assert_refused(f: Model, message: str, *, at: str, hint: str = "", args: Sequence[Any] = ()) -> None:
+    """A compile error whose message and hint contain these texts, and whose span is the source text `at`."""
+    with pytest.raises(CompileError) as refusal:
+        translated(f, *args)
+    error = refusal.value
+    assert message in error.message
+    assert error.span is not None and error.span.text == at
+    assert error.hint and hint in error.hint
