@@ -18,6 +18,7 @@ from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
 from adcc.ir.ops import Status, failure
+from adcc.ir.passes.outlining import outline_large_regions
 from adcc.ir.signature import Compiled, is_active
 from adcc.ir.types import BOOL, Buffer
 
@@ -71,8 +72,8 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     name, signature = interface.symbol(compiled), compiled.signature
     digest = hashlib.sha256(f"{interface.build_id} {name}".encode()).digest()
     tape_id = int.from_bytes(digest[:8]) >> 1 | 1
-    for mode, module in compiled.modes.items():
-        prefix = f"{name}.{mode}:"
+    for mode, whole in compiled.modes.items():
+        prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
         emit_module(unit, module, prefix, Aliasing(module))
         checked, callee = wrapper(compiled, mode, prefix + mode, tape_id), f"{name}.checked.{mode}"
         emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
