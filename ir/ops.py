@@ -30,12 +30,15 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from adcc.ir.nodes import Op, Value
 from adcc.ir.types import BOOL, FLOATS, Scalar
+
+if TYPE_CHECKING:
+    from adcc.ir.builder import Builder
 
 
 class Status(enum.IntEnum):
@@ -84,6 +87,9 @@ class Matrix(NamedTuple):
     offset: Value
     row_stride: Value
     column_stride: Value
+
+    def position(self, b: Builder, row: Value, column: Value) -> Value:
+        return b.sum([self.offset, b.op("mul", row, self.row_stride), b.op("mul", column, self.column_stride)])
 
     def transposed(self) -> Matrix:
         return Matrix(self.buffer, self.offset, self.column_stride, self.row_stride)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from adcc.ir.nodes import Module, Op, Region, Value
+import functools
+
+from adcc.ir.nodes import Module, Op, Value
 from adcc.ir.ops import ALLOCATIONS
 
 
@@ -10,25 +12,32 @@ class Order:
     def __init__(self, module: Module) -> None:
         self._position = {op: position for position, op in enumerate(module.walk())}
         self._entries = {module.functions[name].body for name in module.entries}
+        self._enclosing = functools.cache(_enclosing)
 
     def may_follow(self, first: Op, then: Op, buffer: Value) -> bool:
-        """Whether `then` may touch the memory that `buffer`, an operand of it, has had since `first` ran.
+        """Whether `then` may run after `first` while its operand `buffer` is memory that `first` could have seen.
 
-        What `then` allocates anew in a later iteration of a loop is other memory.
+        What is allocated after `first`, or anew in a later iteration, is other memory.
         """
-        outer_first, outer_then = _enclosing(first), _enclosing(then)
+        outer_first, outer_then = self._enclosing(first), self._enclosing(then)
         if not (outer_first[0].parent is outer_then[0].parent and outer_first[0].parent in self._entries):
             return True
-        fresh_within = buffer.region.depth if buffer.made_by(*ALLOCATIONS) else -1
+        allocation = buffer.made_by(*ALLOCATIONS)
+        if allocation and self._position[allocation] > self._position[first]:
+            return False
         for a, b in zip(outer_first, outer_then, strict=False):
             if a is not b:
                 return a.parent is b.parent and self._position[a] < self._position[b]
-            if a.regions and a.body.repeats and a is not first and a.body.depth > fresh_within:
+            if (
+                a.regions
+                and a.body.repeats
+                and a is not first
+                and not (allocation and a.body.depth <= buffer.region.depth)
+            ):
                 return True
         return False
 
 
 def _enclosing(op: Op) -> list[Op]:
     """From the outermost operation around `op` down to `op`."""
-    regions: list[Region] = list(op.parent.ancestry())
-    return [*(region.owner for region in reversed(regions) if region.owner), op]
+    return [*(region.owner for region in reversed(list(op.parent.ancestry())) if region.owner), op]

@@ -1,0 +1,79 @@
+"""What the reverse sweep and the storage planner need to know of a function and all that it calls."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+
+from adcc.ad.activity import Activity
+from adcc.ad.identities import identify
+from adcc.ir.analysis.order import Order
+from adcc.ir.analysis.reductions import reduction
+from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
+from adcc.ir.ops import buffer_written
+from adcc.ir.signature import ArraySpec, Signature, leaves, positions
+
+
+class Facts:
+    def __init__(self, module: Module, signature: Signature) -> None:
+        self.signature, self.active = signature, Activity(module, signature)
+        self.module, self.identities = identify(self.active)
+        if self.module is not module:
+            self.active = Activity(self.module, signature)
+        self.aliasing, self.entry, self.order = self.active.aliasing, self.active.entry, Order(self.module)
+        self.users = {v: users for f in self.module.functions.values() for v, users in users_in(f.body).items()}
+        self.arguments = {self.entry.params[at]: leaf for at, leaf in positions(signature.arguments)}
+        owners = [parameter for parameter in signature.parameters for _ in leaves(parameter.spec)]
+        self.parameters = dict(zip(self.arguments, owners, strict=True))
+        self._writes: dict[Value, list[tuple[Op, Value]]] = defaultdict(list)
+        for op in self.module.walk():
+            if target := buffer_written(op):
+                for root in self.aliasing.roots(target):
+                    self._writes[root].append((op, target))
+
+    @functools.cached_property
+    def active_callees(self) -> list[Function]:
+        names = {op.attr for op in self.active.ops if op.name == "call"}
+        return [function for name, function in self.module.functions.items() if name in names]
+
+    @functools.cached_property
+    def volatile(self) -> dict[Value, ArraySpec]:
+        """The arrays that the caller may change between the halves of split mode."""
+        arrays = {param: leaf for param, leaf in self.arguments.items() if isinstance(leaf, ArraySpec)}
+        return {param: leaf for param, leaf in arrays.items() if self.parameters[param].modified_between}
+
+    def is_intact(self, reader: Op, buffer: Value, *, split: bool) -> bool:
+        """Whether the reverse sweep can read again what `reader` read. An argument may need a snapshot for that."""
+        roots = self.aliasing.roots(buffer)
+        if split and any(root in self.volatile and self.volatile[root].written for root in roots):
+            return False
+        return not any(self.order.may_follow(reader, *write) for root in roots for write in self._writes[root])
+
+    def is_first_write(self, write: Op, buffer: Value) -> bool:
+        """Whether the elements that `write` overwrites have no derivative, so that their shadows need no clearing."""
+        if not buffer.made_by("alloc"):
+            return False
+        loops = [r.owner for r in write.parent.ancestry() if r.repeats and r.depth > buffer.region.depth and r.owner]
+        repeats = not all(loop.attr for loop in loops)
+        return not any(
+            repeats if other is write else self.order.may_follow(other, write, buffer)
+            for other, _ in self._writes[buffer]
+            if other.name == "matmul" or other.operands[2] in self.active
+        )
+
+    def is_sum(self, carried: Carried) -> bool:
+        found = reduction(carried, self.users)
+        return found is not None and found.kind == "add"
+
+    def is_unordered(self, loop: Op) -> bool:
+        """Whether the reverse sweep may take a loop's iterations in any order."""
+        carried = [each for each in loop.carried() if each.current in self.active or each.last in self.active]
+        if any(is_buffer(each.current) or not self.is_sum(each) for each in carried):
+            return False
+        return bool(loop.attr) or not any(root in self.active for root in self.outer_writes(loop))
+
+    def outer_writes(self, op: Op) -> set[Value]:
+        """The roots that `op` writes, other than those that it allocates and keeps to itself."""
+        if any(map(is_buffer, op.results)):
+            return set(self.aliasing.writes(op))
+        return {root for root in self.aliasing.writes(op) if all(r.owner is not op for r in root.region.ancestry())}

@@ -1,0 +1,111 @@
+"""The modules of combined and split mode, with the parameters and results that `Compiled` describes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, seeded, shadow_types
+from adcc.ad.facts import Facts
+from adcc.ad.needs import Needs
+from adcc.ad.planning import plan_storage
+from adcc.ad.reverse import reverse_name
+from adcc.ad.tape import Tape
+from adcc.ad.taping import Taping, augmented_name
+from adcc.ir.builder import Builder
+from adcc.ir.nodes import ZERO, Function, Module, Region, Value
+from adcc.ir.ops import Status, failure
+from adcc.ir.signature import ArraySpec, Signature, positions
+from adcc.ir.types import I64, Buffer, Record, Type, element_of
+
+_WRONG_SEED = failure(Status.BAD_SHAPE, "ValueError", "the seed has extent {} where the result has extent {}")
+
+
+def differentiate(module: Module, signature: Signature, *, naive: bool = False) -> tuple[dict[str, Module], Record]:
+    """The modes by name, and the record of what passes from `augmented` to `reverse`."""
+    facts = Facts(module, signature)
+    needs = Needs(facts)
+    combined, split = (Tape(facts, plan_storage(facts, needs, split=each, naive=naive)) for each in (False, True))
+    modes = {
+        "vjp": _module(combined, "vjp", _vjp, *_forward_callees(combined), *_reverse_callees(combined)),
+        "augmented": _module(split, "augmented", _augmented, *_forward_callees(split)),
+        "reverse": _module(split, "reverse", _reverse, *_reverse_callees(split)),
+    }
+    return modes, split.record
+
+
+def _function(tape: Tape, name: str, like: Function, build: Callable[[Taping], list[Value]]) -> Function:
+    function = Function(name, Region(), like.span)
+    function.body.yields = build(Taping(tape, Builder(function.body, like.span)))
+    return function
+
+
+def _module(tape: Tape, name: str, build: Callable[[Taping], list[Value]], *callees: Function) -> Module:
+    entry = _function(tape, name, tape.facts.entry, build)
+    return Module({function.name: function for function in (entry, *callees)}, (name,))
+
+
+def _parameters(taping: Taping, types: list[Type]) -> list[Value]:
+    return [taping.b.region.add_param(type) for type in types]
+
+
+def _vjp(taping: Taping) -> list[Value]:
+    b, facts = taping.b, taping.tape.facts
+    body, results = facts.entry.body, dict(positions(facts.signature.result))
+    arguments = _parameters(taping, [param.type for param in body.params])
+    seeds = []
+    for position, type in zip(seeded(facts), seed_types(facts), strict=True):
+        leaf = results[position]
+        seeds.append(
+            _parameters(taping, [type, *[I64] * (1 + len(leaf.extents) if isinstance(leaf, ArraySpec) else 0)])
+        )
+    shadows = _parameters(taping, shadow_types(facts))
+    taping.advance(body, arguments)
+    for position, (seed, *sizes) in zip(seeded(facts), seeds, strict=True):
+        for given, extent in zip(sizes[1:], body.yields[position + 2 :], strict=False):
+            wanted = taping.value(extent)
+            b.check(b.op("or", b.is_null(seed), b.op("eq", given, wanted)), _WRONG_SEED, given, wanted)
+    gradients = reverse_entry(facts, b, taping, [seed[0] for seed in seeds], shadows)
+    return taping.trail(body) + gradients
+
+
+def _augmented(taping: Taping) -> list[Value]:
+    b, body = taping.b, taping.tape.facts.entry.body
+    arguments = _parameters(taping, [param.type for param in body.params])
+    for position, param in enumerate(body.params):
+        if param in taping.plan.snapshots:
+            arguments[position] = _snapshot(b, *arguments[position : position + 2])
+    return taping.inline(body, arguments) + taping.values(taping.tape.slots[body])
+
+
+def _snapshot(b: Builder, array: Value, size: Value) -> Value:
+    size = b.op("extent", size)
+    copy = b.alloc(element_of(array.type), [size])
+    b.nest([size], lambda at: b.store(copy, at[0], b.load(array, at[0])))
+    return copy
+
+
+def _reverse(taping: Taping) -> list[Value]:
+    facts, slots = taping.tape.facts, taping.tape.slots[taping.tape.facts.entry.body]
+    taping.new.update(zip(slots, _parameters(taping, [slot.type for slot in slots]), strict=True))
+    seeds, shadows = _parameters(taping, seed_types(facts)), _parameters(taping, shadow_types(facts))
+    taping.recall(facts.entry.body)
+    return reverse_entry(facts, taping.b, taping, seeds, shadows)
+
+
+def _forward_callees(tape: Tape) -> Iterator[Function]:
+    yield from (function for function in tape.facts.module.functions.values() if function is not tape.facts.entry)
+    for function in tape.facts.active_callees:
+        yield _function(tape, augmented_name(function.name), function, partial(Taping.callee, function=function))
+
+
+def _reverse_callees(tape: Tape) -> Iterator[Function]:
+    for function in tape.facts.active_callees:
+        yield _function(tape, reverse_name(function.name), function, partial(_unwind, function=function))
+
+
+def _unwind(taping: Taping, function: Function) -> list[Value]:
+    (frame,) = _parameters(taping, [Buffer(taping.tape.frame_records[function.name])])
+    for field, slot in enumerate(taping.tape.slots[function.body]):
+        taping.new[slot] = taping.b.load(frame, ZERO, field)
+    return reverse_callee(taping.tape.facts, taping.b, taping, function)

@@ -1,0 +1,46 @@
+"""Finds the primal values that the reverse sweep asks for, by running it with stand-ins for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, shadow_types
+from adcc.ad.facts import Facts
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import Const, Op, Region, Value
+from adcc.ir.ops import Matrix, matrices
+from adcc.ir.types import I64, Buffer
+
+
+class Needs:
+    def __init__(self, facts: Facts) -> None:
+        self.values: dict[Value, None] = {}
+        self.factors: dict[tuple[Op, int], None] = {}  # operands of matrix products
+        self._region = Region()
+        seeds, shadows = (list(map(self._region.add_param, types(facts))) for types in (seed_types, shadow_types))
+        reverse_entry(facts, Builder(self._region), self, seeds, shadows)
+        for function in facts.active_callees:
+            reverse_callee(facts, Builder(self._region), self, function)
+
+    def value(self, old: Value) -> Value:
+        if isinstance(old, Const):
+            return old
+        self.values[old] = None
+        return Value(old.type, self._region)
+
+    def operand(self, product: Op, position: int) -> Matrix:
+        self.factors[product, position] = None
+        return Matrix(*(Value(part.type, self._region) for part in matrices(product)[position]))
+
+    def frame(self, call: Op) -> Value:
+        return Value(Buffer(I64), self._region)
+
+    def is_deferred(self, op: Op) -> bool:
+        return False
+
+    def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
+        sweep()
+        return []
+
+    def conclude(self, op: Op, results: Values) -> None:
+        pass

@@ -1,0 +1,124 @@
+"""The storage planner: of the primal values that the reverse sweep needs, which to keep and which to compute again.
+
+The cheapest choice is a minimum cut between what cannot be recomputed and what is needed.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from adcc.ad.deferral import Deferral, defer
+from adcc.ad.facts import Facts
+from adcc.ad.mincut import Edge, sink_side
+from adcc.ad.needs import Needs
+from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
+from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices
+from adcc.ir.types import Scalar, element_of
+
+# Costs are in units of which taping one byte takes 8. Each loop is taken to run `_TRIPS` times.
+_TRIPS, _BYTE = 16, 8
+_RECOMPUTING = {"load": 4, "div": 12, "sqrt": 16, "floordiv": 24, "mod": 24}
+_ROUNDING = frozenset({"floor", "ceil", "trunc", "rint"})
+_SOURCE, _SINK = object(), object()
+
+
+@dataclass(frozen=True)
+class Plan:
+    kept: frozenset[Value]
+    recomputed: frozenset[Op]
+    copied: frozenset[tuple[Op, int]]  # factors of matrix products that are overwritten later
+    snapshots: frozenset[Value]  # arguments that the caller may change, and that the tape refers to
+    deferral: Deferral
+
+
+def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False) -> Plan:
+    """The naive plan keeps every value that is needed. It is the reference that the clever one is tested against."""
+    needed, copied = dict(needs.values), set()
+    for product, position in needs.factors:
+        factor = matrices(product)[position]
+        if facts.is_intact(product, factor.buffer, split=split):
+            needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
+        else:
+            copied.add((product, position))
+    deferral = Deferral() if split else Deferral({facts.entry.body}) if naive else defer(facts, needed)
+    planner = _Planner(facts, deferral, split, naive)
+    wanted = [value for value in needed if not planner.is_at_hand(value)]
+    late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
+    kept, recomputed = set(), set()
+    for value in wanted:  # grows as it goes
+        if value.op is None or (value, "made") not in late:
+            kept.add(value)
+        elif value.op not in recomputed:
+            recomputed.add(value.op)
+            wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
+    roots = {root for value in kept if is_buffer(value) for root in facts.aliasing.roots(value)}
+    snapshots = roots & facts.volatile.keys() if split else set()
+    return Plan(frozenset(kept), frozenset(recomputed), frozenset(copied), frozenset(snapshots), deferral)
+
+
+class _Planner:
+    def __init__(self, facts: Facts, deferral: Deferral, split: bool, naive: bool) -> None:
+        self.facts, self.joint, self.split, self.naive = facts, deferral.joint, split, naive
+        self.is_exact = functools.cache(self._is_exact)
+
+    def is_at_hand(self, value: Value) -> bool:
+        region = value.region
+        return isinstance(value, Const) or region in self.joint or (region.repeats and value is region.params[0])
+
+    def edges(self, wanted: list[Value]) -> Iterator[Edge]:
+        """A value is made on the source's side if only the forward sweep computes it."""
+        yield from ((value, _SINK, math.inf) for value in wanted)
+        seen, pending = set(wanted), list(wanted)
+        for value in pending:
+            times = _TRIPS ** min(sum(region.repeats for region in value.region.ancestry()), 6)
+            yield (value, "made"), value, times * _BYTE * self.bytes_kept(value)
+            op = value.op
+            if op is None or not self.can_recompute(op):
+                yield _SOURCE, (value, "made"), math.inf
+                continue
+            yield _SOURCE, (value, "made"), times * _RECOMPUTING.get(op.name, 2 if is_float(value) else 0)
+            for operand in op.operands:
+                if not self.is_at_hand(operand):
+                    yield operand, (value, "made"), math.inf
+                    if operand not in seen:
+                        seen.add(operand)
+                        pending.append(operand)
+
+    def bytes_kept(self, value: Value) -> int:
+        if isinstance(value.type, Scalar):
+            return value.type.size
+        element = element_of(value.type)
+        size = element.size if isinstance(element, Scalar) else 8
+        if self.split and (argument := self.facts.volatile.get(value)):
+            extents = [extent if isinstance(extent, int) else _TRIPS for extent in argument.extents]
+            return 8 + size * math.prod(extents) * 3 // 2  # a loop may well read only part of it
+        if allocation := value.made_by("alloc"):  # written anyway, but it can no longer be reused
+            return 8 + size * math.prod(n.value if isinstance(n, Const) else _TRIPS for n in allocation.operands) // 2
+        return 8
+
+    def can_recompute(self, op: Op) -> bool:
+        if self.naive:
+            return False
+        if op.name == "load":
+            return self.facts.is_intact(op, op.operands[0], split=self.split)
+        if op.name not in SCALAR_OPS or op.name in ELEMENTARY:
+            return op.name == "table"
+        decides = op.name in _ROUNDING or not is_float(op.result)
+        return not decides or all(map(self.is_exact, op.operands))
+
+    def _is_exact(self, value: Value) -> bool:
+        """Whether recomputing it gives the same bits, which it may not where a product can be fused into a sum."""
+        op = value.op
+        if (
+            op is None
+            or not is_float(value)
+            or op.name not in SCALAR_OPS
+            or op.name in ELEMENTARY
+            or op.name in _ROUNDING
+        ):
+            return True
+        fusible = op.name in ("add", "sub") and any(operand.made_by("mul", "mul0", "neg") for operand in op.operands)
+        return not fusible and all(map(self.is_exact, op.operands))

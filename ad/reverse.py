@@ -1,0 +1,176 @@
+"""The reverse sweep. It only asks for the primal values that it needs; where they come from is the planner's affair."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias
+
+from adcc.ad.facts import Facts
+from adcc.ad.partials import emit, partials, scaled
+from adcc.ad.shadows import Shadows
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_float, uses
+from adcc.ir.ops import SCALAR_OPS, Matrix, Product, matrices
+from adcc.ir.types import stored_type
+
+Adjoints: TypeAlias = dict[Value, Value]  # of scalars; one that is absent is zero
+
+
+class Primal(Protocol):
+    """The reverse sweep's view of the forward sweep."""
+
+    def value(self, old: Value) -> Value: ...
+
+    def operand(self, product: Op, position: int) -> Matrix:
+        """A factor of a `matmul`, as it was then."""
+
+    def frame(self, call: Op) -> Value:
+        """What the callee's forward sweep kept."""
+
+    def is_deferred(self, op: Op) -> bool:
+        """Whether the forward sweep has left a branch or a loop out, to be run region by region with its reverse."""
+
+    def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
+        """Make a region's values available, and call `sweep`. If the region is run only now, give its yields."""
+
+    def conclude(self, op: Op, results: Values) -> None:
+        """Take the results of a deferred operation."""
+
+
+def reverse_name(name: str) -> str:
+    return f"{name}.reverse"
+
+
+class Reverse:
+    def __init__(self, facts: Facts, b: Builder, primal: Primal, table: Value) -> None:
+        self.facts, self.b, self.primal = facts, b, primal
+        self.shadows = Shadows(facts, b, primal.value, table)
+
+    def scalars(self, values: Sequence[Value]) -> list[Value]:
+        return [value for value in values if is_float(value) and value in self.facts.active]
+
+    def add(self, adjoints: Adjoints, value: Value, term: Value | None) -> None:
+        if term and value in self.facts.active:
+            adjoints[value] = self.b.op("add", adjoints[value], term) if value in adjoints else term
+
+    def sweep(self, region: Region, adjoints: Adjoints) -> None:
+        outer = self.b.span
+        for op in reversed(region.ops):
+            if op in self.facts.active.ops:
+                self.b.span = op.span
+                self.shadows.prepare(op)
+                getattr(self, "_scalar" if op.name in SCALAR_OPS else f"_{op.name}")(op, adjoints)
+        self.b.span = outer
+
+    def callee(self, function: Function, seeds: Values) -> list[Value]:
+        """From the adjoints of a function's float results to those of its float parameters."""
+        adjoints: Adjoints = {}
+        for result, seed in zip(filter(is_float, function.body.yields), seeds, strict=True):
+            self.add(adjoints, result, seed)
+        self.primal.revisit(function.body, (), lambda: self.sweep(function.body, adjoints))
+        return totals(adjoints, [param for param in function.params if is_float(param)])
+
+    def _scalar(self, op: Op, adjoints: Adjoints) -> None:
+        b, adjoint = self.b, adjoints.pop(op.result, None)
+        for operand, formula in partials(op) if adjoint else ():
+            if adjoint and operand in self.facts.active:
+                term = scaled(b, emit(b, formula, op.result.type, self.primal.value), adjoint)
+                self.add(adjoints, operand, b.convert(term, operand.type))
+
+    def _load(self, op: Op, adjoints: Adjoints) -> None:
+        if adjoint := adjoints.pop(op.result, None):
+            self.b.accumulate(self.shadows[op.operands[0]], self.primal.value(op.operands[1]), adjoint)
+
+    def _accumulate(self, op: Op, adjoints: Adjoints) -> None:
+        buffer, index, value = op.operands
+        if value in self.facts.active:
+            self.add(adjoints, value, self.b.load(self.shadows[buffer], self.primal.value(index)))
+
+    def _store(self, op: Op, adjoints: Adjoints) -> None:
+        buffer, index, value = op.operands
+        self._accumulate(op, adjoints)
+        if not self.facts.is_first_write(op, buffer):
+            self.b.store(self.shadows[buffer], self.primal.value(index), const(value.type))
+
+    def _alloc(self, op: Op, adjoints: Adjoints) -> None:
+        self.shadows.retire(op.result)
+
+    _table = _alloc
+
+    def _matmul(self, op: Op, adjoints: Adjoints) -> None:
+        b, primal, (left, right, out) = self.b, self.primal, matrices(op)
+        m, n, k = map(primal.value, op.operands[:3])
+
+        def shadow(matrix: Matrix) -> Matrix:
+            return Matrix(self.shadows[matrix.buffer], *map(primal.value, matrix[1:]))
+
+        seed, adding = shadow(out), Product(add=True, strong_zero=True)
+        if left.buffer in self.facts.active:
+            b.emit("matmul", [m, k, n, *seed, *primal.operand(op, 1).transposed(), *shadow(left)], attr=adding)
+        if right.buffer in self.facts.active:
+            b.emit("matmul", [k, n, m, *primal.operand(op, 0).transposed(), *seed, *shadow(right)], attr=adding)
+        if not op.attr.add and not self.facts.is_first_write(op, out.buffer):
+            zero = const(stored_type(seed.buffer.type, None))
+            b.nest([m, n], lambda at: b.store(seed.buffer, seed.position(b, *at), zero))
+
+    def _call(self, op: Op, adjoints: Adjoints) -> None:
+        floats, seeds = list(filter(is_float, op.operands)), totals(adjoints, list(filter(is_float, op.results)))
+        operands = [self.primal.frame(op), self.shadows.table, *seeds]
+        terms = self.b.emit("call", operands, [value.type for value in floats], reverse_name(op.attr))
+        for operand, term in zip(floats, terms, strict=True):
+            self.add(adjoints, operand, term)
+
+    def _outer(self, op: Op) -> list[Value]:
+        """The active scalars from outside that the regions of `op` read."""
+        inside = {v for region in op.regions for v in (*region.yields, *(u for o in region.ops for u in uses(o)))}
+        return self.scalars([value for value in free_values(op) if value in inside])
+
+    def _if(self, op: Op, adjoints: Adjoints) -> None:
+        outer = self._outer(op)
+
+        def side(region: Region) -> list[Value]:
+            inner = {value: adjoints[value] for value in outer if value in adjoints}
+            for value, result in zip(region.yields, op.results, strict=True):
+                self.add(inner, value, adjoints.get(result))
+            yields = self.primal.revisit(region, (), lambda: self.sweep(region, inner))
+            return totals(inner, outer) + yields
+
+        results = self.b.branch(self.primal.value(op.operands[0]), lambda: side(op.body), lambda: side(op.regions[1]))
+        adjoints.update(zip(outer, results, strict=False))
+        self.primal.conclude(op, results[len(outer) :])
+
+    def _for(self, op: Op, adjoints: Adjoints) -> None:
+        b, primal, facts = self.b, self.primal, self.facts
+        count = b.op("extent", primal.value(op.operands[0] if op.name == "for" else op.results[-1]))
+        active = [each for each in op.carried() if self.scalars([each.current, each.last])]
+        sums = [each for each in active if facts.is_sum(each)]  # their adjoints are the same in every iteration
+        chained = [each for each in active if each not in sums]
+        outer, unordered = self._outer(op), facts.is_unordered(op)
+
+        def body(step: Value, *carried: Value) -> list[Value]:
+            inner = dict(zip(outer, carried, strict=False))
+            for each, adjoint in zip(chained, carried[len(outer) :], strict=False):
+                self.add(inner, each.next, adjoint)
+            for each in sums:
+                self.add(inner, each.next, adjoints.get(each.last))
+            index = step if unordered else b.op("sub", b.op("sub", count, ONE), step)
+            arguments = [index, *carried[len(outer) + len(chained) :]]
+            yields = primal.revisit(op.body, arguments, lambda: self.sweep(op.body, inner))
+            return totals(inner, [*outer, *(each.current for each in chained)]) + yields
+
+        firsts = totals(adjoints, [*outer, *(each.last for each in chained)])
+        firsts += map(primal.value, op.operands[1:] if primal.is_deferred(op) else ())
+        shares_table = any(o.name == "call" or not facts.identities.of.keys().isdisjoint(o.results) for o in op.walk())
+        results = b.loop(count, body, firsts, independent=unordered and not shares_table)
+        adjoints.update(zip(outer, results, strict=False))
+        for each, adjoint in zip(chained, results[len(outer) :], strict=False):
+            self.add(adjoints, each.first, adjoint)
+        for each in sums:
+            self.add(adjoints, each.first, adjoints.get(each.last))
+        primal.conclude(op, results[len(outer) + len(chained) :])
+
+    _while = _for
+
+
+def totals(adjoints: Adjoints, values: Sequence[Value]) -> list[Value]:
+    return [adjoints.get(value) or const(value.type, 0) for value in values]

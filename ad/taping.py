@@ -1,0 +1,153 @@
+"""The forward sweep, which fills the tape, and the reading of that tape for the reverse sweep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from adcc.ad.tape import Segment, Tape
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import ONE, ZERO, Function, Op, Region, Value, const, integer
+from adcc.ir.ops import Matrix, matrices
+from adcc.ir.rewriter import Rewriter
+from adcc.ir.types import Buffer, element_of
+
+_FIRST_CAPACITY = integer(16)
+
+
+def augmented_name(name: str) -> str:
+    return f"{name}.augmented"
+
+
+class Taping(Rewriter):
+    """`new` holds whatever is available where code is being built, the tape's handles included."""
+
+    def __init__(self, tape: Tape, b: Builder) -> None:
+        super().__init__(b)
+        self.tape, self.plan, self.deferral = tape, tape.plan, tape.plan.deferral
+
+    # Forwards
+
+    def advance(self, region: Region, arguments: Values = ()) -> None:
+        self.new.update(zip(region.params, arguments, strict=False))
+        later = self.deferral.deferred, self.deferral.trailing
+        self.rewrite_all(op for op in region.ops if not any(op in ops for ops in later))
+
+    def trail(self, region: Region) -> list[Value]:
+        """Finish a region whose deferred operations have run."""
+        self.rewrite_all(op for op in region.ops if op in self.deferral.trailing)
+        return self.values(region.yields)
+
+    def callee(self, function: Function) -> list[Value]:
+        """The results of a function, and its frame."""
+        b = self.b
+        results = self.inline(function.body, [b.region.add_param(param.type) for param in function.params])
+        record, slots = self.tape.frame_records[function.name], self.tape.slots[function.body]
+        frame = b.alloc(record, [ONE]) if slots else const(Buffer(record))
+        for field, slot in enumerate(slots):
+            b.store(frame, ZERO, self.new[slot], field)
+        return [*results, frame]
+
+    def rewrite(self, op: Op) -> Values:
+        if op.name == "if":
+            return self._branch(op)
+        if op.is_loop:
+            return self._loop(op)
+        if frame := self.tape.frames.get(op):
+            types = [value.type for value in (*op.results, frame)]
+            *results, self.new[frame] = self.b.emit("call", self.values(op.operands), types, augmented_name(op.attr))
+            return results
+        for position in (0, 1) if op.name == "matmul" else ():
+            if copy := self.tape.copies.get((op, position)):
+                self.new[copy] = self._copy_factor(op, position)
+        return self.copy(op)
+
+    def _branch(self, op: Op) -> Values:
+        slots = [slot for region in op.regions for slot in self.tape.slots[region]]
+
+        def side(region: Region) -> list[Value]:
+            yields, own = self.inline(region), set(self.tape.slots[region])
+            return yields + [self.new[slot] if slot in own else const(slot.type) for slot in slots]
+
+        results = self.b.branch(self.value(op.operands[0]), lambda: side(op.body), lambda: side(op.regions[1]))
+        self.new.update(zip(slots, results[len(op.results) :], strict=True))
+        return results
+
+    def _loop(self, op: Op) -> Values:
+        b, count = self.b, len(op.operands) - 1
+        growing = self.tape.written[op] if op.name == "while" else []
+        for segment in self.tape.opened[op] if op.name == "for" else ():
+            counts = [self.value(loop.operands[0]) for loop in segment.loops]
+            self.new[segment.handle] = b.alloc(element_of(segment.handle.type), counts)
+        empty = [value for segment in growing for value in (const(segment.handle.type), ZERO)]
+        new = b.start(op.name, [*self.values(op.operands), *empty], op.attr)
+        with b.inside(new.body):
+            index, *params = new.body.params
+            yields = self.inline(op.body, new.body.params)
+            for segment in growing:
+                yields[count:count] = grown = self._grow(index, *params[count:])
+                self.new[segment.handle] = grown[0]
+            for segment in self.tape.written[op]:
+                for field, slot in segment.fields:
+                    b.store(self.new[segment.handle], self._position(segment), self.new[slot], field)
+            new.body.yields = yields
+        results = b.finish(new)
+        self.new.update((segment.handle, results[count]) for segment in growing)
+        return results[:count] + results[count + len(empty) :]
+
+    def _grow(self, used: Value, buffer: Value, capacity: Value) -> list[Value]:
+        b = self.b
+
+        def doubled() -> list[Value]:
+            size = b.op("max", b.op("add", capacity, capacity), _FIRST_CAPACITY)
+            return [*b.emit("resize", [buffer, used, size], [buffer.type]), size]
+
+        return b.branch(b.op("eq", used, capacity), doubled, lambda: [buffer, capacity])
+
+    def _position(self, segment: Segment) -> Value:
+        outermost, *inner = segment.loops
+        counts = [ONE, *(self.value(loop.operands[0]) for loop in inner)]
+        return self.b.row_major([self.new[loop.body.params[0]] for loop in (outermost, *inner)], counts)
+
+    def _factor_shape(self, product: Op, position: int) -> list[Value]:
+        m, n, k = self.values(product.operands[:3])
+        return [k, n] if position else [m, k]
+
+    def _copy_factor(self, product: Op, position: int) -> Value:
+        b, factor = self.b, Matrix(*self.values(matrices(product)[position]))
+        shape = self._factor_shape(product, position)
+        copy = b.alloc(element_of(factor.buffer.type), shape)
+        b.nest(shape, lambda at: b.store(copy, b.row_major(at, shape), b.load(factor.buffer, factor.position(b, *at))))
+        return copy
+
+    # Backwards
+
+    def operand(self, product: Op, position: int) -> Matrix:
+        if copy := self.tape.copies.get((product, position)):
+            return Matrix(self.new[copy], ZERO, self._factor_shape(product, position)[1], ONE)
+        return Matrix(*self.values(matrices(product)[position]))
+
+    def frame(self, call: Op) -> Value:
+        return self.new[self.tape.frames[call]]
+
+    def is_deferred(self, op: Op) -> bool:
+        return op in self.deferral.deferred
+
+    def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
+        if region in self.deferral.joint:
+            self.advance(region, arguments)
+            sweep()
+            return self.trail(region)
+        self.new.update(zip(region.params, arguments, strict=False))
+        self.recall(region)
+        sweep()
+        return []
+
+    def recall(self, region: Region) -> None:
+        """Load what a loop's body kept, and recompute the rest of what is needed from a region."""
+        for segment in self.tape.written[region.owner] if region.owner else ():
+            for field, slot in segment.fields:
+                self.new[slot] = self.b.load(self.new[segment.handle], self._position(segment), field)
+        self.rewrite_all(op for op in region.ops if op in self.plan.recomputed)
+
+    def conclude(self, op: Op, results: Values) -> None:
+        self.new.update(zip(op.results, results, strict=False))

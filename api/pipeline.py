@@ -1,0 +1,44 @@
+"""From a Python function to the optimised IR of each of its modes."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable
+from types import FunctionType
+
+from adcc.ad.modes import differentiate
+from adcc.ad.placement import place_on_tape
+from adcc.frontend.entry import translate
+from adcc.ir.nodes import Module
+from adcc.ir.passes.hoisting import hoist_allocations
+from adcc.ir.passes.ownership import count_references
+from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, BEFORE_DIFFERENTIATION, Pass
+from adcc.ir.passes.stack import place_on_stack
+from adcc.ir.signature import Compiled, Signature
+from adcc.ir.verifier import verify
+
+MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
+
+
+def compile_function(
+    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False
+) -> Compiled:
+    """With `naive`, the tapes hold every value that the reverse sweep needs."""
+    module, signature = translate(function, signature, recursion_limit)
+    primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
+    derivatives, taped = differentiate(primal, signature, naive=naive)
+    modes = {}
+    for name, mode in ({"primal": primal} | derivatives).items():
+        placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
+        modes[name] = _run(mode, [*AFTER_DIFFERENTIATION, *placement, *MEMORY], "differentiation")
+        verify(modes[name], after="the last pass")
+    return Compiled(signature, modes, taped)
+
+
+def _run(module: Module, passes: Iterable[Pass], maker: str) -> Module:
+    for step in passes:
+        if os.environ.get("ADCC_VERIFY"):  # the tests set it, so that a fault names its pass
+            verify(module, after=maker)
+        module, maker = step(module), getattr(step, "__name__", "placement")
+    return module
