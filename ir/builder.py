@@ -85,7 +85,9 @@ class Builder:
         return self._reduce("or", conditions, FALSE)
 
     def evaluate(self, p: Polynomial) -> Value:
-        return self.sum(self.product([integer(factor), *monomial]) for monomial, factor in p.terms.items())
+        """Outermost values first, so that as much as possible leaves the loops."""
+        terms = [self.product([integer(factor), *monomial]) for monomial, factor in p.terms.items()]
+        return self.sum(sorted(terms, key=lambda term: term.region.depth))
 
     def row_major(self, indices: Values, extents: Values) -> Value:
         flat: Value = ZERO

@@ -6,7 +6,7 @@ defined, so they need no context. They assume that nothing wraps, and so give up
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
 from adcc.ir.nodes import Const, Value
@@ -76,6 +76,15 @@ class Polynomial:
 
     def atoms(self) -> list[Value]:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
+
+    def substitute(self, replacements: Mapping[Value, Polynomial]) -> Polynomial:
+        total = Polynomial({})
+        for monomial, coefficient in self.terms.items():
+            term = Polynomial.number(coefficient)
+            for atom in monomial:
+                term *= replacements.get(atom) or Polynomial({(atom,): 1})
+            total += term
+        return total
 
     def divide(self, monomial: Monomial, coefficient: int = 1) -> tuple[Polynomial, Polynomial]:
         """The quotient of the terms that `coefficient * monomial` divides, and the other terms."""
@@ -156,6 +165,12 @@ def trip_count(atom: Value) -> Value | None:
     return owner.operands[position] if owner.name == "map" or (owner.name == "for" and position == 0) else None
 
 
+def unclamped(count: Value) -> Value:
+    """`n` for `max(n, 0)`, which it equals inside a loop of that many trips."""
+    clamp = count.made_by("max")
+    return clamp.operands[0] if clamp and polynomial(clamp.operands[1]).constant == 0 else count
+
+
 def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
     op = atom.op
     if op is None:
@@ -170,9 +185,8 @@ def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
 
 def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
     if count := trip_count(atom):
-        clamp = count.made_by("max")
-        if clamp and polynomial(clamp.operands[1]).constant == 0:  # the clamp is idle, or there would be no index
-            yield polynomial(clamp.operands[0]) - 1
+        if (inner := unclamped(count)) is not count:
+            yield polynomial(inner) - 1
         yield polynomial(count) - 1
     elif op := atom.made_by("wrap", "stretch"):
         yield polynomial(op.operands[1]) - 1

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value
 from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.polynomial import Polynomial, polynomial
 
 
 class Rewriter:
@@ -25,6 +26,9 @@ class Rewriter:
 
     def values(self, olds: Iterable[Value]) -> list[Value]:
         return [self.value(old) for old in olds]
+
+    def evaluate(self, old: Polynomial) -> Value:
+        return self.b.evaluate(old.substitute({atom: polynomial(self.value(atom)) for atom in old.atoms()}))
 
     def run(self, function: Function) -> Function:
         body = self.b.region
@@ -62,5 +66,11 @@ class Rewriter:
         return b.finish(new, [result.type for result in op.results])
 
 
-def map_functions(module: Module, change: Callable[[Function], Function]) -> Module:
-    return Module({name: change(function) for name, function in module.functions.items()}, module.entries)
+def map_functions(module: Module, change: Callable[[Function], Function], only_with: Collection[str] = ()) -> Module:
+    """If `only_with` names operations, a function that holds none of them stays as it is."""
+
+    def changed(function: Function) -> Function:
+        skip = only_with and not any(op.name in only_with for op in function.body.walk())
+        return function if skip else change(function)
+
+    return Module({name: changed(function) for name, function in module.functions.items()}, module.entries)

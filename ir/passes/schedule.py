@@ -5,12 +5,53 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from adcc.ir.nodes import Module
+from adcc.ir.passes.barriers import remove_gradient_barriers
+from adcc.ir.passes.branches import simplify_branches
+from adcc.ir.passes.by_value import pass_by_value
+from adcc.ir.passes.check_hoisting import hoist_checks
 from adcc.ir.passes.dead_code import remove_dead_code
+from adcc.ir.passes.forwarding import forward_loads
+from adcc.ir.passes.fusion import fuse_maps
+from adcc.ir.passes.induction import simplify_induction
+from adcc.ir.passes.initialising import merge_initialisation
+from adcc.ir.passes.load_hoisting import hoist_loads
 from adcc.ir.passes.lowering import lower_maps
+from adcc.ir.passes.scalarising import scalarise_allocations
+from adcc.ir.passes.unrolling import unroll_loops
+from adcc.ir.passes.versioning import version_loops
 
 Pass = Callable[[Module], Module]
 
 # These leave no `map`, and make no second version of a loop.
-BEFORE_DIFFERENTIATION: list[Pass] = [remove_dead_code, lower_maps, remove_dead_code]
+BEFORE_DIFFERENTIATION: list[Pass] = [
+    remove_dead_code,
+    simplify_branches,
+    simplify_induction,
+    fuse_maps,
+    lower_maps,
+    unroll_loops,
+    hoist_checks,
+    pass_by_value,
+    scalarise_allocations,
+    forward_loads,
+    remove_dead_code,
+    simplify_branches,
+    simplify_induction,
+    remove_dead_code,
+]
 
-AFTER_DIFFERENTIATION: list[Pass] = [remove_dead_code]
+AFTER_DIFFERENTIATION: list[Pass] = [
+    remove_gradient_barriers,
+    remove_dead_code,
+    simplify_induction,
+    unroll_loops,
+    scalarise_allocations,
+    forward_loads,
+    remove_dead_code,
+    simplify_branches,
+    hoist_checks,
+    version_loops,
+    merge_initialisation,
+    hoist_loads,
+    remove_dead_code,
+]

@@ -1,0 +1,40 @@
+"""Where operations and values lie in relation to the loops and branches around them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from adcc.ir.nodes import Op, Region, Value
+
+
+def is_invariant(value: Value, loop: Op) -> bool:
+    """Whether a value that is visible inside `loop` is made before it."""
+    return value.region.depth <= loop.parent.depth
+
+
+def owners(op: Op, within: Region | None = None) -> Iterator[Op]:
+    """The operations around `op` that lie in a region, or in the function, from the innermost out."""
+    while op.parent is not within and op.parent.owner is not None:
+        op = op.parent.owner
+        yield op
+
+
+def lifted_to(op: Op, region: Region) -> Op:
+    """The operation of `region` that is or holds `op`."""
+    return [op, *owners(op, region)][-1]
+
+
+def holds_loop(region: Region) -> bool:
+    return any(op.regions and op.body.repeats for op in region.walk())
+
+
+def may_fail(op: Op) -> bool:
+    return any(inner.name in ("check", "call") for inner in op.walk())
+
+
+def surely_reached(ops: list[Op]) -> Iterator[Op]:
+    """Those before the first that may fail. A later one may be safe only because a check has passed."""
+    for op in ops:
+        if may_fail(op):
+            return
+        yield op

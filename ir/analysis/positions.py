@@ -1,0 +1,69 @@
+"""Relates positions in flat memory to the indices of row-major arrays and of loop nests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from adcc.ir.nodes import Op, Value
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+
+
+def row_major(indices: Sequence[Value], extents: Sequence[Value]) -> Polynomial:
+    position = Polynomial.number(0)
+    for index, extent in zip(indices, extents, strict=True):
+        position = position * polynomial(extent) + polynomial(index)
+    return position
+
+
+def delinearise(position: Polynomial, extents: Sequence[Value]) -> list[Polynomial] | None:
+    """The indices of a position that is in bounds. The first needs no proof: it is in range if the others are."""
+    indices: list[Polynomial] = []
+    for extent in extents[:0:-1]:
+        divided = _divmod(position, polynomial(extent))
+        if divided is None:
+            return None
+        position = divided[0]
+        indices.insert(0, divided[1])
+    return [position, *indices] if extents else []
+
+
+def _divmod(dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial] | None:
+    if not divisor.terms:
+        return None
+    quotient, _ = dividend.divide(*max(divisor.terms.items(), key=lambda term: len(term[0])))
+    if divisor.constant:
+        quotient += (dividend - quotient * divisor).terms.get((), 0) // divisor.constant
+    for guess in (quotient, quotient - 1, quotient + 1):
+        remainder = dividend - guess * divisor
+        if is_natural(remainder) and is_natural(divisor - remainder - 1):
+            return guess, remainder
+    return None
+
+
+def uses_only_position(map: Op) -> bool:
+    """Whether the body of a map depends on its indices only through their row-major position."""
+    *outer, last = map.body.params
+    flattened = {**dict.fromkeys(outer, Polynomial.number(0)), last: row_major(map.body.params, map.operands)}
+    used = list(map.body.yields)
+    for op in map.body.walk():
+        used += [value for region in op.regions for value in region.yields]
+        if not (op.results and op.result.type is last.type and op.result not in polynomial(op.result).atoms()):
+            used += op.operands
+    indices = (polynomial(value) for value in used if value.type is last.type)
+    return all(index.substitute(flattened).key == index.key for index in indices)
+
+
+def dense_span(position: Polynomial, counts: dict[Value, Value]) -> tuple[Polynomial, Polynomial] | None:
+    """Its start and length, if `position` takes each value of one range once as indices run up to their counts."""
+    length, left = Polynomial.number(1), dict(counts)
+    while left:
+        for index in left:
+            stride, rest = position.divide((index,))
+            if length.key in (stride.key, (-stride).key):
+                break
+        else:
+            return None
+        count = polynomial(left.pop(index))
+        position = rest if stride.key == length.key else rest + stride * (count - 1)
+        length *= count
+    return position, length

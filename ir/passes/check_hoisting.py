@@ -1,0 +1,83 @@
+"""Makes a check once before a `for`, if every iteration would make it and its outcome can be told in advance.
+
+The call fails just when it would have. Of several failures, it may report one that a later iteration would meet.
+"""
+
+from __future__ import annotations
+
+from adcc.ir.analysis.nesting import is_invariant
+from adcc.ir.builder import Values
+from adcc.ir.nodes import ONE, ZERO, Module, Op, Value, integer
+from adcc.ir.ops import Status
+from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.rewriter import Rewriter, map_functions
+
+
+def hoist_checks(module: Module) -> Module:
+    return map_functions(module, lambda function: _Hoister().run(function), only_with=("check",))
+
+
+def _may_raise(op: Op) -> bool:
+    """The program's own errors may be there to forestall an implicit one, which must then not be reported."""
+    return any(o.name == "call" or (o.name == "check" and o.attr.status == Status.RAISED) for o in op.walk())
+
+
+def _is_fixed(op: Op, loop: Op) -> bool:
+    return op.name == "check" and all(is_invariant(operand, loop) for operand in op.operands)
+
+
+def _progression(op: Op, loop: Op) -> tuple[Polynomial, int] | None:
+    """For a bounds check of an index that moves by a constant step: its first value and that step."""
+    test = op.operands[0].made_by("within") if op.name == "check" else None
+    if test is None:
+        return None
+    index, extent = test.operands
+    step, first = polynomial(index).divide((loop.body.params[0],))
+    others = [extent, *first.atoms(), *(detail for detail in op.operands[1:] if detail is not index)]
+    return (first, step.constant) if step.constant and all(is_invariant(v, loop) for v in others) else None
+
+
+class _Hoister(Rewriter):
+    """It works on each new loop as that is finished, so a check can leave a whole nest."""
+
+    def rewrite(self, op: Op) -> Values:
+        results = self.copy(op)
+        if op.name == "for":
+            loop, span = self.b.region.ops.pop(), self.b.span
+            loop.body.ops = self.hoist_from(loop)
+            self.b.region.ops.append(loop)
+            self.b.span = span
+        return results
+
+    def hoist_from(self, loop: Op) -> list[Op]:
+        """Returns what stays in the body."""
+        b, count = self.b, loop.operands[0]
+        guarded = any(_may_raise(op) and not _is_fixed(op, loop) for op in loop.body.ops)
+        staying, ranges, blocked = [], [], False
+        for op in loop.body.ops:
+            b.span = op.span
+            if _is_fixed(op, loop) and not blocked:
+                b.check(b.op("or", b.op("le", count, ZERO), op.operands[0]), op.attr, *op.operands[1:])
+            elif not guarded and (progression := _progression(op, loop)):
+                ranges.append((op, *progression))
+            else:
+                staying.append(op)
+                blocked = blocked or _may_raise(op)
+        for op, first, step in ranges:  # last, since a fixed check fails in the first iteration
+            b.span = op.span
+            self.check_range(op, count, b.evaluate(first), step)
+        return staying
+
+    def check_range(self, check: Op, count: Value, first: Value, step: int) -> None:
+        """Counts the trips that stay in bounds, which cannot overflow as the last index might."""
+        b, test = self.b, check.operands[0].op
+        assert test is not None
+        index, extent = test.operands
+        room = b.op("sub", b.op("sub", extent, ONE), first) if step > 0 else b.op("add", first, extent)
+        more = b.op("floordiv", room, integer(abs(step)))
+        starts_within = ZERO is first and step == 1  # then the count is right for an empty axis too
+        trips = b.op("add", more, ONE)
+        if not starts_within:
+            trips = b.op("select", b.op("within", first, extent), trips, ZERO)
+        offender = b.op("add", first, b.op("mul", trips, integer(step)))
+        b.check(b.op("le", count, trips), check.attr, *(offender if v is index else v for v in check.operands[1:]))

@@ -1,0 +1,72 @@
+"""Replaces a load with the value that was last loaded from its place, or stored there."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from adcc.ir.analysis.aliasing import Aliasing, Roots
+from adcc.ir.builder import Values
+from adcc.ir.nodes import Module, Op, Region, Value
+from adcc.ir.polynomial import polynomial
+from adcc.ir.rewriter import Rewriter, map_functions
+
+
+def forward_loads(module: Module) -> Module:
+    aliasing = Aliasing(module)
+    return map_functions(module, lambda function: _Forwarder(aliasing).run(function), only_with=("load",))
+
+
+class _Base(NamedTuple):
+    """An access but for its constant offset. Different offsets from one base are different places."""
+
+    buffer: Value
+    field: int | None
+    position: Hashable
+
+
+_Contents = dict[Roots, dict[_Base, dict[int, Value]]]
+
+
+class _Forwarder(Rewriter):
+    def __init__(self, aliasing: Aliasing) -> None:
+        super().__init__()
+        self.aliasing = aliasing
+        self.scopes: list[_Contents] = []  # what each open region has learnt
+
+    def inline(self, region: Region, arguments: Values = ()) -> list[Value]:
+        if region.owner is not None and region.repeats:
+            self.forget(self.aliasing.writes(region.owner))
+        self.scopes.append({})
+        yields = super().inline(region, arguments)
+        self.scopes.pop()
+        return yields
+
+    def rewrite(self, op: Op) -> Values:
+        if op.name not in ("load", "store", "accumulate"):
+            if op.name in ("matmul", "call"):
+                self.forget(self.aliasing.writes(op))
+            return self.copy(op)
+        buffer, index, *stored = self.values(op.operands)
+        position, roots = polynomial(index), self.aliasing.roots(op.operands[0])
+        offset = position.terms.get((), 0)
+        base = _Base(buffer, op.attr, (position - offset).key)
+        known = [offsets for scope in self.scopes if (offsets := scope.get(roots, {}).get(base))]
+        for offsets in known:
+            if op.name != "load":
+                offsets.pop(offset, None)
+            elif offset in offsets:
+                return [offsets[offset]]
+        if op.name != "load":
+            self.forget(roots, base)
+        results = self.copy(op)
+        if op.name != "accumulate":
+            self.scopes[-1].setdefault(roots, {}).setdefault(base, {})[offset] = (stored or results)[0]
+        return results
+
+    def forget(self, written: Roots, spared: _Base | None = None) -> None:
+        """All that a write may change, apart from one base and the other fields of its records."""
+        for scope in self.scopes:
+            for roots in [roots for roots in scope if not roots.isdisjoint(written)]:
+                bases = scope[roots].items() if spared else ()
+                scope[roots] = {b: held for b, held in bases if spared and (b == spared or b.field != spared.field)}

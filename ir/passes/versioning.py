@@ -1,0 +1,107 @@
+"""Gives a loop a second version for the usual case: no index is negative or out of bounds, and no axis is broadcast.
+
+One test before the loop chooses. It stands as far out as it can, and no operation is copied more than once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
+from adcc.ir.analysis.ranges import least_values
+from adcc.ir.builder import Values
+from adcc.ir.nodes import FALSE, ZERO, Module, Op, Value, integer
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.rewriter import Rewriter, map_functions
+
+_SAFE_BITS = 58  # a dozen terms of this size cannot overflow
+
+
+def version_loops(module: Module) -> Module:
+    return map_functions(module, lambda f: _Versioner().run(f), only_with=("check", "wrap", "stretch"))
+
+
+class _Premise(NamedTuple):
+    """What makes an operation needless throughout a loop."""
+
+    naturals: tuple[Polynomial, ...] = ()
+    equal: tuple[Value, ...] = ()
+    true: tuple[Value, ...] = ()
+
+
+def _premise(op: Op, loop: Op) -> _Premise | None:
+    if op.name == "stretch":
+        extents = tuple(op.operands[1:])
+        return _Premise(equal=extents) if all(is_invariant(extent, loop) for extent in extents) else None
+    if op.name not in ("wrap", "check") or _is_guarded(op, loop):
+        return None
+    if op.name == "wrap":
+        return _all_natural([polynomial(op.operands[0])], loop)
+    condition = op.operands[0]
+    if is_invariant(condition, loop):
+        return None if condition is FALSE else _Premise(true=(condition,))
+    if test := condition.made_by("within"):
+        index, extent = map(polynomial, test.operands)
+        return _all_natural([index + extent, extent - index - 1], loop)
+    return None
+
+
+def _is_guarded(op: Op, loop: Op) -> bool:
+    """A branch that varies is often there to keep an index in range, where a test of the whole loop would fail."""
+    return any(o.name == "if" and not is_invariant(o.operands[0], loop) for o in owners(op, loop.body))
+
+
+def _all_natural(expressions: list[Polynomial], loop: Op) -> _Premise | None:
+    naturals: list[Polynomial] = []
+    for expression in expressions:
+        least = least_values(expression, loop)
+        if least is None or any(is_natural(-value - 1) for value in least):
+            return None
+        naturals += least
+    return _Premise(tuple(naturals))
+
+
+def _obstacles(loop: Op) -> Iterator[Op]:
+    """What is worth a second version: all that the innermost loops of a nest could each be rid of."""
+    for inner in loop.walk():
+        if inner.is_loop and not holds_loop(inner.body):
+            yield from (op for op in inner.body.walk() if _premise(op, inner))
+
+
+class _Versioner(Rewriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.needless: dict[Op, _Premise] | None = None  # None outside any version
+
+    def rewrite(self, op: Op) -> Values:
+        if self.needless is not None:
+            return self.values(op.operands[: len(op.results)]) if op in self.needless else self.copy(op)
+        obstacles = list(_obstacles(op)) if op.is_loop else []
+        if not obstacles or not all(_premise(obstacle, op) for obstacle in obstacles):
+            return self.copy(op)
+        premises = {inner: premise for inner in op.body.walk() if (premise := _premise(inner, op))}
+        usual = self.b.all(dict.fromkeys(test for premise in premises.values() for test in self.tests(premise)))
+        return self.b.branch(usual, lambda: self.version(op, premises), lambda: self.version(op, {}))
+
+    def version(self, loop: Op, needless: dict[Op, _Premise]) -> Values:
+        self.needless = needless
+        results = self.copy(loop)
+        self.needless = None
+        return results
+
+    def tests(self, premise: _Premise) -> Iterator[Value]:
+        yield from self.values(premise.true)
+        if premise.equal:
+            yield self.b.op("eq", *self.values(premise.equal))
+        for natural in premise.naturals:
+            yield self.b.op("le", ZERO, self.evaluate(natural))
+            yield from self.overflow_tests(natural)
+
+    def overflow_tests(self, p: Polynomial) -> Iterator[Value]:
+        if len(p.terms) == 1 and (p.atom or p.constant):
+            return
+        for monomial, coefficient in p.terms.items():
+            for atom in monomial:
+                limit = 1 << (_SAFE_BITS - abs(coefficient).bit_length()) // len(monomial)
+                yield self.b.op("within", self.value(atom), integer(limit))
