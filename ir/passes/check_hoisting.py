@@ -57,7 +57,7 @@ class _Hoister(Rewriter):
         for op in loop.body.ops:
             b.span = op.span
             if _is_fixed(op, loop) and not blocked:
-                b.check(b.op("or", b.op("le", count, ZERO), op.operands[0]), op.attr, *op.operands[1:])
+                self.check_if_run(count, op.operands[0], op, op.operands[1:])
             elif not guarded and (progression := _progression(op, loop)):
                 ranges.append((op, *progression))
             else:
@@ -74,10 +74,12 @@ class _Hoister(Rewriter):
         assert test is not None
         index, extent = test.operands
         room = b.op("sub", b.op("sub", extent, ONE), first) if step > 0 else b.op("add", first, extent)
-        more = b.op("floordiv", room, integer(abs(step)))
-        starts_within = ZERO is first and step == 1  # then the count is right for an empty axis too
-        trips = b.op("add", more, ONE)
-        if not starts_within:
+        trips = b.op("add", b.op("floordiv", room, integer(abs(step))), ONE)
+        if first is not ZERO or step != 1:
             trips = b.op("select", b.op("within", first, extent), trips, ZERO)
         offender = b.op("add", first, b.op("mul", trips, integer(step)))
-        b.check(b.op("le", count, trips), check.attr, *(offender if v is index else v for v in check.operands[1:]))
+        details = [offender if detail is index else detail for detail in check.operands[1:]]
+        self.check_if_run(count, b.op("le", count, trips), check, details)
+
+    def check_if_run(self, count: Value, condition: Value, check: Op, details: Values) -> None:
+        self.b.check(self.b.op("or", self.b.op("le", count, ZERO), condition), check.attr, *details)

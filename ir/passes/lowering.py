@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from adcc.ir.analysis.positions import uses_only_position
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Module, Op, Value
+from adcc.ir.nodes import ZERO, Const, Module, Op, Value
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import element_of
 
@@ -18,10 +19,17 @@ class _Lowerer(Rewriter):
             return self.copy(op)
         b, extents = self.b, self.values(op.operands)
         buffer = b.alloc(element_of(op.result.type), extents)
+        # One long loop vectorises better than a nest, but a nest of constant extents unrolls better.
+        if len(extents) > 1 and not all(isinstance(extent, Const) for extent in extents) and uses_only_position(op):
+            return self.fill(op, buffer, [b.product(extents)])
+        return self.fill(op, buffer, extents)
 
-        def fill(indices: list[Value]) -> None:
-            (element,) = self.inline(op.body, indices)
-            b.store(buffer, b.row_major(indices, extents), element)
+    def fill(self, op: Op, buffer: Value, counts: Values) -> Values:
+        b, leading = self.b, [ZERO] * (len(op.operands) - len(counts))
 
-        b.nest(extents, fill)
+        def store(indices: list[Value]) -> None:
+            (element,) = self.inline(op.body, [*leading, *indices])
+            b.store(buffer, b.row_major(indices, counts), element)
+
+        b.nest(counts, store)
         return [buffer]

@@ -17,6 +17,7 @@ from adcc.ir.passes.initialising import merge_initialisation
 from adcc.ir.passes.load_hoisting import hoist_loads
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.scalarising import scalarise_allocations
+from adcc.ir.passes.sinking import sink_scalars
 from adcc.ir.passes.unrolling import unroll_loops
 from adcc.ir.passes.versioning import version_loops
 
@@ -38,6 +39,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     simplify_branches,
     simplify_induction,
     remove_dead_code,
+    sink_scalars,
 ]
 
 AFTER_DIFFERENTIATION: list[Pass] = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Module, Op, Region, Value, integer
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
-from adcc.ir.polynomial import at_most
+from adcc.ir.polynomial import at_most, polynomial, trip_count, unclamped
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64
 
@@ -21,7 +21,8 @@ def _most_trips(count: Value) -> int:
     """The budget stands for any number that is too large."""
     if isinstance(count, Const):
         return int(count.value) if count.value <= _MAX_TRIPS else _BUDGET
-    if not at_most(count, integer(_MAX_TRIPS)):
+    becomes_constant = all(trip_count(atom) for atom in polynomial(unclamped(count)).atoms())
+    if not becomes_constant or not at_most(count, integer(_MAX_TRIPS)):
         return _BUDGET
     return next(trips for trips in range(_MAX_TRIPS + 1) if at_most(count, integer(trips)))
 

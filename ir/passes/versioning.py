@@ -12,9 +12,10 @@ from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.analysis.ranges import least_values
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Module, Op, Value, integer
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.polynomial import Polynomial, at_most, is_natural, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
+_SHORT = 4
 _SAFE_BITS = 58  # a dozen terms of this size cannot overflow
 
 
@@ -62,10 +63,14 @@ def _all_natural(expressions: list[Polynomial], loop: Op) -> _Premise | None:
     return _Premise(tuple(naturals))
 
 
+def _is_short(loop: Op) -> bool:
+    return loop.name == "for" and at_most(loop.operands[0], integer(_SHORT))
+
+
 def _obstacles(loop: Op) -> Iterator[Op]:
     """What is worth a second version: all that the innermost loops of a nest could each be rid of."""
     for inner in loop.walk():
-        if inner.is_loop and not holds_loop(inner.body):
+        if inner.is_loop and not holds_loop(inner.body) and not _is_short(inner):
             yield from (op for op in inner.body.walk() if _premise(op, inner))
 
 
@@ -85,8 +90,13 @@ class _Versioner(Rewriter):
         return self.b.branch(usual, lambda: self.version(op, premises), lambda: self.version(op, {}))
 
     def version(self, loop: Op, needless: dict[Op, _Premise]) -> Values:
+        """Extents that are known to be equal become one value, and so do the indices made from them."""
+        equal = [premise.equal for premise in needless.values() if premise.equal]
+        before = {extent: self.value(extent) for extent, _ in equal}
+        self.new.update({extent: self.value(whole) for extent, whole in equal})
         self.needless = needless
         results = self.copy(loop)
+        self.new.update(before)
         self.needless = None
         return results
 
