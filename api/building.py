@@ -41,7 +41,7 @@ def build_library(
         with _ONE_AT_A_TIME:
             target = Target.named(cpu)
             functions = _compile(model, export, wrt)
-            contents = on_deep_stack(lambda: _contents(prefix, model.name, functions, target, outputs))
+            contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs))
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None
     write_all(contents)
@@ -69,7 +69,7 @@ def _compile(model: Path, export: Sequence[str], wrt: Sequence[str] | None) -> t
         os.chdir(folder)
 
 
-def _contents(
+def contents_of(
     prefix: str, model: str, functions: tuple[Compiled, ...], target: Target, outputs: Outputs
 ) -> dict[Path, str | bytes]:
     ir = "\n".join(
