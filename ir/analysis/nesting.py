@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from adcc.ir.nodes import Op, Region, Value
+from adcc.ir.nodes import Function, Op, Region, Value
 
 
 def is_invariant(value: Value, loop: Op) -> bool:
@@ -22,6 +22,10 @@ def owners(op: Op, within: Region | None = None) -> Iterator[Op]:
 def lifted_to(op: Op, region: Region) -> Op:
     """The operation of `region` that is or holds `op`."""
     return [op, *owners(op, region)][-1]
+
+
+def regions_of(function: Function) -> list[Region]:
+    return [function.body, *(region for op in function.body.walk() for region in op.regions)]
 
 
 def holds_loop(region: Region) -> bool:

@@ -1,4 +1,7 @@
-"""Replaces a load with the value that was last loaded from its place, or stored there."""
+"""Replaces a load with the value that was last loaded from its place, or stored there.
+
+An accumulation into a known value becomes a store, and a store of what is there already goes.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Module, Op, Region, Value
+from adcc.ir.nodes import Module, Op, Region, Value, is_buffer
 from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -51,18 +54,23 @@ class _Forwarder(Rewriter):
         position, roots = polynomial(index), self.aliasing.roots(op.operands[0])
         offset = position.terms.get((), 0)
         base = _Base(buffer, op.attr, (position - offset).key)
-        known = [offsets for scope in self.scopes if (offsets := scope.get(roots, {}).get(base))]
-        for offsets in known:
-            if op.name != "load":
-                offsets.pop(offset, None)
-            elif offset in offsets:
-                return [offsets[offset]]
-        if op.name != "load":
+        known = (scope.get(roots, {}).get(base, {}) for scope in self.scopes)
+        holders = [offsets for offsets in known if offset in offsets]
+        held = holders[-1][offset] if holders else None
+        if op.name == "load":
+            value = held or self.copy(op)[0]
+        else:
+            for offsets in holders:
+                del offsets[offset]
             self.forget(roots, base)
-        results = self.copy(op)
-        if op.name != "accumulate":
-            self.scopes[-1].setdefault(roots, {}).setdefault(base, {})[offset] = (stored or results)[0]
-        return results
+            if op.name == "accumulate" and held is None:
+                return self.copy(op)
+            value = self.b.op("add", held, *stored) if held and op.name == "accumulate" else stored[0]
+            if value is not held:
+                self.b.store(buffer, index, value, op.attr)
+        if not is_buffer(value):  # a `release` may count on the record's reference
+            self.scopes[-1].setdefault(roots, {}).setdefault(base, {})[offset] = value
+        return [value]
 
     def forget(self, written: Roots, spared: _Base | None = None) -> None:
         """All that a write may change, apart from one base and the other fields of its records."""

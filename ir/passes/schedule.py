@@ -10,11 +10,14 @@ from adcc.ir.passes.branches import simplify_branches
 from adcc.ir.passes.by_value import pass_by_value
 from adcc.ir.passes.check_hoisting import hoist_checks
 from adcc.ir.passes.dead_code import remove_dead_code
+from adcc.ir.passes.dead_stores import remove_dead_stores
+from adcc.ir.passes.extents import settle_extents
 from adcc.ir.passes.forwarding import forward_loads
 from adcc.ir.passes.fusion import fuse_maps
 from adcc.ir.passes.induction import simplify_induction
 from adcc.ir.passes.initialising import merge_initialisation
 from adcc.ir.passes.load_hoisting import hoist_loads
+from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.scalarising import scalarise_allocations
 from adcc.ir.passes.sinking import sink_scalars
@@ -28,6 +31,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     remove_dead_code,
     simplify_branches,
     simplify_induction,
+    settle_extents,
     fuse_maps,
     lower_maps,
     unroll_loops,
@@ -48,12 +52,15 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     simplify_induction,
     unroll_loops,
     scalarise_allocations,
-    forward_loads,
-    remove_dead_code,
     simplify_branches,
     hoist_checks,
-    version_loops,
+    remove_dead_code,
     merge_initialisation,
+    merge_loops,
+    version_loops,
+    merge_initialisation,  # again, since no index is stretched in the usual version
+    forward_loads,
+    remove_dead_stores,
     hoist_loads,
     remove_dead_code,
 ]

@@ -5,13 +5,13 @@ One test before the loop chooses. It stands as far out as it can, and no operati
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.analysis.ranges import least_values
 from adcc.ir.builder import Values
-from adcc.ir.nodes import FALSE, ZERO, Module, Op, Value, integer
+from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
 from adcc.ir.polynomial import Polynomial, at_most, is_natural, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -27,14 +27,16 @@ class _Premise(NamedTuple):
     """What makes an operation needless throughout a loop."""
 
     naturals: tuple[Polynomial, ...] = ()
-    equal: tuple[Value, ...] = ()
+    equal: tuple[tuple[Value, Value], ...] = ()
     true: tuple[Value, ...] = ()
 
 
 def _premise(op: Op, loop: Op) -> _Premise | None:
     if op.name == "stretch":
-        extents = tuple(op.operands[1:])
-        return _Premise(equal=extents) if all(is_invariant(extent, loop) for extent in extents) else None
+        _, extent, whole = op.operands
+        cases = _cases(extent, loop)
+        known = all(is_invariant(value, loop) for value in (*cases, whole))
+        return _Premise(equal=tuple((case, whole) for case in cases)) if known else None
     if op.name not in ("wrap", "check") or _is_guarded(op, loop):
         return None
     if op.name == "wrap":
@@ -46,6 +48,12 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
         index, extent = map(polynomial, test.operands)
         return _all_natural([index + extent, extent - index - 1], loop)
     return None
+
+
+def _cases(extent: Value, loop: Op) -> list[Value]:
+    """What an extent may be, if `loop` chooses it."""
+    choice = None if is_invariant(extent, loop) else extent.made_by("select")
+    return [case for side in choice.operands[1:] for case in _cases(side, loop)] if choice else [extent]
 
 
 def _is_guarded(op: Op, loop: Op) -> bool:
@@ -74,6 +82,15 @@ def _obstacles(loop: Op) -> Iterator[Op]:
             yield from (op for op in inner.body.walk() if _premise(op, inner))
 
 
+def _representatives(pairs: Iterable[tuple[Value, Value]]) -> dict[Value, Value]:
+    """For each value, the simplest of those that the pairs make equal to it."""
+    classes: dict[Value, set[Value]] = {}
+    for a, b in pairs:
+        joined = classes.get(a, {a}) | classes.get(b, {b})
+        classes.update(dict.fromkeys(joined, joined))
+    return {value: min(equal, key=lambda v: (not isinstance(v, Const), v.serial)) for value, equal in classes.items()}
+
+
 class _Versioner(Rewriter):
     def __init__(self) -> None:
         super().__init__()
@@ -91,9 +108,9 @@ class _Versioner(Rewriter):
 
     def version(self, loop: Op, needless: dict[Op, _Premise]) -> Values:
         """Extents that are known to be equal become one value, and so do the indices made from them."""
-        equal = [premise.equal for premise in needless.values() if premise.equal]
-        before = {extent: self.value(extent) for extent, _ in equal}
-        self.new.update({extent: self.value(whole) for extent, whole in equal})
+        oldest = _representatives(pair for premise in needless.values() for pair in premise.equal)
+        before = {extent: self.value(extent) for extent in oldest}
+        self.new.update({extent: before[chosen] for extent, chosen in oldest.items()})
         self.needless = needless
         results = self.copy(loop)
         self.new.update(before)
@@ -102,8 +119,8 @@ class _Versioner(Rewriter):
 
     def tests(self, premise: _Premise) -> Iterator[Value]:
         yield from self.values(premise.true)
-        if premise.equal:
-            yield self.b.op("eq", *self.values(premise.equal))
+        for pair in premise.equal:
+            yield self.b.op("eq", *self.values(pair))
         for natural in premise.naturals:
             yield self.b.op("le", ZERO, self.evaluate(natural))
             yield from self.overflow_tests(natural)
