@@ -65,7 +65,8 @@ def write_all(contents: Mapping[Path, str | bytes]) -> None:
     refuse_foreign(contents)
     folder = next(iter(contents)).parent
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".adcc-", dir=folder) as staging:
             _replace(contents, Path(staging))
     except OSError as error:

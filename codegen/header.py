@@ -148,8 +148,8 @@ def _origin(field: Field) -> str:
     span = field.span
     if span is None or not span.line:
         return field.note or "kept for reverse"
-    if field.name:  # it holds no expression's value
-        return f"{span.place}: {field.note or field.name}"
+    if field.name or span.text.startswith("def "):  # it holds no expression's value
+        return f"{span.place}: {field.note or field.name or 'kept for reverse'}"
     return f"{span.place}: {span.text}" + (f" ({field.note})" if field.note else "")
 
 
@@ -166,7 +166,7 @@ def _shown(spec: Spec) -> str:
     if isinstance(spec, TupleSpec):
         return f"tuple[{', '.join(map(_shown, spec.items))}]"
     if isinstance(spec, ArraySpec):
-        return f"{spec.type.name}[{', '.join(':' if extent is None else str(extent) for extent in spec.extents)}]"
+        return f"{spec.type.name}[{', '.join(':' if extent is None else repr(extent) for extent in spec.extents)}]"
     return {"f": "float", "i": "int", "b": "bool"}[spec.type.dtype.kind] if spec.python else spec.type.name
 
 

@@ -70,3 +70,9 @@ def test_a_failure_half_way_leaves_what_was_there(tmp_path, monkeypatch, earlier
     with pytest.raises(UsageError, match="No space left"):
         write_all(contents(tmp_path, "two"))
     assert snapshot(tmp_path) == before
+
+
+def test_a_file_in_place_of_the_folder(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(UsageError, match="notes: Not a directory"):
+        write_all(contents(tmp_path / "notes", "one"))

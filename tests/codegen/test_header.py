@@ -95,6 +95,13 @@ def test_the_tape_names_its_source_and_the_manifest_agrees(tmp_path):
     assert [f["line"] for f in fields if f["name"] in ("id", "A_i")] == [None, 2]
 
 
+def test_a_kept_argument_is_named_without_the_whole_def(tmp_path):
+    (tmp_path / "model.py").write_text("def f(x: f64['n'], a: float):\n")
+    taped = [Field(F64, Span(str(tmp_path / "model.py"), 1), note="the argument a")]
+    text = accepted(tmp_path, interface(function("f", [Parameter("x", ArraySpec(F64, ("n",)))], taped=taped)))
+    assert "/* model.py:1: the argument a */" in text and "f(x: Const[f64['n']])" in text
+
+
 def test_another_layout_does_not_compile(tmp_path):
     (tmp_path / "h.h").write_text(header_text(interface(function("f", [X], taped=[Field(F64)]))))
     command = ["cc", "-std=c99", "-fsyntax-only", "-Ddouble=__int128", "-x", "c", "h.h"]
