@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -15,7 +15,7 @@ from adcc.frontend.merging import forget
 from adcc.frontend.registry import FUNCTIONS, Primitive
 from adcc.frontend.scopes import Frame, Scope, definition
 from adcc.frontend.tracer import Cell, Tracer
-from adcc.frontend.values import NONE, Closure, Method, Raisable, Static, Stream, Tuple, Val, describe, parts
+from adcc.frontend.values import NONE, Closure, Method, Raisable, Static, Tuple, Val, describe
 from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
 
@@ -61,7 +61,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
     target = getattr(function.value, "numpy_type", function.value)
     if hasattr(target, "cache_info"):  # functools.cache changes no result
         target = target.__wrapped__
-    if target.__hash__ and target in FUNCTIONS:
+    if isinstance(target, Hashable) and target in FUNCTIONS:
         return FUNCTIONS[target]
     if isinstance(target, Primitive | np.ufunc) or is_exception_class(target):
         return target
@@ -124,6 +124,5 @@ def inline(t: Tracer, scope: Scope, parent: Frame, variables: Mapping[str, Val])
     finally:
         t.inlining.pop()
     t.program.inlined[scope].append(values_made() - start)
-    if not any(isinstance(part, Closure | Stream) for part in parts(result)):
-        forget(t, frame)
+    forget(t, frame, result)
     return result

@@ -194,16 +194,20 @@ def _slice(t: Tracer, given: Slice, extent: Value) -> tuple[Value, Value, Value]
     def bound(index: Value | None, default: Value, low: Value | None, high: Value | None) -> Value:
         if index is None:
             return default
-        from_end, far = b.op("add", index, extent), not (isinstance(index, Const) and abs(index.value) < 1 << 31)
-        from_end = b.op("max", from_end, low or integer(-1)) if low or far else from_end
+        from_end = b.op("add", index, extent)
+        from_end = b.op("max", from_end, low) if low else from_end
         return b.op("select", b.op("lt", index, ZERO), from_end, b.op("min", index, high) if high else index)
 
     last, before = b.op("sub", extent, ONE), integer(-1)
     forward = b.op("lt", ZERO, step)
+    # The distance between bounds that may be huge must not overflow.
+    far = not all(isinstance(end, Const) and abs(end.value) < 1 << 31 for end in (start, stop) if end)
     ends = []
     if b.truth(forward) is not False:
-        ends.append((bound(start, ZERO, ZERO, None), bound(stop, extent, None, extent)))
+        ends.append((bound(start, ZERO, ZERO, None), bound(stop, extent, ZERO if far else None, extent)))
     if b.truth(forward) is not True:
-        ends.append((bound(start, last, None, last), bound(stop, before, before, None)))
+        ends.append(
+            (bound(start, last, before if far else None, last), bound(stop, before, before, last if far else None))
+        )
     first, end = (b.op("select", forward, ends[0][side], ends[-1][side]) for side in (0, 1))
     return first, step, extent if given == _EVERYTHING else iteration.range_length(t, first, end, step)

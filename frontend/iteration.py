@@ -91,17 +91,16 @@ def comprehension(t: Tracer, node: Comprehension) -> Stream:
 
     if others or first.ifs:
         with t.within(frame):
-            items = _expand(t, node, node.generators, source)
-        forget(t, frame)
-        return consume(t, Tuple(tuple(items)))
+            items = Tuple(tuple(_expand(t, node, node.generators, source)))
+        forget(t, frame, items)
+        return consume(t, items)
     stream = consume(t, source)
 
     def item(index: Value) -> Val:
-        own = Frame(frame.function, frame.scope, frame.parent, frame.caller)
-        with t.within(own):
+        with t.within(frame):
             statements.assign(t, first.target, stream.item(index))
             result = expressions.optional(t, node.elt)
-        forget(t, own)
+        forget(t, frame, result)
         return result
 
     return Stream(stream.length, item, stream.depth, stream.unrolled)

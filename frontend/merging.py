@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from adcc.frontend.forms import filled, fillings, form_of, hole, join
 from adcc.frontend.scopes import Frame, next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
-from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Conflict, Number, Val
+from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Stream, Val, parts
 from adcc.ir.nodes import FALSE, ONE, ZERO, Value
 
 Path = Callable[[], Val | None]
@@ -111,8 +111,10 @@ def _peel(
     branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
 
 
-def forget(t: Tracer, frame: Frame) -> None:
-    t.state = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
+def forget(t: Tracer, frame: Frame, result: Val) -> None:
+    """Drop the variables of a frame that has ended, unless its result may still read them."""
+    if not any(isinstance(part, Closure | Stream) for part in parts(result)):
+        t.state = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
 
 
 def _form(t: Tracer, value: Val) -> Val:

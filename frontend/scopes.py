@@ -36,10 +36,12 @@ class Scope:
         self.body: list[ast.stmt] = [*(node.body if isinstance(node, ast.FunctionDef) else ()), ending]
         self.locals = {n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg)}
         self.locals |= {name for statement in self.body for name in bound_names(statement)}
-        for inner in (inner for statement in self.body for inner in own_nodes(statement)):
+        for inner in [inner for statement in self.body for inner in own_nodes(statement)]:
             if isinstance(inner, ast.Global | ast.Nonlocal):
                 self.locals -= set(inner.names)
                 self.globals |= set(inner.names) if isinstance(inner, ast.Global) else set()
+            elif isinstance(inner, ast.Yield | ast.YieldFrom):  # refused even where tracing would not reach it
+                self.body = [ast.copy_location(ast.Expr(inner), inner), *self.body]
             elif isinstance(inner, (*_FUNCTIONS, ast.GeneratorExp)):
                 self.captured |= {name.id for name in ast.walk(inner) if isinstance(name, ast.Name)}
 

@@ -98,6 +98,10 @@ def apply(
         raise CompileError(
             f"the {output} result cannot be written into {describe(out)}", hint="create the array with a float dtype"
         )
+    if any(len(arrays.shape_of(operand)) > len(out.shape) for operand in operands):
+        raise CompileError(
+            f"the result has more axes than {describe(out)}, which it is written into", hint="assign it to a variable"
+        )
     arrays.write(t, out, arrays.elementwise(t, element, operands, out.shape))
     return out
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import linecache
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -18,8 +19,19 @@ from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, Signature, Spec,
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import BY_DTYPE
 from adcc.ir.verifier import verify
+from adcc.stack import on_deep_stack
 
 Model = Callable[..., Any]
+
+
+def each(*functions: Model) -> pytest.MarkDecorator:
+    """Parametrises a test's `f`. A lambda is named by its line of source."""
+
+    def name(f: Model) -> str:
+        line = linecache.getline(f.__code__.co_filename, f.__code__.co_firstlineno)
+        return line.partition(": ")[2].rstrip(",\n") if f.__name__ == "<lambda>" else f.__name__
+
+    return pytest.mark.parametrize("f", functions, ids=name)
 
 
 def spec_like(value: Any) -> Spec:
@@ -32,15 +44,18 @@ def spec_like(value: Any) -> Spec:
     return ScalarSpec(BY_DTYPE[dtype], python=not isinstance(value, np.generic), active=dtype.kind == "f")
 
 
-def translated(f: Model, *args: Any) -> tuple[Module, Signature]:
-    """Verified IR. A function without annotations, such as a lambda, takes its types from the arguments."""
+def signature_for(f: Model, *args: Any) -> Signature:
+    """A function without annotations, such as a lambda, takes its types from the arguments."""
     if f.__annotations__:
-        signature = signature_of(f)
-    else:
-        code = f.__code__
-        parameters = tuple(map(Parameter, code.co_varnames, map(spec_like, args)))
-        signature = Signature(f.__name__, Span(code.co_filename, code.co_firstlineno), "", parameters, None)
-    module, signature = translate(f, signature)
+        return signature_of(f)
+    code = f.__code__
+    parameters = tuple(map(Parameter, code.co_varnames, map(spec_like, args)))
+    return Signature(f.__name__, Span(code.co_filename, code.co_firstlineno), "", parameters, None)
+
+
+def translated(f: Model, *args: Any) -> tuple[Module, Signature]:
+    """Verified IR."""
+    module, signature = on_deep_stack(lambda: translate(f, signature_for(f, *args)))
     verify(module)
     return module, signature
 
@@ -141,6 +156,6 @@ def assert_refused(f: Model, message: str, *, at: str, hint: str = "", args: Seq
     with pytest.raises(CompileError) as refusal:
         translated(f, *args)
     error = refusal.value
-    assert message in error.message
-    assert error.span is not None and error.span.text == at
-    assert error.hint and hint in error.hint
+    assert message in error.message, str(error)
+    assert error.span is not None and error.span.text == at, str(error)
+    assert error.hint and hint in error.hint, str(error)

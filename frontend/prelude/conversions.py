@@ -59,17 +59,17 @@ def dtype_(dtype: DType) -> DType:
 
 @implements(np.finfo)
 def finfo(dtype: DType) -> Any:
-    return at_build_time(np.finfo, dtype.dtype if isinstance(dtype, (float, np.floating)) else dtype)
+    return at_build_time(np.finfo, result_type_(dtype))
 
 
 @implements(np.iinfo)
 def iinfo(dtype: DType) -> Any:
-    return at_build_time(np.iinfo, dtype.dtype if isinstance(dtype, (int, np.integer)) else dtype)
+    return at_build_time(np.iinfo, result_type_(dtype))
 
 
 @implements(np.result_type)
 def result_type_(*values: Any) -> DType:
-    return result_type(*[cast(0, v) if isinstance(v, (type, str, np.dtype)) else v for v in values])
+    return result_type(*[v if isinstance(v, (int, float, np.generic, np.ndarray)) else cast(0, v) for v in values])
 
 
 @implements(np.issubdtype)

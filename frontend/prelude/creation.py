@@ -1,4 +1,4 @@
-"""New arrays."""
+"""New arrays. They are all row-major, so the keyword `order` has no effect."""
 
 from __future__ import annotations
 
@@ -34,22 +34,22 @@ def _extents(shape: Shape) -> Shape:
 
 
 @implements(np.empty)
-def empty(shape: Shape, dtype: DType = None) -> Array:
+def empty(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
     return allocate(_extents(shape), dtype)
 
 
 @implements(np.zeros)
-def zeros(shape: Shape, dtype: DType = None) -> Array:
+def zeros(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
     return tabulate(_extents(shape), lambda _: cast(0, dtype))
 
 
 @implements(np.ones)
-def ones(shape: Shape, dtype: DType = None) -> Array:
+def ones(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
     return tabulate(_extents(shape), lambda _: cast(1, dtype))
 
 
 @implements(np.full)
-def full(shape: Shape, fill_value: Array, dtype: DType = None) -> Array:
+def full(shape: Shape, fill_value: Array, dtype: DType = None, order: str = "C") -> Array:
     value = numeric(fill_value)
     dtype = value.dtype if dtype is None else dtype
     if value.ndim == 0:
@@ -105,17 +105,17 @@ def astype(a: Array, dtype: DType, *, copy: bool = True) -> Array:
 
 
 @method("copy")
-def copy_(a: Array) -> Array:
+def copy_(a: Array, order: str = "C") -> Array:
     return astype(a, a.dtype)
 
 
 @implements(np.copy)
-def copy_of(a: Array) -> Array:
+def copy_of(a: Array, order: str = "C") -> Array:
     return array(a)
 
 
 @implements(np.array)
-def array(object: Any, dtype: DType = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+def array(object: Any, dtype: DType = None, *, copy: bool | None = True, order: str = "C", ndmin: int = 0) -> Array:
     if isinstance(object, np.ndarray):
         result = astype(object, object.dtype if dtype is None else dtype, copy=bool(copy))
     elif is_static(object):

@@ -37,7 +37,7 @@ def det(a: Array) -> Array:
 
 
 def _eliminate(a: Array) -> Number:
-    """A column of zeros is moved to the end, where nothing is divided by it: so a singular matrix has its derivative."""
+    """A column of zeros is moved to the end, where it is no divisor: so a singular matrix has its derivative."""
     n, product = len(a), cast(1, a.dtype)
     for k in range(n):
         if k < n - 1 and not a[k:, k].any():
@@ -64,7 +64,7 @@ def _swap(x: Array, y: Array) -> None:
 @implements(np.linalg.cholesky)
 def cholesky(a: Array, /, *, upper: bool = False) -> Array:
     a = _square_copy(a)
-    factor = (lambda m: _factor(m.T).T) if upper else _factor
+    factor: Callable[[Array], Array] = (lambda m: _factor(m.T).T) if upper else _factor
     return factor(a) if a.ndim == 2 else _for_each(factor, a, a)
 
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Number, is_float
-from adcc.frontend.primitives import cast, elementwise, is_static, operation, require, select
+from adcc.frontend.primitives import cast, elementwise, is_static, operation, require, result_type, select
 from adcc.frontend.registry import implements, kernel
 
 _LOG2_E, _DEGREE, _RADIAN = math.log2(math.e), math.pi / 180, 180 / math.pi
@@ -264,4 +264,5 @@ def spacing(x: Number) -> Number:
 
 
 def _floating(x: Array) -> Array:
-    return np.multiply(x, 1.0)
+    """With the dtype that a function of floats gives."""
+    return np.multiply(x, np.sqrt(cast(1, result_type(x))))

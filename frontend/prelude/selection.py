@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, deliver
-from adcc.frontend.primitives import elementwise, numeric, select
+from adcc.frontend.primitives import elementwise, numeric, refuse, select
 from adcc.frontend.registry import implements, method
 
 
 @implements(np.where)
-def where(condition: Array, x: Array, y: Array, /) -> Array:
+def where(condition: Array, x: Array | None = None, y: Array | None = None, /) -> Array:
+    if x is None or y is None:
+        refuse("np.where is supported only with three arguments", "give both choices, or find the places in a loop")
     return elementwise(select, condition, x, y)
 
 

@@ -1,0 +1,299 @@
+"""Each compile error: its message, its place and its hint."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from running import assert_matches_cpython, assert_refused, translated
+
+import adcc
+from adcc import CompileError, f32, f64
+
+ARGUMENTS = np.ones(3), 2  # x and n
+TABLE, MASKED, BYTES = np.ones(3), np.ma.ones(3), np.ones(3, np.uint8)
+SETTINGS = {"scale": 2.0}
+COUNT = 0
+WITHOUT_SOURCE = eval("lambda x: x")
+
+
+@dataclass
+class Point:
+    x: float
+
+
+def helper(a, b=1):
+    return a + b
+
+
+def wrapping(n, value):
+    return 0 if n == 0 else wrapping(n - 1, [value])
+
+
+def undecided(x, n):
+    if n == 0:
+        return x
+    return np.sum(undecided(x, n - 1))
+
+
+def walking(n, items):
+    return 0 if n == 0 else walking(n - 1, items)
+
+
+def making(n):
+    return (lambda: 1) if n == 0 else making(n - 1)
+
+
+# The function, a part of the message, the source text that is blamed, and a part of the hint.
+EXPRESSIONS = [
+    (lambda x, n: absent, "'absent' is not defined", "absent", "import"),
+    (lambda x, n: np.absent, "no attribute 'absent'", "np.absent", "name"),
+    (lambda x, n: x.flags, "attribute 'flags' of f64[:]", "x.flags", "docs/language.md"),
+    (lambda x, n: [n].append(1), "attribute 'append'", "[n].append", "fill an array"),
+    (lambda x, n: np.sort(x), "sort() is not supported", "np.sort(x)", "loops"),
+    (lambda x, n: np.isnat(x), "isnat() is not supported", "np.isnat(x)", "docs/language.md"),
+    (lambda x, n: Point(n), "objects of classes", "Point(n)", "tuple"),
+    (lambda x, n: x(n), "expected a function, not f64[:]", "x(n)", "type"),
+    (lambda x, n: WITHOUT_SOURCE(x), "source of '<lambda>'", "WITHOUT_SOURCE(x)", "def"),
+    (lambda x, n: helper(), "'a' is missing", "helper()", "parameters"),
+    (lambda x, n: helper(1, 2, 3), "at most 2 positional", "helper(1, 2, 3)", "parameters"),
+    (lambda x, n: helper(1, a=2), "'a' is given twice", "helper(1, a=2)", "parameters"),
+    (lambda x, n: x.sum(where=n), "keyword 'where'", "x.sum(where=n)", "parameters"),
+    (lambda x, n: len(x, n), "too many positional", "len(x, n)", "parameters"),
+    (lambda x, n: helper(**SETTINGS), "`**`", "helper(**SETTINGS)", "name each"),
+    (lambda x, n: np.add(x), "takes 2 arguments", "np.add(x)", "call"),
+    (lambda x, n: np.sin(x, where=n), "keyword 'where' of np.sin", "np.sin(x, where=n)", "np.where"),
+    (lambda x, n: np.sin(x, n), "an array as `out`", "np.sin(x, n)", "type"),
+    (lambda x, n: x & n, "does not work on f64[:] and int", "x & n", "astype"),
+    (lambda x, n: np.sin(x, x > 0), "cannot be written into bool[:]", "np.sin(x, x > 0)", "float dtype"),
+    (lambda x, n: np.sin(x[None], x), "more axes than f64[:]", "np.sin(x[None], x)", "variable"),
+    (lambda x, n: np.dot(x, 2, x > 0), "cannot be written", "np.dot(x, 2, x > 0)", "float dtype"),
+    (lambda x, n: x + "1", "expected a number or an array", 'x + "1"', "type"),
+    (lambda x, n: (n, 1) - n, "does not work on tuple[int, int] and int", "(n, 1) - n", "np.array"),
+    (lambda x, n: abs((n,)), "sequence", "abs((n,))", "np.abs"),
+    (lambda x, n: "%d" % n, "cannot format", '"%d" % n', "f-string"),  # noqa: UP031
+    (lambda x, n: x is n, "`is` works only", "x is n", "=="),
+    (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "=="),
+    (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
+    (lambda x, n: n + 2**64, "does not fit in 64 bits", "2**64", "float"),
+    (lambda x, n: n + 1j, "complex", "1j", "real and imaginary"),
+    (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
+    (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
+    (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),
+    (lambda x, n: {n: 1}, "a dict", "{n: 1}", "tuple"),
+    (lambda x, n: {n}, "a set", "{n}", "tuple"),
+    (lambda x, n: SETTINGS["shift"], "no item 'shift'", 'SETTINGS["shift"]', "subscript"),
+    (lambda x, n: SETTINGS[n], "known at build time", "SETTINGS[n]", "literal"),
+    (lambda x, n: n[0], "an array or a sequence", "n[0]", "type"),
+    (lambda x, n: x[n, n], "too many indices for f64[:]", "x[n, n]", "each axis"),
+    (lambda x, n: x[x > 0], "boolean masks", "x[x > 0]", "np.where"),
+    (lambda x, n: x[n / 2], "integers as an index", "x[n / 2]", "//"),
+    (lambda x, n: range(n / 2), "expected an integer, not float", "range(n / 2)", "//"),
+    (lambda x, n: (1, 2)[:n], "slice of a tuple", "(1, 2)[:n]", "literal"),
+    (lambda x, n: (x, n)[n], "chosen at run time has different types", "(x, n)[n]", "same rank"),
+    (lambda x, n: [0] * n, "number of repetitions", "[0] * n", "literal"),
+    (lambda x, n: list(x), "length of a list or tuple", "list(x)", "fill an array"),
+    (lambda x, n: [k for k in (1, 2) if k < n], "condition", "[k for k in (1, 2) if k < n]", "loop"),
+    (lambda x, n: sum(n), "something to iterate over", "sum(n)", "range"),
+    (lambda x, n: len(reversed(x)), "expected a sequence", "len(reversed(x))", "iterates over"),
+    (lambda x, n: sum(k := reversed(x)) + sum(k), "only once", "sum(k)", "where it is used"),
+    (lambda x, n: 2 * (x if n else n), "f64[:] and int", "x if n else n", "same rank"),
+    (lambda x, n: x.sum(n), "the axis must be known", "x.sum(n)", "literal"),
+    (lambda x, n: x.sum(1), "axis 1 is out of bounds", "x.sum(1)", "arguments"),
+    (lambda x, n: x.sum(keepdims=n), "keepdims must be known", "x.sum(keepdims=n)", "literal"),
+    (lambda x, n: x.argmax((0,)), "one axis", "x.argmax((0,))", "reshape"),
+    (lambda x, n: x[None].transpose(0), "do not match", "x[None].transpose(0)", "each axis"),
+    (lambda x, n: x.ravel("K"), "order 'K'", 'x.ravel("K")', '"C"'),
+    (lambda x, n: np.where(x), "three arguments", "np.where(x)", "both choices"),
+    (lambda x, n: x @ n, "at least one axis", "x @ n", "*"),
+    (lambda x, n: np.linalg.det(x), "rank 1", "np.linalg.det(x)", "two axes"),
+    (lambda x, n: np.linalg.norm(x, "fro"), "not a norm of vectors", 'np.linalg.norm(x, "fro")', "number"),
+    (lambda x, n: np.linalg.norm(x[None], 2), "order 2", "np.linalg.norm(x[None], 2)", "fro"),
+    (lambda x, n: np.linalg.norm(n, 1), "one or two axes", "np.linalg.norm(n, 1)", "axis"),
+    (lambda x, n: np.ones(2)[2], "always fails, with IndexError: index 2", "np.ones(2)[2]", "guard"),
+    (lambda x, n: np.ones(2) + np.ones(3), "shapes (2,) (3,)", "np.ones(2) + np.ones(3)", "guard"),
+    (lambda x, n: wrapping(n, 0), "changes its types", "wrapping(n - 1, [value])", "fixed"),
+    (lambda x, n: undecided(x, n), "different types", "undecided(x, n - 1)", "same rank"),
+    (lambda x, n: walking(n, reversed(x)), "iterator cannot be passed", "walking(n - 1, items)", "iterates"),
+    (lambda x, n: making(n)(), "cannot return a function", "making(n - 1)", "numbers"),
+]
+
+
+@pytest.mark.parametrize(("f", "message", "at", "hint"), EXPRESSIONS, ids=[case[2] for case in EXPRESSIONS])
+def test_expression(f, message, at, hint):
+    assert_refused(f, message, at=at, hint=hint, args=ARGUMENTS)
+
+
+STATEMENTS = []
+
+
+def refused(message, at, hint):
+    return lambda f: STATEMENTS.append(pytest.param(f, message, at, hint, id=f.__name__))
+
+
+@refused("`try`", "try:", "`if`")
+def catching(x, n):
+    try:
+        return x[n]
+    except IndexError:
+        return 0.0
+
+
+@refused("`with`", 'with np.errstate(all="ignore"):', "caller")
+def managing(x, n):
+    with np.errstate(all="ignore"):
+        return x / n
+
+
+@refused("`match`", "match n:", "`elif`")
+def matching(x, n):
+    match n:
+        case 0:
+            return x
+
+
+@refused("a class inside", "class Local:", "tuples")
+def defining_a_class(x, n):
+    class Local:
+        pass
+
+
+@refused("`yield`", "yield x", "array")
+def generating(x, n):
+    yield x
+
+
+@refused("`yield`", "yield x", "array")
+def generating_out_of_reach(x, n):
+    return x
+    yield x
+
+
+@refused("attributes cannot be assigned", "x.shape", "variable")
+def assigning_an_attribute(x, n):
+    x.shape = n
+
+
+@refused("frozen at build time", "COUNT", "return")
+def assigning_a_global(x, n):
+    global COUNT
+    COUNT = n
+
+
+@refused("module-level array", "TABLE[n]", "copy")
+def writing_a_global(x, n):
+    TABLE[n] = 0
+
+
+@refused("an array to write to", "items[0]", "np.array")
+def writing_a_list(x, n):
+    items = [n]
+    items[0] = 1
+
+
+@refused("lists cannot be changed", "items += [1]", "tuple")
+def extending_a_list(x, n):
+    items = [n]
+    items += [1]
+
+
+@refused("only variables", "del x[0]", "new value")
+def deleting_an_item(x, n):
+    del x[0]
+
+
+@refused("not enough values", "_, _, *_", "at least 2")
+def unpacking_too_few(x, n):
+    _, _, *_ = (n,)
+
+
+@refused("int cannot be raised", "raise n", "ValueError")
+def raising_a_number(x, n):
+    raise n
+
+
+@refused("import fails", "import absent_module", "top of the module")
+def importing(x, n):
+    import absent_module
+
+    return absent_module
+
+
+@refused("'y' has different types", "y", "same rank")
+def joining_ranks(x, n):
+    y = x
+    if n:
+        y = x[0]
+    return y
+
+
+@refused("'x' has different types", "x", "same rank")
+def growing_rank(x, n):
+    for _ in range(n):
+        x = x[None]
+    return x
+
+
+@refused("nonlocal", "count(k - 1)", "return")
+def recursion_with_nonlocal(x, n):
+    def count(k):
+        nonlocal n
+        n += 1
+        if k:
+            count(k - 1)
+
+    count(3)
+
+
+@refused("may share its memory", "flat[0]", ".copy()")
+def writing_what_may_be_a_view(x, n):
+    flat = x[::n].ravel()
+    flat[0] = 0
+
+
+@refused("may share its memory", "x[0]", ".copy()")
+def writing_behind_stop_gradient(x, n):
+    frozen = adcc.stop_gradient(x)
+    x[0] = 0
+    return frozen[0]
+
+
+@refused("the result has different types", "def result_of_two_ranks(x: f64[:], n: int):", "same rank")
+def result_of_two_ranks(x: f64[:], n: int):
+    if n:
+        return x
+    return n
+
+
+@refused("cannot return list[int]", "def result_is_a_list(x: f64[:], n: int):", "np.array")
+def result_is_a_list(x: f64[:], n: int):
+    return [n]
+
+
+@refused("f64[:], which does not fit", "def result_is_wider(x: f64[:], n: int) -> f32[:]:", "annotation")
+def result_is_wider(x: f64[:], n: int) -> f32[:]:
+    return x
+
+
+@pytest.mark.parametrize(("f", "message", "at", "hint"), STATEMENTS)
+def test_statement(f, message, at, hint):
+    assert_refused(f, message, at=at, hint=hint, args=ARGUMENTS)
+
+
+def test_a_copy_that_cannot_be_told_from_a_view_may_be_written():
+    def f(x, n):
+        y = 2 * x
+        flat = y[::n].ravel()
+        flat[0] = 0
+        return flat
+
+    assert_matches_cpython(f, *ARGUMENTS)
+
+
+def test_an_error_in_a_helper_names_its_callers():
+    def f(x, n):
+        return helper(x, "one")
+
+    with pytest.raises(CompileError) as refusal:
+        translated(f, *ARGUMENTS)
+    span = refusal.value.span
+    assert (span.text, span.caller.text, span.caller.caller) == ("a + b", 'helper(x, "one")', None)
