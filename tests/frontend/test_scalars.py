@@ -45,7 +45,7 @@ def test_operators(f, cases):
     lambda a, b: pow(a, 1000 + b, 9223372036854775783),
     lambda a, b: (round(a), round(a * 25, b), round(a * 5, -1)),
     lambda a, b: (a in range(b), a in range(-7, b, 5), a not in range(b, -9, -2), a / 2 in range(b)),
-    lambda a, b: (a in (1, b), a not in [], (a, 1) == (b, 1)),
+    lambda a, b: (a in (1, b), a not in [], (a, 1) == (b, 1)),  # noqa: RUF060
 )
 def test_integers(f):
     assert_all_match_cpython(f, pairs(INTS, INTS))
