@@ -20,7 +20,7 @@ class Activity:
         self.entry = module.functions[module.entries[0]]
         self._ops = list(module.walk())
         arguments = [(self.entry.params[at], leaf) for at, leaf in positions(signature.arguments) if leaf.active]
-        sinks = [self.entry.body.yields[at] for at, leaf in positions(signature.result) if leaf.active]
+        sinks = [self.entry.body.yields[at] for at, leaf in positions(signature.outputs) if leaf.active]
         sinks += [param for param, leaf in arguments if isinstance(leaf, ArraySpec) and leaf.written]
         edges = [edge for op in self._ops for edge in self._edges(op)]
         varied = _reached([param for param, _ in arguments], edges)

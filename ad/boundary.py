@@ -13,7 +13,7 @@ from adcc.ir.types import Buffer, Type
 
 def seeded(facts: Facts) -> list[int]:
     """The positions of the entry's active results."""
-    return [position for position, leaf in positions(facts.signature.result) if leaf.active]
+    return [position for position, leaf in positions(facts.signature.outputs) if leaf.active]
 
 
 def seed_types(facts: Facts) -> list[Type]:

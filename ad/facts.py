@@ -11,7 +11,7 @@ from adcc.ir.analysis.order import Order
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
 from adcc.ir.ops import buffer_written
-from adcc.ir.signature import ArraySpec, Signature, leaves, positions
+from adcc.ir.signature import ArraySpec, Signature, is_lasting, leaves, positions
 
 
 class Facts:
@@ -38,9 +38,12 @@ class Facts:
 
     @functools.cached_property
     def volatile(self) -> dict[Value, ArraySpec]:
-        """The arrays that the caller may change between the halves of split mode."""
-        arrays = {param: leaf for param, leaf in self.arguments.items() if isinstance(leaf, ArraySpec)}
-        return {param: leaf for param, leaf in arrays.items() if self.parameters[param].modified_between}
+        """The arrays that may change or die between the halves of split mode."""
+        return {
+            param: leaf
+            for (param, leaf), lasts in zip(self.arguments.items(), is_lasting(self.signature.arguments), strict=True)
+            if isinstance(leaf, ArraySpec) and (self.parameters[param].modified_between or not lasts)
+        }
 
     def is_intact(self, reader: Op, buffer: Value, *, split: bool) -> bool:
         """Whether the reverse sweep can read again what `reader` read. An argument may need a snapshot for that."""

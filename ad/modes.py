@@ -51,7 +51,7 @@ def _parameters(taping: Taping, types: list[Type]) -> list[Value]:
 
 def _vjp(taping: Taping) -> list[Value]:
     b, facts = taping.b, taping.tape.facts
-    body, results = facts.entry.body, dict(positions(facts.signature.result))
+    body, results = facts.entry.body, dict(positions(facts.signature.outputs))
     arguments = _parameters(taping, [param.type for param in body.params])
     seeds = []
     for position, type in zip(seeded(facts), seed_types(facts), strict=True):

@@ -1,14 +1,14 @@
 """What an exported function takes and gives, and how that is spread over the parameters of IR functions.
 
 A scalar is one IR value. An array is its buffer, its number of elements, and then its extents; it is row-major and
-starts where its buffer does. A tuple is its items in order.
+starts where its buffer does. A tuple or a struct is its items in order. A list is its length and then its `columns`.
 """
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 from adcc.ir.nodes import Module
@@ -21,6 +21,8 @@ class ScalarSpec:
     type: Scalar
     python: bool = False  # a Python float, int or bool, rather than a NumPy scalar
     active: bool = False  # it has a derivative; in a result, it has a seed
+    written: bool = False  # only inside a list
+    rebound: bool = False  # only outside lists: it is under a struct's field that the function assigns
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class ArraySpec:
     extents: tuple[int | str | None, ...]  # fixed, named or free
     active: bool = False
     written: bool = False
+    rebound: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,26 +39,83 @@ class TupleSpec:
     items: tuple[Spec, ...]
 
 
+@dataclass(frozen=True)
+class StructSpec(TupleSpec):
+    names: tuple[str, ...]
+    cls: type  # the user's dataclass or NamedTuple
+
+
+@dataclass(frozen=True)
+class ListSpec:
+    item: Spec
+
+
 Leaf: TypeAlias = ScalarSpec | ArraySpec
-Spec: TypeAlias = Leaf | TupleSpec
+Spec: TypeAlias = Leaf | TupleSpec | ListSpec
+
+_INDICES = ArraySpec(I64, (None,))
 
 
-def leaves(spec: Spec | None) -> Iterator[Leaf]:
+def declared_leaves(spec: Spec | None) -> Iterator[Leaf]:
     if isinstance(spec, TupleSpec):
         for item in spec.items:
-            yield from leaves(item)
+            yield from declared_leaves(item)
+    elif isinstance(spec, ListSpec):
+        yield from declared_leaves(spec.item)
     elif spec is not None:
         yield spec
 
 
 def map_leaves(spec: Spec, change: Callable[[Leaf], Leaf]) -> Spec:
+    """Visits the declared leaves, in order."""
     if isinstance(spec, TupleSpec):
-        return TupleSpec(tuple(map_leaves(item, change) for item in spec.items))
+        return replace(spec, items=tuple(map_leaves(item, change) for item in spec.items))
+    if isinstance(spec, ListSpec):
+        return ListSpec(map_leaves(spec.item, change))
     return change(spec)
+
+
+def encoded(spec: Spec) -> Spec:
+    """`spec` with each list replaced by its length and its columns."""
+    if isinstance(spec, TupleSpec):
+        return replace(spec, items=tuple(map(encoded, spec.items)))
+    if isinstance(spec, ListSpec):
+        return TupleSpec((ScalarSpec(I64, python=True), columns(spec.item)))
+    return spec
+
+
+def columns(item: Spec) -> Spec:
+    """The one-dimensional arrays that hold a sequence of `item`s, a row for each.
+
+    For arrays they are all the elements, where each array starts among them, and the extents along each axis. For lists
+    they are the row at which each starts in the columns of its items, their lengths, and those columns.
+    """
+    if isinstance(item, TupleSpec):
+        return TupleSpec(tuple(map(columns, item.items)))
+    if isinstance(item, ListSpec):
+        return TupleSpec((_INDICES, _INDICES, columns(item.item)))
+    values = ArraySpec(item.type, (None,), item.active, item.written)
+    return values if isinstance(item, ScalarSpec) else TupleSpec((values, *[_INDICES] * (1 + len(item.extents))))
+
+
+def leaves(spec: Spec | None) -> Iterator[Leaf]:
+    """The leaves that the IR sees."""
+    return declared_leaves(spec and encoded(spec))
 
 
 def is_active(spec: Spec | None) -> bool:
     return any(leaf.active for leaf in leaves(spec))
+
+
+def is_lasting(spec: Spec) -> Iterator[bool]:
+    """For each of the IR's leaves, whether its memory can outlast a call. A list's columns are the wrapper's, and the
+    array in a rebound field may be the context's.
+    """
+    if isinstance(spec, TupleSpec):
+        for item in spec.items:
+            yield from is_lasting(item)
+    else:
+        yield from (not (isinstance(spec, ListSpec) or leaf.rebound) for leaf in leaves(spec))
 
 
 def ir_types(leaf: Leaf) -> list[Type]:
@@ -94,6 +154,18 @@ class Signature:
         return TupleSpec(tuple(parameter.spec for parameter in self.parameters))
 
     @property
+    def outputs(self) -> TupleSpec:
+        """What the IR's entry gives: the result, then the final value of each rebound leaf of the arguments."""
+        finals = [
+            ArraySpec(leaf.type, (None,) * len(leaf.extents), leaf.active)
+            if isinstance(leaf, ArraySpec)
+            else replace(leaf, rebound=False)
+            for leaf in declared_leaves(self.arguments)
+            if leaf.rebound
+        ]
+        return TupleSpec((*([encoded(self.result)] if self.result else []), *finals))
+
+    @property
     def has_grad(self) -> bool:
         return isinstance(self.result, ScalarSpec) and self.result.active
 
@@ -102,15 +174,15 @@ class Signature:
 class Compiled:
     """An exported function in every mode. Each mode is a module whose entry has the mode's name:
 
-        primal(arguments) -> result
-        vjp(arguments, seeds, shadows) -> result, gradients
-        augmented(arguments) -> result, taped
+        primal(arguments) -> outputs
+        vjp(arguments, seeds, shadows) -> outputs, gradients
+        augmented(arguments) -> outputs, taped
         reverse(taped, seeds, shadows) -> gradients
 
-    There is a seed, a scalar or a buffer, for each active leaf of the result; a shadow buffer for each active array
+    There is a seed, a scalar or a buffer, for each active leaf of the outputs; a shadow buffer for each active array
     among the arguments; and a gradient for each active scalar.
 
-    Seeds are only read, and no shadow is null. Only `vjp` itself learns the result's shape, so there each array seed is
+    Seeds are only read, and no shadow is null. Only `vjp` itself learns an output's shape, so there each array seed is
     a whole array (buffer, size, extents), which it checks. A null buffer, with size and extents 0, stands for zeros.
     """
 
