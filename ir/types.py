@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -56,10 +57,15 @@ class Field:
 
 @dataclass(eq=False, repr=False)
 class Record:
-    """A struct. It may refer to itself through a buffer, so records are compared by identity."""
+    """A struct. It may refer to itself through a buffer, so records are compared by identity.
+
+    Buffer fields start as null. Each is stored at most once, unless the record is `rewritable`: then a store releases
+    what the field held, and a load takes a reference of its own.
+    """
 
     name: str
     fields: list[Field] = field(default_factory=list)
+    rewritable: bool = False
 
     def add(self, new: Field) -> int:
         self.fields.append(new)
@@ -68,6 +74,12 @@ class Record:
     @property
     def buffer_fields(self) -> list[int]:
         return [index for index, item in enumerate(self.fields) if isinstance(item.type, Buffer)]
+
+
+@functools.cache
+def references(type: Buffer) -> Record:
+    """The element of an array of buffers."""
+    return Record(f"{type.element.name}_ref", [Field(type, name="data")], rewritable=True)
 
 
 def element_of(type: Type) -> Scalar | Record:
