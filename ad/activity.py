@@ -42,7 +42,7 @@ class Activity:
                 yield from ((operand, op.result) for operand in op.operands if is_float(operand))
         elif not op.regions:
             sources = buffers_read(op) or op.operands[2:]
-            target = buffer_written(op) or (op.result if op.name == "load" else None)
+            target = buffer_written(op) or (op.result if op.name in ("load", "resize") else None)
             if target and all(is_buffer(value) or is_float(value) for value in (*sources, target)):
                 yield from ((a, b) for source in sources for a in self._nodes(source) for b in self._nodes(target))
 

@@ -67,6 +67,26 @@ def _atan2(y: Term, x: Term, _: Term) -> tuple[Term, Term]:
     return _over(_over(x, radius), radius), -_over(_over(y, radius), radius)
 
 
+def _trigamma(x: Term) -> Term:
+    """A formula rather than an operation, so that it has derivatives of every order."""
+    negative = less(x, 0)
+    positive = select(negative, 1 - x, x)
+    # The asymptotic series holds further up, and psi'(x) = psi'(x + 1) + 1/x^2 leads back down.
+    inverse = 1 / (positive + _TRIGAMMA_STEPS)
+    series: Formula = _BERNOULLI[-1]
+    for coefficient in _BERNOULLI[-2::-1]:
+        series = _square(inverse) * series + coefficient
+    total = inverse * (inverse * (inverse * series + 0.5) + 1)
+    for step in reversed(range(_TRIGAMMA_STEPS)):
+        total += _square(1 / (positive + step))
+    return select(negative, _square(math.pi / sin((x - rint(x)) * math.pi)) - total, total)
+
+
+def _square(x: Term) -> Term:
+    return x * x
+
+
+_BERNOULLI, _TRIGAMMA_STEPS = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6), 12  # B(2), B(4), ...
 _GAUSS = 2 / math.sqrt(math.pi)
 
 # (operands..., result) -> one partial per operand; None where there is none
@@ -112,6 +132,7 @@ PARTIALS: dict[str, Callable[..., Sequence[Formula | None]]] = {
     "erfc": lambda a, y: (exp(-(a * a)) * -_GAUSS,),
     "tgamma": lambda a, y: (y * digamma(a),),
     "lgamma": lambda a, y: (digamma(a),),
+    "digamma": lambda a, y: (_trigamma(a),),
     "fmod": lambda a, b, y: (1, rint((y - a) / b)),
     "remainder": lambda a, b, y: (1, rint((y - a) / b)),
     "scale": lambda a, b, y: (Term("scale", 1, b), None),

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable
 from types import FunctionType
 
+from adcc.ad.forward import forward_mode
 from adcc.ad.modes import differentiate
 from adcc.ad.placement import place_on_tape
 from adcc.frontend.entry import translate
@@ -22,12 +23,14 @@ MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
 
 
 def compile_function(
-    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False
+    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False, jvp: bool = False
 ) -> Compiled:
-    """With `naive`, the tapes hold every value that the reverse sweep needs."""
+    """With `naive`, the tapes hold every value that the reverse sweep needs. `jvp` adds forward mode."""
     module, signature = translate(function, signature, recursion_limit)
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
     derivatives, taped = differentiate(primal, signature, naive=naive)
+    if jvp:
+        derivatives["jvp"] = forward_mode(primal, signature)
     modes = {}
     for name, mode in ({"primal": primal} | derivatives).items():
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []

@@ -26,8 +26,8 @@ from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
 
 
-def compiled(f: Model, *args: Any, naive: bool = False) -> Compiled:
-    return on_deep_stack(lambda: compile_function(f, signature_for(f, *args), naive=naive))
+def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False) -> Compiled:
+    return on_deep_stack(lambda: compile_function(f, signature_for(f, *args), naive=naive, jvp=jvp))
 
 
 def active_leaves(spec: Spec | None) -> list[Leaf]:
@@ -56,6 +56,15 @@ class Interpreted:
         given, shadows = [value for seed in self._seeds(seeds) for value in seed], copy.deepcopy(shadows)
         result, scalars = self._call("vjp", self._arguments(args) + given + self._buffers(shadows))
         return result, self._gradients(shadows, scalars)
+
+    def jvp(self, args: tuple[Any, ...], tangents: list[Any]) -> tuple[Any, list[Any], list[Any]]:
+        """The result, its tangents, and those of the final arguments."""
+        tangents = copy.deepcopy(tangents)
+        given = [seed[0] for seed in map(_passed, active_leaves(self.signature.arguments), tangents)]
+        result, values = self._call("jvp", self._arguments(args) + given)
+        pairs = zip(values, active_items(self.signature.result, result), strict=True)
+        shaped = [d.cells[: np.size(y)].reshape(np.shape(y)) if isinstance(d, Memory) else d for d, y in pairs]
+        return result, shaped, tangents
 
     def augmented(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         return self._call("augmented", self._arguments(args))
