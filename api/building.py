@@ -16,7 +16,7 @@ from adcc.codegen.errors import ToolchainError
 from adcc.codegen.header import header_text
 from adcc.codegen.interface import Interface
 from adcc.codegen.library import library_text
-from adcc.codegen.linker import link_shared
+from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
 from adcc.codegen.naming import identifier
 from adcc.codegen.target import Target, optimise
@@ -33,15 +33,24 @@ _ONE_AT_A_TIME = threading.RLock()  # a build changes sys.path, sys.modules and 
 
 
 def build_library(
-    model: Path, outputs: Outputs, *, export: Sequence[str], wrt: Sequence[str] | None, prefix: str | None, cpu: str
+    model: Path,
+    outputs: Outputs,
+    *,
+    export: Sequence[str],
+    wrt: Sequence[str] | None,
+    prefix: str | None,
+    cpu: str | None,
+    triple: str | None,
+    link: Sequence[str],
 ) -> None:
     prefix = _prefix(prefix, model)
     refuse_foreign(outputs.paths)
     try:
         with _ONE_AT_A_TIME:
-            target = Target.named(cpu)
+            target = Target.named(cpu, triple)
+            linked = [find_linked(given, target) for given in link]
             functions = _compile(model, export, wrt)
-            contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs))
+            contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None
     write_all(contents)
@@ -70,27 +79,34 @@ def _compile(model: Path, export: Sequence[str], wrt: Sequence[str] | None) -> t
 
 
 def contents_of(
-    prefix: str, model: str, functions: tuple[Compiled, ...], target: Target, outputs: Outputs
+    prefix: str,
+    model: str,
+    functions: tuple[Compiled, ...],
+    target: Target,
+    outputs: Outputs,
+    linked: Sequence[Linked] = (),
 ) -> dict[Path, str | bytes]:
     ir = "\n".join(
         f"# {function.signature.name}: {mode}\n{print_module(module)}"
         for function in functions
         for mode, module in function.modes.items()
     )
-    interface = Interface(prefix, model, _build_id(Interface(prefix, model, "", functions), ir, target), functions)
+    build_id = _build_id(Interface(prefix, model, "", functions), ir, target, linked)
+    interface = Interface(prefix, model, build_id, functions)
     manifest = manifest_of(interface)
     code = optimise(library_text(interface, target, manifest_bytes(manifest)), target)
     listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
     return {
-        outputs.library: link_shared(code.object_code(), outputs.library.name, prefix),
+        outputs.library: link_shared(code.object_code(), outputs.library.name, prefix, target, linked),
         outputs.header: header_text(interface),
         outputs.bindings: bindings_text(manifest, outputs.library.name),
         **{path: listings[kind]() for kind, path in outputs.listings.items()},
     }
 
 
-def _build_id(interface: Interface, ir: str, target: Target) -> str:
+def _build_id(interface: Interface, ir: str, target: Target, linked: Sequence[Linked]) -> str:
     """A digest of all that decides the library's content, so equal builds give equal files wherever they are made."""
     modules = [module for function in interface.functions for module in function.modes.values()]
     places = [op.span.place for module in modules for op in module.walk()]  # messages name them
-    return hashlib.sha256(ascii((__version__, target, manifest_of(interface), places, ir)).encode()).hexdigest()[:32]
+    decisive = (__version__, target, manifest_of(interface), places, ir, *(each.digest for each in linked))
+    return hashlib.sha256(ascii(decisive).encode()).hexdigest()[:32]

@@ -19,7 +19,9 @@ def build(
     export: Iterable[str] = (),
     wrt: Iterable[str] | None = None,
     prefix: str | None = None,
-    cpu: str = "native",
+    cpu: str | None = None,
+    target: str | None = None,
+    link: Iterable[str | os.PathLike[str]] = (),
     emit: Iterable[str] = (),
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
@@ -34,7 +36,8 @@ def build(
     model = Path(os.path.abspath(model))
     outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit))
     active = None if wrt is None else _names(wrt)
-    build_library(model, outputs, export=_names(export), wrt=active, prefix=prefix, cpu=cpu)
+    linked = [os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)]
+    build_library(model, outputs, export=_names(export), wrt=active, prefix=prefix, cpu=cpu, triple=target, link=linked)
     return outputs
 
 

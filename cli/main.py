@@ -26,7 +26,9 @@ def main() -> None:
 @click.option("--export", metavar="NAME", multiple=True, help="Export this function only; repeatable.")
 @click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
 @click.option("--prefix", metavar="NAME", help="The prefix of the C symbols.  [default: the module's name]")
-@click.option("--cpu", metavar="NAME", default="native", show_default=True, help="The CPU, such as x86-64-v3.")
+@click.option("--cpu", metavar="NAME", help="The CPU, such as x86-64-v3.  [default: native, or the target's baseline]")
+@click.option("--target", metavar="TRIPLE", help="aarch64-linux-gnu or x86_64-linux-gnu.  [default: this machine]")
+@click.option("--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable.")
 @click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
 def build(
     model: str,
@@ -34,7 +36,9 @@ def build(
     export: tuple[str, ...],
     wrt: tuple[str, ...],
     prefix: str | None,
-    cpu: str,
+    cpu: str | None,
+    target: str | None,
+    link: tuple[str, ...],
     emit: tuple[str, ...],
 ) -> None:
     """Compile MODEL to a library, a C header and Python bindings.
@@ -46,7 +50,17 @@ def build(
     The exit status is 1 for an error in the model, and 2 for one in the command line.
     """
     with _reporting():
-        adcc.build(model, output, export=export, wrt=_split(wrt) or None, prefix=prefix, cpu=cpu, emit=_split(emit))
+        adcc.build(
+            model,
+            output,
+            export=export,
+            wrt=_split(wrt) or None,
+            prefix=prefix,
+            cpu=cpu,
+            target=target,
+            link=link,
+            emit=_split(emit),
+        )
 
 
 def _split(lists: tuple[str, ...]) -> list[str]:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import llvmlite.binding as llvm
-
-from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit
+from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit, quoted
 from adcc.codegen.target import Target
 
 UNSUPPORTED = "@adcc.unsupported_cpu"  # a byte that is set at load time if the CPU lacks one of the target's features
@@ -25,17 +23,31 @@ _CPUID = {
 }
 # The registers that the operating system must save, as bits of XCR0.
 _SAVED_STATE = {"avx512f": 0xE6, "avx": 0x06}
-_REGISTERS = "{ i32, i32, i32, i32 }"
-
-
-def _is_x86(target: Target) -> bool:
-    return target.triple.startswith("x86_64")
+# These instructions have no intrinsics, and llvmlite can assemble only for its own machine. So they are given as the
+# machine code of two functions, each (i32 leaf, i32 subleaf, ptr to four words).
+_ENTER = "53 4989d0 89f8 89f1"  # push rbx; r8 = rdx; eax = edi; ecx = esi
+_LEAVE = "418900 41895804 41894808 4189500c 5b c3"  # store eax, ebx, ecx and edx at r8; pop rbx; ret
+_OPCODES = {"cpuid": "0fa2", "xgetbv": "0f01d0"}
+# On AArch64, the kernel's AT_HWCAP and AT_HWCAP2 -> the same.
+_HWCAPS = {16: {"lse": 8, "sve": 22}, 26: {"sve2": 1}}
 
 
 def attribute_groups(target: Target) -> str:
     common = 'nounwind uwtable "probe-stack"="inline-asm"'
-    tuned = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
-    plain = '"target-cpu"="x86-64" "target-features"="" "tune-cpu"="generic"' if _is_x86(target) else tuned
+    if target.architecture == "aarch64":
+        # A CPU's name would bring features that the kernel may withhold, so it only tunes. Without the same tuning,
+        # LLVM would not inline plain functions.
+        tuned, plain = (
+            f'"target-cpu"="generic" "tune-cpu"="{target.cpu}" "target-features"="{features}"'
+            for features in (target.features, "+neon")
+        )
+    else:
+        tuned = f'"target-cpu"="{target.cpu}" "target-features"="{target.features}"'
+        plain = (
+            '"target-cpu"="x86-64" "target-features"="" "tune-cpu"="generic"'
+            if target.architecture == "x86_64"
+            else tuned
+        )
     return (
         f'attributes {TUNED} = {{ {common} {tuned} "prefer-vector-width"="{target.vector_bits}" }}\n'
         f"attributes {PLAIN} = {{ {common} {plain} }}\n"
@@ -44,24 +56,11 @@ def attribute_groups(target: Target) -> str:
 
 def define_cpu_test(unit: Unit) -> None:
     unit.globals[UNSUPPORTED] = f"{UNSUPPORTED} = internal global i8 0"
-    if not _is_x86(unit.target):
-        return
-    llvm.initialize_native_asmparser()  # cpuid has no intrinsic, and LLVM ends the process on assembly it cannot parse
     code = Code(unit)
-
-    def require(word: str, bits: int) -> None:
-        present = code.let(f"and i32 {word}, {bits}")
-        with code.unless(code.let(f"icmp eq i32 {present}, {bits}")):
-            code.do(f"store i8 1, ptr {UNSUPPORTED}")
-            code.do("ret void")
-
-    for (leaf, subleaf, register), features in _CPUID.items():
-        if bits := sum(1 << bit for name, bit in features.items() if unit.target.has(name)):
-            exists = code.let(f"icmp uge i32 {_cpuid(code, leaf & 0x80000000, 0, _EAX)}, {leaf}")
-            require(code.let(f"select i1 {exists}, i32 {_cpuid(code, leaf, subleaf, register)}, i32 0"), bits)
-    if state := next((bits for name, bits in _SAVED_STATE.items() if unit.target.has(name)), 0):
-        require(_cpuid(code, 1, 0, _ECX), _OSXSAVE)
-        require(code.let('call i32 asm sideeffect "xgetbv", "={ax},{cx},~{dx}"(i32 0)'), state)
+    if unit.target.architecture == "x86_64":
+        _test_x86(code)
+    elif unit.target.architecture == "aarch64":
+        _test_aarch64(code)
     code.do("ret void")
     code.define("@adcc.test_cpu", f"internal void @adcc.test_cpu() optsize {PLAIN}")
     entry = "{ i32, ptr, ptr }"
@@ -70,7 +69,45 @@ def define_cpu_test(unit: Unit) -> None:
     )
 
 
+def _wanted(code: Code, features: dict[str, int]) -> int:
+    return sum(1 << bit for name, bit in features.items() if code.unit.target.has(name))
+
+
+def _require(code: Code, word: str, bits: int) -> None:
+    present = code.let(f"and i32 {word}, {bits}")
+    with code.unless(code.let(f"icmp eq i32 {present}, {bits}")):
+        code.do(f"store i8 1, ptr {UNSUPPORTED}")
+        code.do("ret void")
+
+
+def _test_aarch64(code: Code) -> None:
+    code.unit.globals["@getauxval"] = "declare i64 @getauxval(i64) nounwind"
+    for entry, features in _HWCAPS.items():
+        if bits := _wanted(code, features):
+            word = code.let(f"call i64 @getauxval(i64 {entry})")
+            _require(code, code.let(f"trunc i64 {word} to i32"), bits)
+
+
+def _test_x86(code: Code) -> None:
+    for (leaf, subleaf, register), features in _CPUID.items():
+        if bits := _wanted(code, features):
+            exists = code.let(f"icmp uge i32 {_cpuid(code, leaf & 0x80000000, 0, _EAX)}, {leaf}")
+            _require(code, code.let(f"select i1 {exists}, i32 {_cpuid(code, leaf, subleaf, register)}, i32 0"), bits)
+    if state := next((bits for name, bits in _SAVED_STATE.items() if code.unit.target.has(name)), 0):
+        _require(code, _cpuid(code, 1, 0, _ECX), _OSXSAVE)
+        _require(code, _execute(code, "xgetbv", 0, 0, _EAX), state)
+
+
 def _cpuid(code: Code, leaf: int, subleaf: int, register: int) -> str:
-    constraints = "={ax},={bx},={cx},={dx},{ax},{cx}"
-    words = code.let(f'call {_REGISTERS} asm "cpuid", "{constraints}"(i32 {leaf}, i32 {subleaf}) nounwind memory(none)')
-    return code.let(f"extractvalue {_REGISTERS} {words}, {register}")
+    return _execute(code, "cpuid", leaf, subleaf, register)
+
+
+def _execute(code: Code, instruction: str, eax: int, ecx: int, register: int) -> str:
+    symbol, machine_code = f"@adcc.{instruction}", bytes.fromhex(_ENTER + _OPCODES[instruction] + _LEAVE)
+    code.unit.globals[symbol] = (
+        f"define internal void {symbol}(i32, i32, ptr) naked noinline optnone {PLAIN} "
+        f"prologue [{len(machine_code)} x i8] c{quoted(machine_code)} {{ unreachable }}"
+    )
+    words = code.slot("[4 x i32]", 4)
+    code.do(f"call void {symbol}(i32 {eax}, i32 {ecx}, ptr {words})")
+    return code.let("load i32, ptr " + code.let(f"getelementptr i32, ptr {words}, i64 {register}"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,10 +27,14 @@ _CPUS = {
         "sapphirerapids emeraldrapids graniterapids znver4 znver5",
     },
     "aarch64": {
-        "+neon": "generic cortex-a53 cortex-a55 cortex-a72 cortex-a76 cortex-a78 neoverse-n1 neoverse-n2 neoverse-v1 "
-        "neoverse-v2 ampere1 apple-m1 apple-m2 apple-m3 apple-m4"
+        "+neon": "generic cortex-a53 cortex-a72",
+        "+neon,+lse": "cortex-a55 cortex-a76 cortex-a78 neoverse-n1 ampere1 apple-m1 apple-m2 apple-m3 apple-m4",
+        "+neon,+lse,+sve": "neoverse-v1",
+        "+neon,+lse,+sve,+sve2": "neoverse-n2 neoverse-v2",
     },
 }
+_FOREIGN_DEFAULTS = {"x86_64": "x86-64-v2", "aarch64": "generic"}  # what nearly every machine in use can run
+_SPELLINGS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,32 @@ class Target:
     features: str  # as LLVM takes them: "+avx2,+fma,-avx512f"
 
     @staticmethod
-    def named(name: str) -> Target:
-        """This machine's CPU for "native"; else another of its architecture."""
-        triple = llvm.get_process_triple()
-        if name == "native":
+    def named(name: str | None, triple: str | None = None) -> Target:
+        """A CPU of the triple's architecture. Both default to this machine's, whose CPU is also called "native"."""
+        host = llvm.get_process_triple()
+        triple = host if triple is None else _canonical(triple)
+        foreign, known = _architecture(triple) != _architecture(host), known_cpus(triple)
+        if name is None:
+            name = _FOREIGN_DEFAULTS[_architecture(triple)] if foreign else "native"
+        if name == "native" and not foreign:
             return Target(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
-        known = known_cpus(triple)
         if name not in known:
-            raise ToolchainError(f"--cpu: unknown CPU '{name}'", hint=f"choose from {', '.join(['native', *known])}")
+            choices = ", ".join(known if foreign else ["native", *known])
+            raise ToolchainError(
+                f"--cpu: unknown CPU '{name}' for {_architecture(triple)}", hint=f"choose from {choices}"
+            )
         return Target(triple, name, known[name])
+
+    @property
+    def architecture(self) -> str:
+        return _architecture(self.triple)
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.architecture != _architecture(llvm.get_process_triple())
+
+    def shares_architecture(self, triple: str) -> bool:
+        return self.architecture == _architecture(triple)
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -68,8 +90,20 @@ class Target:
 
 def known_cpus(triple: str) -> dict[str, str]:
     """The features of each name that `Target.named` takes."""
-    families = _CPUS.get(triple.partition("-")[0].replace("arm64", "aarch64"), {})
+    families = _CPUS.get(_architecture(triple), {})
     return {name: features for features, names in families.items() for name in names.split()}
+
+
+def _architecture(triple: str) -> str:
+    first = triple.partition("-")[0]
+    return _SPELLINGS.get(first, first)
+
+
+def _canonical(triple: str) -> str:
+    if _architecture(triple) not in _CPUS or not re.fullmatch(r"\w+(-\w+)?-linux(-gnu)?", triple):
+        choices = ", ".join(f"{architecture}-linux-gnu" for architecture in _CPUS)
+        raise ToolchainError(f"--target: unknown target '{triple}'", hint=f"choose from {choices}")
+    return f"{_architecture(triple)}-unknown-linux-gnu"
 
 
 class Optimised:
@@ -80,6 +114,9 @@ class Optimised:
 
     def text(self) -> str:
         return str(self._module)
+
+    def defines(self, symbol: str) -> bool:
+        return any(function.name == symbol and not function.is_declaration for function in self._module.functions)
 
     def assembly(self) -> str:
         # Emission rewrites the module that it is given.
@@ -104,8 +141,8 @@ def optimise(text: str, target: Target) -> Optimised:
 
 @functools.cache
 def _machine(target: Target) -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
     # For most CPUs with AVX-512, LLVM would otherwise split or avoid the widest vectors.
     features = target.features + (",-prefer-256-bit" if target.vector_bits == 512 else "")
     return llvm.Target.from_triple(target.triple).create_target_machine(

@@ -1,7 +1,6 @@
 """Optimising, emitting and linking LLVM IR."""
 
 import ctypes
-import platform
 
 import pytest
 from handmade import run
@@ -35,20 +34,20 @@ define double @hidden(double %x) {
 NATIVE = Target.named("native")
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 CPUs")
 @pytest.mark.parametrize(
     "cpu, bits, registers, fma, register",
     [("x86-64", 128, 16, False, "xmm"), ("x86-64-v3", 256, 16, True, "ymm"), ("icelake-server", 512, 32, True, "zmm")],
 )
 def test_the_widest_vectors_are_used(cpu, bits, registers, fma, register):
-    target = Target.named(cpu)
+    target = Target.named(cpu, "x86_64-linux-gnu")
     assert (target.vector_bits, target.registers, target.fma) == (bits, registers, fma)
     assert register in optimise(SQUARES, target).assembly()
 
 
-def test_llvm_knows_every_listed_cpu(capfd):
-    for name in known_cpus(NATIVE.triple):
-        assert optimise("define void @f() { ret void }", Target.named(name)).object_code()
+@pytest.mark.parametrize("triple", ["x86_64-linux-gnu", "aarch64-linux-gnu"])
+def test_llvm_knows_every_listed_cpu(capfd, triple):
+    for name in known_cpus(triple):
+        assert optimise("define void @f() { ret void }", Target.named(name, triple)).object_code()
     assert capfd.readouterr().err == ""
 
 
@@ -79,7 +78,7 @@ def test_a_library_exports_its_prefix_and_needs_only_libc_and_libm(tmp_path):
     assert list(values) == [4, 9]
 
 
-@pytest.mark.parametrize("compiler, message", [("no-such-cc", "cannot run the linker"), ("false", "failed")])
+@pytest.mark.parametrize("compiler, message", [("no-such-cc", "cannot run the C compiler"), ("false", "failed")])
 def test_a_missing_or_broken_linker_says_what_to_install(monkeypatch, compiler, message):
     monkeypatch.setenv("CC", compiler)
     with pytest.raises(ToolchainError, match=message) as failure:
