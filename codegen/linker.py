@@ -117,7 +117,12 @@ def link_shared(
         Path(folder, "library.o").write_bytes(object_code)
         Path(folder, "exports.map").write_text(f"{{ global: {prefix}_*; local: *; }};\n")
         inputs = [_input(each, Path(folder, f"{k}-{each.path.stem}.o")) for k, each in enumerate(files.values())]
-        group = ["-Wl,--start-group", *inputs, "-lm", "-Wl,--end-group"]  # so that their order does not matter
+        group = [
+            "-Wl,--start-group",
+            *map(str, inputs),
+            "-lm",
+            "-Wl,--end-group",
+        ]  # so that their order does not matter
         done = compiler.run("-shared", "-o", "library.so", *_for_linker(options), "library.o", *group, folder=folder)
         if done.returncode != 0 or not Path(folder, "library.so").exists():
             if symbols := _UNDEFINED.findall(done.stderr):
