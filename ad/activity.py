@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from adcc.ad.partials import PIECEWISE_CONSTANT
-from adcc.ir.analysis.aliasing import Aliasing, flows
+from adcc.ir.analysis.aliasing import Aliasing, arrivals, flows, moved_buffer
 from adcc.ir.nodes import Module, Op, Value, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read
+from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read, field_accessed
 from adcc.ir.signature import ArraySpec, Signature, positions
+from adcc.ir.types import FLOATS, fields_of, stored_type
 
 
 class Activity:
-    """Memory is judged by its roots. One that is not active itself still has a shadow if it meets an active one."""
+    """Memory is judged by the float fields of its roots; a record is not active for the buffers that it holds.
+
+    A root that is not active itself still has a shadow if it meets an active one.
+    """
 
     def __init__(self, module: Module, signature: Signature) -> None:
         self.module, self.aliasing = module, Aliasing(module)
@@ -23,33 +27,43 @@ class Activity:
         sinks = [self.entry.body.yields[at] for at, leaf in positions(signature.outputs) if leaf.active]
         sinks += [param for param, leaf in arguments if isinstance(leaf, ArraySpec) and leaf.written]
         edges = [edge for op in self._ops for edge in self._edges(op)]
-        varied = _reached([param for param, _ in arguments], edges)
+        varied = _reached([node for param, _ in arguments for node in self._nodes(param)], edges)
         useful = _reached([node for sink in sinks for node in self._nodes(sink)], [edge[::-1] for edge in edges])
-        self._active = varied & useful
+        self._active = {node[0] if isinstance(node, tuple) else node for node in varied & useful}
         self._share_shadows()
         self.ops = self._active_ops()
 
     def __contains__(self, value: Value) -> bool:
-        return not self._active.isdisjoint(self._nodes(value))
+        return not self._active.isdisjoint(self.aliasing.roots(value) if is_buffer(value) else (value,))
 
-    def _nodes(self, value: Value) -> Iterable[Value]:
-        return self.aliasing.roots(value) if is_buffer(value) else (value,)
+    def _nodes(self, value: Value, field: int | None = None) -> list[Hashable]:
+        """A float, or the roots of a buffer, each with a float field: that one, or else any."""
+        if not is_buffer(value):
+            return [value] if is_float(value) else []
+        fields = [f for f in fields_of(value.type) if field in (None, f) and stored_type(value.type, f) in FLOATS]
+        return [(root, each) for root in self.aliasing.roots(value) for each in fields]
 
-    def _edges(self, op: Op) -> Iterator[tuple[Value, Value]]:
+    def _edges(self, op: Op) -> Iterator[tuple[Hashable, Hashable]]:
         yield from (flow for flow in flows(self.module, op) if is_float(flow[0]))
         if op.name in SCALAR_OPS:
             if is_float(op.result) and op.name not in PIECEWISE_CONSTANT:
                 yield from ((operand, op.result) for operand in op.operands if is_float(operand))
-        elif not op.regions:
+        elif not op.regions and not moved_buffer(op):
             sources = buffers_read(op) or op.operands[2:]
             target = buffer_written(op) or (op.result if op.name in ("load", "resize") else None)
-            if target and all(is_buffer(value) or is_float(value) for value in (*sources, target)):
-                yield from ((a, b) for source in sources for a in self._nodes(source) for b in self._nodes(target))
+            field = field_accessed(op)
+            for node in self._nodes(target, field) if target else ():
+                yield from ((origin, node) for source in sources for origin in self._nodes(source, field))
 
     def _share_shadows(self) -> None:
-        meetings = {self.aliasing.roots(to) for op in self._ops for _, to in flows(self.module, op) if is_buffer(to)}
+        meetings = {self.aliasing.roots(buffer) for op in self._ops for buffer in arrivals(self.module, op)}
         while mixed := [roots for roots in meetings if roots & self._active and roots - self._active]:
             self._active.update(*mixed)
+
+    def _changes_active(self, op: Op) -> bool:
+        if moved_buffer(op) or (op.name in ("store", "accumulate") and not is_float(op.operands[2])):
+            return False
+        return any(value and value in self for value in (*op.results, buffer_written(op)))
 
     def _active_ops(self) -> set[Op]:
         """Those that the reverse sweep must visit."""
@@ -57,9 +71,8 @@ class Activity:
         functions: set[str] = set()
         while True:
             for op in reversed(self._ops):
-                touched = [value for value in (*op.results, buffer_written(op)) if value and value in self]
                 inner = any(inner in found for region in op.regions for inner in region.ops)
-                if touched or inner or (op.name == "call" and op.attr in functions):
+                if self._changes_active(op) or inner or (op.name == "call" and op.attr in functions):
                     found.add(op)
             active = {name for name, f in self.module.functions.items() if not found.isdisjoint(f.body.ops)}
             active |= {op.attr for op in found if op.name == "call"}
@@ -68,7 +81,7 @@ class Activity:
             functions = active
 
 
-def _reached(starts: Iterable[Value], edges: Iterable[tuple[Value, Value]]) -> set[Value]:
+def _reached(starts: Iterable[Hashable], edges: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
     following = defaultdict(list)
     for source, target in edges:
         following[source].append(target)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from adcc.ad.facts import Facts
 from adcc.ad.reverse import Adjoints, Primal, Reverse, totals
-from adcc.ad.shadows import ENTRY
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ZERO, Function, Value, const, is_buffer, is_float
 from adcc.ir.signature import positions
@@ -26,8 +25,8 @@ def shadow_types(facts: Facts) -> list[Type]:
 
 def reverse_entry(facts: Facts, b: Builder, primal: Primal, seeds: Values, shadows: Values) -> list[Value]:
     """Gives the gradients of the active scalars. A null seed stands for zeros."""
-    body, count = facts.entry.body, facts.identities.count
-    table = const(Buffer(ENTRY)) if count is ZERO else b.alloc(ENTRY, [b.op("extent", primal.value(count))])
+    body, count, entry = facts.entry.body, facts.identities.count, facts.identities.entry
+    table = const(Buffer(entry)) if count is ZERO else b.alloc(entry, [b.op("extent", primal.value(count))])
     reverse, adjoints = Reverse(facts, b, primal, table), Adjoints()
     active = [param for param, leaf in facts.arguments.items() if leaf.active]
     for param, shadow in zip(filter(is_buffer, active), shadows, strict=True):
@@ -52,6 +51,6 @@ def reverse_entry(facts: Facts, b: Builder, primal: Primal, seeds: Values, shado
 
 def reverse_callee(facts: Facts, b: Builder, primal: Primal, function: Function) -> list[Value]:
     """Adds the table of shadows and the seeds to the parameters of the function being built."""
-    table = b.region.add_param(Buffer(ENTRY))
+    table = b.region.add_param(Buffer(facts.identities.entry))
     seeds = [b.region.add_param(result.type) for result in function.body.yields if is_float(result)]
     return Reverse(facts, b, primal, table).callee(function, seeds)

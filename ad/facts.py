@@ -10,26 +10,27 @@ from adcc.ad.identities import identify
 from adcc.ir.analysis.order import Order
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
-from adcc.ir.ops import buffer_written
+from adcc.ir.ops import buffer_written, field_accessed
+from adcc.ir.passes.lowering import lower_resizes
 from adcc.ir.signature import ArraySpec, Signature, is_lasting, leaves, positions
 
 
 class Facts:
     def __init__(self, module: Module, signature: Signature) -> None:
-        self.signature, self.active = signature, Activity(module, signature)
+        self.signature, self.active = signature, Activity(lower_resizes(module), signature)
         self.module, self.identities = identify(self.active)
-        if self.module is not module:
+        if self.module is not self.active.module:
             self.active = Activity(self.module, signature)
         self.aliasing, self.entry, self.order = self.active.aliasing, self.active.entry, Order(self.module)
         self.users = {v: users for f in self.module.functions.values() for v, users in users_in(f.body).items()}
         self.arguments = {self.entry.params[at]: leaf for at, leaf in positions(signature.arguments)}
         owners = [parameter for parameter in signature.parameters for _ in leaves(parameter.spec)]
         self.parameters = dict(zip(self.arguments, owners, strict=True))
-        self._writes: dict[Value, list[tuple[Op, Value]]] = defaultdict(list)
+        self._writes: dict[tuple[Value, int | None], list[tuple[Op, Value]]] = defaultdict(list)  # by field
         for op in self.module.walk():
             if target := buffer_written(op):
                 for root in self.aliasing.roots(target):
-                    self._writes[root].append((op, target))
+                    self._writes[root, field_accessed(op)].append((op, target))
 
     @functools.cached_property
     def active_callees(self) -> list[Function]:
@@ -50,7 +51,8 @@ class Facts:
         roots = self.aliasing.roots(buffer)
         if split and any(root in self.volatile and self.volatile[root].written for root in roots):
             return False
-        return not any(self.order.may_follow(reader, *write) for root in roots for write in self._writes[root])
+        writes = (write for root in roots for write in self._writes[root, field_accessed(reader)])
+        return not any(self.order.may_follow(reader, *write) for write in writes)
 
     def is_first_write(self, write: Op, buffer: Value) -> bool:
         """Whether the elements that `write` overwrites have no derivative, so that their shadows need no clearing."""
@@ -60,7 +62,7 @@ class Facts:
         repeats = not all(loop.attr for loop in loops)
         return not any(
             repeats if other is write else self.order.may_follow(other, write, buffer)
-            for other, _ in self._writes[buffer]
+            for other, _ in self._writes[buffer, field_accessed(write)]
             if other.name == "matmul" or other.operands[2] in self.active
         )
 
@@ -77,6 +79,8 @@ class Facts:
 
     def outer_writes(self, op: Op) -> set[Value]:
         """The roots that `op` writes, other than those that it allocates and keeps to itself."""
+        written = set(self.aliasing.writes(op))
         if any(map(is_buffer, op.results)):
-            return set(self.aliasing.writes(op))
-        return {root for root in self.aliasing.writes(op) if all(r.owner is not op for r in root.region.ancestry())}
+            return written
+        outer = (root for root in written if all(region.owner is not op for region in root.region.ancestry()))
+        return written & self.aliasing.reached_from(outer)

@@ -1,6 +1,7 @@
 """Numbers the active buffers that are chosen at run time, so that the reverse sweep can find the shadow of each.
 
-Where such a buffer passes through a branch, a loop or a call, its number and size travel with it. Null is number 0.
+Where such a buffer passes through a branch, a loop, a call or a record, its number and size travel with it. Null is
+number 0.
 """
 
 from __future__ import annotations
@@ -9,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from adcc.ad.activity import Activity
-from adcc.ir.analysis.aliasing import flows
+from adcc.ad.widening import Widening
+from adcc.ir.analysis.aliasing import arrivals, moved_buffer
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ONE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_buffer
+from adcc.ir.nodes import ONE, ZERO, Const, Function, Module, Op, Region, Value, const, integer, is_buffer
 from adcc.ir.rewriter import Rewriter
-from adcc.ir.types import I64, Buffer
+from adcc.ir.types import I64, Buffer, Field, Record, Type
 
 
 class Identity(NamedTuple):
@@ -21,34 +23,50 @@ class Identity(NamedTuple):
     size: Value
 
 
+_NONE = Identity(ZERO, ZERO)
+
+
 @dataclass
 class Identities:
     of: dict[Value, Identity] = field(default_factory=dict)
     count: Value = ZERO  # above every number, once the entry has run
+    # The table of shadows has one of these for each number, with a field for each type of buffer.
+    entry: Record = field(default_factory=lambda: Record("shadow", rewritable=True))
 
 
 def identify(activity: Activity) -> tuple[Module, Identities]:
     module, identities = activity.module, Identities()
-    chosen = {to for op in module.walk() for _, to in flows(module, op) if is_buffer(to) and to in activity}
+    chosen = {buffer for op in module.walk() for buffer in arrivals(module, op) if buffer in activity}
     if not chosen:
         return module, identities
     numbered = {root for buffer in chosen for root in activity.aliasing.roots(buffer)}
+    widening = Widening(module, [op for op in module.walk() if op.name == "load" and op.result in chosen])
     functions = {
-        name: _Identifier(activity, chosen, numbered, identities).run(function)
+        name: _Identifier(activity, chosen, numbered, identities, widening).run(function)
         for name, function in module.functions.items()
     }
+    identities.entry.fields += map(Field, dict.fromkeys(buffer.type for buffer in identities.of))
     return Module(functions, module.entries), identities
 
 
 class _Identifier(Rewriter):
-    def __init__(self, activity: Activity, chosen: set[Value], numbered: set[Value], identities: Identities) -> None:
+    def __init__(
+        self, activity: Activity, chosen: set[Value], numbered: set[Value], identities: Identities, widening: Widening
+    ) -> None:
         super().__init__()
         self.activity, self.chosen, self.numbered, self.identities = activity, chosen, numbered, identities
+        self.widening = widening
+
+    def value(self, old: Value) -> Value:
+        return const(self.widening.type(old.type)) if isinstance(old, Const) and is_buffer(old) else super().value(old)
+
+    def types(self, values: Values) -> list[Type]:
+        return [self.widening.type(value.type) for value in values]
 
     def run(self, function: Function) -> Function:
         b, body = self.b, self.b.region
         b.span = function.span
-        params = [body.add_param(param.type) for param in function.params]
+        params = list(map(body.add_param, self.types(function.params)))
         if function is self.activity.entry:
             self.counter = b.alloc(I64, [ONE])
             b.store(self.counter, ZERO, ONE)
@@ -79,7 +97,7 @@ class _Identifier(Rewriter):
         values = self.values(sources)
         for value, target in zip(values[:], targets, strict=False):
             if self.travels(target):
-                values += (ZERO, ZERO) if isinstance(value, Const) else self.identities.of[value]
+                values += self.identities.of.get(value, _NONE)
         return values
 
     def gather(self, values: Values, targets: Values) -> Values:
@@ -100,14 +118,29 @@ class _Identifier(Rewriter):
         if op.name == "call":
             operands = self.spread(op.operands, self.activity.module.functions[op.attr].params)
             operands.insert(len(op.operands), self.counter)
-            types = [result.type for result in op.results] + [I64, I64] * sum(map(self.travels, op.results))
+            types = self.types(op.results) + [I64, I64] * sum(map(self.travels, op.results))
             return self.gather(b.emit("call", operands, types, op.attr), op.results)
-        results = self.copy(op)
+        if op.name == "alloc":
+            results: Values = b.emit("alloc", self.values(op.operands), self.types(op.results), op.attr)
+        else:
+            results = self.copy(op)
+        if moved := moved_buffer(op):
+            self.move(op, moved, *results)
         if results and op.result in self.numbered:
             self.number(
                 results[0], integer(op.attr.size) if op.name == "table" else b.product(self.values(op.operands))
             )
         return results
+
+    def move(self, access: Op, moved: Value, loaded: Value | None = None) -> None:
+        """Load or store an identity beside its buffer."""
+        record, index = self.values(access.operands[:2])
+        fields = self.widening.added.get((access.operands[0].type, access.attr), ())
+        if loaded is None:
+            for place, part in zip(fields, self.identities.of.get(self.value(moved), _NONE), strict=False):
+                self.b.store(record, index, part, place)
+        elif moved in self.chosen:
+            self.identities.of[loaded] = Identity(*(self.b.load(record, index, place) for place in fields))
 
     def side(self, region: Region, targets: Values) -> list[Value]:
         self.inline(region)

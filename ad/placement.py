@@ -6,20 +6,15 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Module, Op, Value, is_buffer
 from adcc.ir.ops import Space
-from adcc.ir.printer import records_in
 from adcc.ir.rewriter import Rewriter, map_functions
-from adcc.ir.types import Record, element_of
+from adcc.ir.types import Record
 
 
 def place_on_tape(module: Module, taped: Record) -> Module:
     results = module.functions[module.entries[0]].body.yields
     kept = results[len(results) - len(taped.fields) :]
-    records = records_in(field.type for field in taped.fields)
-    kept += [
-        op.operands[2] for op in module.walk() if op.name == "store" and element_of(op.operands[0].type) in records
-    ]
     aliasing = Aliasing(module)
-    roots = {root for value in kept if is_buffer(value) for root in aliasing.roots(value)}
+    roots = aliasing.reached_from(root for value in kept if is_buffer(value) for root in aliasing.roots(value))
     return map_functions(module, lambda function: _Placer(roots).run(function))
 
 

@@ -79,18 +79,18 @@ class Reverse:
 
     def _load(self, op: Op, adjoints: Adjoints) -> None:
         if adjoint := adjoints.pop(op.result, None):
-            self.b.accumulate(self.shadows[op.operands[0]], self.primal.value(op.operands[1]), adjoint)
+            self.b.accumulate(self.shadows[op.operands[0]], self.primal.value(op.operands[1]), adjoint, op.attr)
 
     def _accumulate(self, op: Op, adjoints: Adjoints) -> None:
         buffer, index, value = op.operands
         if value in self.facts.active:
-            self.add(adjoints, value, self.b.load(self.shadows[buffer], self.primal.value(index)))
+            self.add(adjoints, value, self.b.load(self.shadows[buffer], self.primal.value(index), op.attr))
 
     def _store(self, op: Op, adjoints: Adjoints) -> None:
         buffer, index, value = op.operands
         self._accumulate(op, adjoints)
         if not self.facts.is_first_write(op, buffer):
-            self.b.store(self.shadows[buffer], self.primal.value(index), const(value.type))
+            self.b.store(self.shadows[buffer], self.primal.value(index), const(value.type), op.attr)
 
     def _alloc(self, op: Op, adjoints: Adjoints) -> None:
         self.shadows.retire(op.result)

@@ -7,10 +7,7 @@ from adcc.ad.partials import Recall
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import Op, Value, const, integer
 from adcc.ir.ops import buffer_written, buffers_read
-from adcc.ir.types import F32, F64, FLOATS, Buffer, Field, Record, as_scalar, element_of
-
-# The table that holds the shadows of numbered buffers has one of these for each number.
-ENTRY = Record("shadow", [Field(Buffer(F32)), Field(Buffer(F64))])
+from adcc.ir.types import Field, element_of
 
 
 class Shadows:
@@ -34,22 +31,20 @@ class Shadows:
     def give(self, buffer: Value, shadow: Value) -> None:
         self._shadows[buffer] = shadow
         if identity := self.facts.identities.of.get(buffer):
-            self.b.store(self.table, self.recall(identity.number), shadow, _field(buffer))
+            self.b.store(self.table, self.recall(identity.number), shadow, self._field(buffer))
 
     def retire(self, buffer: Value) -> None:
         """The sweep has come back to where a buffer was allocated, so the table may let go of its shadow."""
         if identity := self.facts.identities.of.get(buffer):
-            b, number = self.b, self.recall(identity.number)
-            b.emit("release", [b.load(self.table, number, _field(buffer))])
-            b.store(self.table, number, const(buffer.type), _field(buffer))
+            self.b.store(self.table, self.recall(identity.number), const(buffer.type), self._field(buffer))
 
     def _look_up(self, buffer: Value) -> Value:
         b, number = self.b, self.recall(self.facts.identities.of[buffer].number)
-        known = b.load(self.table, number, _field(buffer))
+        known = b.load(self.table, number, self._field(buffer))
 
         def make() -> list[Value]:
             shadow = self._new(buffer)
-            b.store(self.table, number, shadow, _field(buffer))
+            b.store(self.table, number, shadow, self._field(buffer))
             return [shadow]
 
         return b.branch(b.is_null(known), make, lambda: [known])[0]
@@ -65,6 +60,5 @@ class Shadows:
         extents = [self.b.op("extent", self.recall(extent)) for extent in extents]
         return self.b.clear(self.b.alloc(element_of(buffer.type), extents), self.b.product(extents))
 
-
-def _field(buffer: Value) -> int:
-    return FLOATS.index(as_scalar(element_of(buffer.type)))
+    def _field(self, buffer: Value) -> int:
+        return self.facts.identities.entry.fields.index(Field(buffer.type))

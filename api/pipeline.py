@@ -26,7 +26,10 @@ def compile_function(
     function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False, jvp: bool = False
 ) -> Compiled:
     """With `naive`, the tapes hold every value that the reverse sweep needs. `jvp` adds forward mode."""
-    module, signature = translate(function, signature, recursion_limit)
+    return compile_module(*translate(function, signature, recursion_limit), naive=naive, jvp=jvp)
+
+
+def compile_module(module: Module, signature: Signature, *, naive: bool = False, jvp: bool = False) -> Compiled:
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
     derivatives, taped = differentiate(primal, signature, naive=naive)
     if jvp:

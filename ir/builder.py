@@ -12,7 +12,7 @@ from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Op, Region, Value, cons
 from adcc.ir.ops import COMMUTATIVE, COMPARISONS, Failure, Space
 from adcc.ir.polynomial import Polynomial, combine
 from adcc.ir.source import NOWHERE, Span
-from adcc.ir.types import BOOL, I64, Buffer, Record, Scalar, Type, stored_type
+from adcc.ir.types import BOOL, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
 
 Values = Sequence[Value]
 
@@ -127,8 +127,8 @@ class Builder:
     def store(self, buffer: Value, index: Value, value: Value, field: int | None = None) -> None:
         self.emit("store", [buffer, index, value], attr=field)
 
-    def accumulate(self, buffer: Value, index: Value, value: Value) -> None:
-        self.emit("accumulate", [buffer, index, value])
+    def accumulate(self, buffer: Value, index: Value, value: Value, field: int | None = None) -> None:
+        self.emit("accumulate", [buffer, index, value], attr=field)
 
     def address(self, buffer: Value) -> Value:
         return self.emit("address", [buffer], [I64])[0]
@@ -212,8 +212,11 @@ class Builder:
         return self._fill(self.start("map", extents), lambda *indices: [element(list(indices))])[0]
 
     def clear(self, buffer: Value, size: Value) -> Value:
-        zero = const(stored_type(buffer.type, None))
-        self.nest([size], lambda at: self.store(buffer, at[0], zero))
+        def store_zeros(at: list[Value]) -> None:
+            for field in fields_of(buffer.type):
+                self.store(buffer, at[0], const(stored_type(buffer.type, field)), field)
+
+        self.nest([size], store_zeros)
         return buffer
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from adcc.ir.nodes import Const, Module, Op, Region, Value
 from adcc.ir.ops import SCALAR_OPS, Failure, Space, evaluate
-from adcc.ir.types import FLOATS, Buffer, Record, Scalar, as_scalar, element_of
+from adcc.ir.types import FLOATS, Buffer, Record, Scalar, Type, as_scalar, element_of
 
 
 class Failed(Exception):
@@ -91,9 +91,10 @@ class Interpreter:
     def _alloc(self, op: Op, *extents: Any) -> list[Memory]:
         element, size = element_of(op.result.type), math.prod(map(int, extents))
         if isinstance(element, Scalar):
-            memory = Memory(np.full(size, np.nan if element in FLOATS else 0, element.dtype))
+            memory = Memory(np.full(size, _unset(element, cleared=False)))
         else:
-            memory = Memory([[None] * len(element.fields) for _ in range(size)])
+            unset = [_unset(field.type, cleared=bool(element.buffer_fields)) for field in element.fields]
+            memory = Memory([list(unset) for _ in range(size)])
         if op.attr == Space.WORKSPACE:
             memory.references = 1
             self.workspace.append(memory)
@@ -121,7 +122,7 @@ class Interpreter:
             memory.cells[memory.at(index)][op.attr] = value
 
     def _accumulate(self, op: Op, memory: Memory, index: Any, value: Any) -> None:
-        memory.cells[memory.at(index)] += value
+        self._store(op, memory, index, self._load(op, memory, index)[0] + value)
 
     def _matmul(self, op: Op, m: Any, n: Any, k: Any, *matrices: Any) -> None:
         def places(position: int, rows: int, columns: int) -> Any:
@@ -146,6 +147,10 @@ class Interpreter:
 
     def _release(self, op: Op, memory: Memory | None) -> None:
         _release(memory, element_of(op.operands[0].type))
+
+
+def _unset(type: Type, *, cleared: bool) -> Any:
+    return None if isinstance(type, Buffer) else type.dtype.type(np.nan if type in FLOATS and not cleared else 0)
 
 
 def _release(memory: Memory | None, element: Scalar | Record) -> None:

@@ -9,7 +9,7 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
     resize buffer, used, size [space]  a new buffer that takes over the first `used` elements
     load buffer, index [field]       the index is in bounds: a check has seen to that
     store buffer, index, value [field]
-    accumulate buffer, index, value  adds; accumulations commute with each other
+    accumulate buffer, index, value [field]  adds; accumulations commute with each other
     matmul m, n, k, A, B, C [Product]  each matrix is buffer, offset, row stride, column stride
     address buffer                   as an integer, 0 for null
     pointer address                  the reverse, with which the C interface reaches into the host's structs
@@ -227,6 +227,10 @@ def buffers_read(op: Op) -> list[Value]:
     if op.name in ("load", "resize"):
         return op.operands[:1]
     return [matrix.buffer for matrix in matrices(op)[:2]] if op.name == "matmul" else []
+
+
+def field_accessed(op: Op) -> int | None:
+    return op.attr if op.name in ("load", "store", "accumulate") else None
 
 
 def buffer_written(op: Op) -> Value | None:

@@ -13,7 +13,7 @@ from adcc.ir.ops import Failure, Product
 from adcc.ir.source import Span
 from adcc.ir.types import BOOL, F64, I64, SCALARS, Buffer, Field, Record, Type, as_scalar, element_of
 
-_RECORD = re.compile(r"record (\S+)\((.*)\)")
+_RECORD = re.compile(r"(record|rewritable) (\S+)\((.*)\)")
 _FUNCTION = re.compile(r"(entry|func) @(\S+)\((.*)\):")
 _REGION = re.compile(r"(?:do|then|else)\((.*)\):")
 _OP = re.compile(r"(?:(%[^=]*) = )?(\w+) ?([^\[]*?)(?: ?\[(.*)\])?")
@@ -40,7 +40,9 @@ class _Parser:
             while line and open_regions and open_regions[-1][0] >= indent:
                 open_regions.pop()
             if match := _RECORD.fullmatch(line):
-                self.record(match[1]).fields = [Field(self.type(type)) for type in _items(match[2])]
+                record = self.record(match[2])
+                record.fields = [Field(self.type(type)) for type in _items(match[3])]
+                record.rewritable = match[1] == "rewritable"
             elif match := _FUNCTION.fullmatch(line):
                 function = functions[match[2]] = Function(match[2])
                 entries += [match[2]] * (match[1] == "entry")

@@ -14,10 +14,15 @@ from adcc.ir.types import BOOL, F64, I64, Buffer, Record, Type
 def print_module(module: Module) -> str:
     types = [value.type for op in module.walk() for value in (*op.operands, *op.results)]
     types += [param.type for function in module.functions.values() for param in function.params]
-    lines = [f"record {record.name}({', '.join(str(f.type) for f in record.fields)})" for record in records_in(types)]
+    lines = list(map(_declaration, records_in(types)))
     for name, function in module.functions.items():
         lines += _Printer().function(function, "entry" if name in module.entries else "func")
     return "\n".join(lines) + "\n"
+
+
+def _declaration(record: Record) -> str:
+    keyword = "rewritable" if record.rewritable else "record"
+    return f"{keyword} {record.name}({', '.join(str(field.type) for field in record.fields)})"
 
 
 def records_in(types: Iterable[Type]) -> list[Record]:

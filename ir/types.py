@@ -59,8 +59,8 @@ class Field:
 class Record:
     """A struct. It may refer to itself through a buffer, so records are compared by identity.
 
-    Buffer fields start as null. Each is stored at most once, unless the record is `rewritable`: then a store releases
-    what the field held, and a load takes a reference of its own.
+    One that has buffer fields starts as nulls and zeros. Each buffer field is stored at most once, unless the record is
+    `rewritable`: then a store releases what the field held, and a load takes a reference of its own.
     """
 
     name: str
@@ -94,6 +94,17 @@ def stored_type(type: Type, field_index: int | None) -> Type:
         return element
     assert field_index is not None
     return element.fields[field_index].type
+
+
+def is_rewritable(type: Type) -> bool:
+    element = element_of(type)
+    return isinstance(element, Record) and element.rewritable
+
+
+def fields_of(type: Type) -> list[int | None]:
+    """The attributes with which a buffer of this type can be accessed."""
+    element = element_of(type)
+    return list(range(len(element.fields))) if isinstance(element, Record) else [None]
 
 
 def as_scalar(type: Type | Record) -> Scalar:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from adcc.ir.nodes import Const, Module, Op, Value, is_buffer
 from adcc.ir.ops import buffer_written, buffers_read
+from adcc.ir.types import Record, element_of, stored_type
 
 Roots = frozenset[Value]
 
@@ -26,37 +27,92 @@ def flows(module: Module, op: Op) -> Iterator[tuple[Value, Value]]:
         yield from zip(callee.body.yields, op.results, strict=True)
 
 
+def moved_buffer(op: Op) -> Value | None:
+    """The buffer that `op` loads from a record or stores in one."""
+    moved = op.result if op.name == "load" else op.operands[2] if op.name == "store" else None
+    return moved if moved and is_buffer(moved) else None
+
+
+def arrivals(module: Module, op: Op) -> list[Value]:
+    """The buffers that come from elsewhere by way of `op`, and so may have several roots."""
+    return list(filter(is_buffer, op.results if op.name == "load" else (target for _, target in flows(module, op))))
+
+
 class Aliasing:
-    """A root is a buffer's origin: an allocation, a table, a pointer, an entry's parameter, or a load from a record
-    that was filled outside the module. An allocation that runs many times is one root.
+    """A root is a buffer's origin: an allocation, a table, a pointer, an entry's parameter, or a stand-in for what a
+    record from outside the module holds. An allocation that runs many times is one root.
     """
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        # The nodes are buffer values, and the fields of roots as (root, field).
         self._roots: dict[Hashable, set[Value]] = defaultdict(set)
+        self._targets: dict[Hashable, set[Hashable]] = defaultdict(set)
+        self._accesses: dict[Hashable, list[Op]] = defaultdict(list)  # what moves buffers in or out of a record
+        self._pending: list[tuple[Hashable, Value]] = []
         self._effects: dict[Op, tuple[Roots, Roots]] = {}
-        targets: dict[Hashable, list[Hashable]] = defaultdict(list)
-        origins = [param for name in module.entries for param in module.functions[name].params if is_buffer(param)]
-        stored, loads = set(), []
+        for name in module.entries:
+            for param in filter(is_buffer, module.functions[name].params):
+                self._add_foreign(param)
         for op in module.walk():
-            for source, target in flows(module, op):
-                if is_buffer(source):
-                    targets[source].append(target)
-            if op.name == "store" and is_buffer(op.operands[2]):
-                stored.add(_field(op))
-                targets[op.operands[2]].append(_field(op))
-            elif op.name == "load" and is_buffer(op.result):
-                loads.append(op)
-                targets[_field(op)].append(op.result)
-            elif op.name in ("alloc", "map", "resize", "table", "pointer", "take_tape"):
-                origins.append(op.result)
-        for root in origins + [load.result for load in loads if _field(load) not in stored]:
-            pending: list[Hashable] = [root]
-            while pending:
-                node = pending.pop()
-                if root not in self._roots[node]:
-                    self._roots[node].add(root)
-                    pending += targets.get(node, ())
+            self._add(op)
+        while self._pending:
+            node, root = self._pending.pop()
+            if root not in self._roots[node]:
+                self._roots[node].add(root)
+                self._pending += [(target, root) for target in self._targets.get(node, ())]
+                for access in self._accesses.get(node, ()):
+                    self._connect_fields(access, root)
+
+    def _add(self, op: Op) -> None:
+        for source, target in flows(self.module, op):
+            if is_buffer(source):
+                self._targets[source].add(target)
+        if op.name == "resize" or moved_buffer(op):
+            self._accesses[op.operands[0]].append(op)
+        if op.name in ("pointer", "take_tape"):
+            self._add_foreign(op.result)
+        elif op.name in ("alloc", "map", "resize", "table"):
+            self._pending.append((op.result, op.result))
+
+    def _add_foreign(self, origin: Value) -> None:
+        """All that is reached from it through one field of one type of record is one root."""
+        self._pending.append((origin, origin))
+        stand_ins: dict[Hashable, Value] = {}
+        holders = [origin]
+        for holder in holders:  # grows as it goes
+            for field in _buffer_fields(holder):
+                if (key := (holder.type, field)) not in stand_ins:
+                    stand_ins[key] = Value(stored_type(holder.type, field), origin.region)
+                    holders.append(stand_ins[key])
+                self._pending.append(((holder, field), stand_ins[key]))
+
+    def _connect_fields(self, access: Op, root: Value) -> None:
+        if access.name == "load":
+            self._connect((root, access.attr), access.result)
+        elif access.name == "store":
+            self._connect(access.operands[2], (root, access.attr))
+        else:
+            for field in _buffer_fields(root):
+                self._connect((root, field), (access.result, field))
+
+    def _connect(self, source: Hashable, target: Hashable) -> None:
+        if target not in self._targets[source]:
+            self._targets[source].add(target)
+            self._pending += [(target, root) for root in self._roots[source]]
+
+    def held(self, record: Value, field: int) -> Roots:
+        """The roots of what a load of that field may give."""
+        return frozenset(held for root in self._roots[record] for held in self._roots[root, field])
+
+    def reached_from(self, roots: Iterable[Value]) -> set[Value]:
+        """These roots, and all that their records may lead to."""
+        found, pending = set(), list(roots)
+        while pending:
+            if (root := pending.pop()) not in found:
+                found.add(root)
+                pending += [held for field in _buffer_fields(root) for held in self._roots[root, field]]
+        return found
 
     def roots(self, buffer: Value) -> Roots:
         return frozenset() if isinstance(buffer, Const) else frozenset(self._roots[buffer])
@@ -95,5 +151,6 @@ def reachable(module: Module, op: Op) -> Iterator[Op]:
                 pending.append(module.functions[inner.attr].body.walk())
 
 
-def _field(access: Op) -> Hashable:
-    return access.operands[0].type, access.attr
+def _buffer_fields(buffer: Value) -> list[int]:
+    element = element_of(buffer.type)
+    return element.buffer_fields if isinstance(element, Record) else []

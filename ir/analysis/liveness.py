@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.nodes import Module, Op, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, buffer_written, buffers_read
-from adcc.ir.types import Record, element_of
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, buffer_written, buffers_read, field_accessed
+from adcc.ir.types import fields_of
 
 
 def called_functions(module: Module) -> Module:
@@ -18,11 +18,6 @@ def called_functions(module: Module) -> Module:
         callees = dict.fromkeys(op.attr for op in module.functions[name].body.walk() if op.name == "call")
         names += [callee for callee in callees if callee not in names]
     return Module({name: function for name, function in module.functions.items() if name in names}, module.entries)
-
-
-def _fields(buffer: Value) -> Iterable[int | None]:
-    element = element_of(buffer.type)
-    return range(len(element.fields)) if isinstance(element, Record) else [None]
 
 
 class Liveness:
@@ -89,16 +84,15 @@ class Liveness:
     def _add_memory(self, op: Op) -> None:
         needs, roots = self._needs, self._aliasing.roots
         if op.name in ALLOCATIONS:
-            for field in _fields(op.result):
+            for field in fields_of(op.result.type):
                 needs["escapes", op.result].append(("read", op.result, field))
         if op.name == "resize":
             needs["escapes", op.result] += self._escapes(op.operands[0])
-            for field in _fields(op.result):
+            for field in fields_of(op.result.type):
                 needs["read", op.result, field] += [("read", root, field) for root in roots(op.operands[0])]
         else:
-            field = op.attr if op.name == "load" else None
             for buffer in buffers_read(op):
-                needs[op] += [("read", root, field) for root in roots(buffer)]
+                needs[op] += [("read", root, field_accessed(op)) for root in roots(buffer)]
         if target := buffer_written(op):
             self._add_write(op, target)
         if op.name not in COMPARISONS:  # an address that is more than compared may be turned back into a pointer
@@ -110,7 +104,7 @@ class Liveness:
         referred = self._escapes(op.operands[2]) if op.name == "store" and is_buffer(op.operands[2]) else []
         roots = self._aliasing.roots(target)
         for root in roots:
-            self._needs["read", root, op.attr if op.name == "store" else None].append(write)
+            self._needs["read", root, field_accessed(op)].append(write)
             self._needs["escapes", root] += referred
         if not roots or not all(root.made_by(*ALLOCATIONS) for root in roots):
             self._pending += [write, *referred]

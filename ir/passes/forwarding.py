@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Module, Op, Region, Value, is_buffer
+from adcc.ir.nodes import Module, Op, Region, Value
 from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -68,8 +68,7 @@ class _Forwarder(Rewriter):
             value = self.b.op("add", held, *stored) if held and op.name == "accumulate" else stored[0]
             if value is not held:
                 self.b.store(buffer, index, value, op.attr)
-        if not is_buffer(value):  # a `release` may count on the record's reference
-            self.scopes[-1].setdefault(roots, {}).setdefault(base, {})[offset] = value
+        self.scopes[-1].setdefault(roots, {}).setdefault(base, {})[offset] = value
         return [value]
 
     def forget(self, written: Roots, spared: _Base | None = None) -> None:

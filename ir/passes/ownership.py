@@ -2,7 +2,7 @@
 
 A region owns one reference to each buffer that it defines, and to those that its loop carries. A yield, a loop's first
 value and a store into a record each consume a reference. A function borrows its arguments. A buffer that is loaded
-from a record borrows from the record, which therefore lives at least as long.
+from a record borrows from the record, which therefore lives at least as long, unless the record may give it up.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from adcc.ir.builder import Values
 from adcc.ir.nodes import Module, Op, Region, Value, free_values, is_buffer
 from adcc.ir.ops import Space
 from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.types import is_rewritable
 
 _Counts: TypeAlias = list[tuple[str, Value]]  # "retain" or "release", and the buffer
 
@@ -54,9 +55,17 @@ class _Plan:
         return [v for v in values if is_buffer(v) and not self.blocks.isdisjoint(self.aliasing.roots(v))]
 
     def lender(self, value: Value) -> Value | None:
-        """The record that keeps `value` alive. One that may be resized does not, as it gives its fields away."""
+        """The record that keeps `value` alive. One that may be rewritten or resized does not."""
         load = value.made_by("load")
-        return load.operands[0] if load and self.resized.isdisjoint(self.aliasing.roots(load.operands[0])) else None
+        if load is None or is_rewritable(load.operands[0].type):
+            return None
+        return load.operands[0] if self.resized.isdisjoint(self.aliasing.roots(load.operands[0])) else None
+
+    def displaces(self, op: Op) -> bool:
+        """Whether `op` is a store that may overwrite a counted reference."""
+        if op.name != "store" or not is_buffer(op.operands[2]) or not is_rewritable(op.operands[0].type):
+            return False
+        return not self.blocks.isdisjoint(self.aliasing.held(op.operands[0], op.attr))
 
     def owners(self, values: Iterable[Value]) -> set[Value]:
         found = set()
@@ -130,6 +139,9 @@ class _Inserter(Rewriter):
 
     def rewrite(self, op: Op) -> Values:
         self.insert(self.plan.before[op])
+        if self.plan.displaces(op):
+            record, index, _ = self.values(op.operands)
+            self.b.emit("release", [self.b.load(record, index, op.attr)])
         results = self.copy(op)
         self.new.update(zip(op.results, results, strict=True))
         self.insert(self.plan.after[op])

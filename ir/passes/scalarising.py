@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from adcc.ir.analysis.escape import holds_buffers
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, const, users_in
 from adcc.ir.rewriter import Rewriter, map_functions
@@ -42,7 +41,6 @@ def _scalarise(function: Function) -> Function:
         for buffer, users in users_in(function.body).items()
         if (size := constant_size(buffer)) is not None
         and size <= _MAX_ELEMENTS
-        and not holds_buffers(buffer.type)  # a `release` may count on the record's reference
         and all(constant_index(user, buffer) is not None for user in users)
     }
     return _Scalariser(chosen).run(function) if chosen else function
