@@ -26,20 +26,24 @@ def check(f: Model, *args: Any) -> None:
     check_on([Interpreted(compiled(f, *args, naive=naive)) for naive in (False, True)], f, *args)
 
 
-def check_on(backends: Sequence[Backend], f: Model, *args: Any) -> None:
-    """The first backend's derivatives are compared with finite differences, and all the others with those."""
+def check_on(backends: Sequence[Backend], f: Model, *args: Any) -> bool:
+    """The first backend's derivatives are compared with finite differences, and all the others with those.
+
+    Where CPython raises, each backend must raise the same, and the result is false.
+    """
     signature = backends[0].signature
     try:
         reference = _Reference(f, signature, args)
     except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
         for backend in backends:
             _check_failure(backend, args, error)
-        return
+        return False
     _, gradients = backends[0].vjp(copy.deepcopy(args), reference.seeds, reference.shadows)
     for number, backend in enumerate(backends):
-        with _noting(f"on backend {number}, {type(backend).__name__}"):
+        with noting(f"on backend {number}, {type(backend).__name__}"):
             reference.compare_modes(backend, gradients)
     reference.compare_with_differences(gradients)
+    return True
 
 
 def gradients_on(backend: Backend, *args: Any) -> list[Any]:
@@ -80,14 +84,14 @@ class _Reference:
         return self.random.uniform(0.5, 1.5, np.shape(like)) * self.random.choice([-1, 1], np.shape(like))
 
     def compare_modes(self, backend: Backend, gradients: list[Any]) -> None:
-        with _noting("in the primal"):
+        with noting("in the primal"):
             args = copy.deepcopy(self.args)
             self.assert_close((backend.primal(args), args), (self.result, self.final))
-        with _noting("in combined mode"):
+        with noting("in combined mode"):
             args = copy.deepcopy(self.args)
             result, combined = backend.vjp(args, self.seeds, self.shadows)
             self.assert_close((result, args, *combined), (self.result, self.final, *gradients))
-        with _noting("in split mode"):
+        with noting("in split mode"):
             args = copy.deepcopy(self.args)
             result, tape = backend.augmented(args)
             self.assert_close((result, args), (self.result, self.final))
@@ -143,7 +147,7 @@ def _check_failure(backend: Backend, args: tuple[Any, ...], error: Exception) ->
     seeds = [None if isinstance(leaf, ArraySpec) else 1.0 for leaf in active_leaves(backend.signature.result)]
     shadows = active_items(backend.signature.arguments, args)
     for mode in (backend.primal, backend.augmented, lambda args: backend.vjp(args, seeds, shadows)):
-        with _noting(f"where CPython raises {error!r}"), pytest.raises(Exception, match=r"\.py:\d+: ") as raised:
+        with noting(f"where CPython raises {error!r}"), pytest.raises(Exception, match=r"\.py:\d+: ") as raised:
             mode(copy.deepcopy(args))
         assert isinstance(error, raised.type), (error, raised.value)
 
@@ -164,7 +168,7 @@ def _widened(item: Any) -> Any:
 
 
 @contextmanager
-def _noting(note: str) -> Iterator[None]:
+def noting(note: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
