@@ -1,0 +1,35 @@
+"""Replaces each `opaque` operation with its plain function, once no more derivatives will be taken."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import Function, Module, Op, Value
+from adcc.ir.rewriter import Rewriter, map_functions
+
+
+def open_opaque(module: Module) -> Module:
+    while plains := [op.attr.plain for op in module.walk() if op.name == "opaque"]:
+        opened = map_functions(module, lambda function: _Opener().run(function), only_with=("opaque",))
+        module = with_callees(opened, plains)
+    return module
+
+
+class _Opener(Rewriter):
+    def rewrite(self, op: Op) -> Values:
+        return splice(self.b, op.attr.plain, self.values(op.operands)) if op.name == "opaque" else self.copy(op)
+
+
+def entry_of(module: Module) -> Function:
+    return module.functions[module.entries[0]]
+
+
+def splice(b: Builder, module: Module, arguments: Values) -> list[Value]:
+    """Inline a module's entry. The functions that it calls must be added by `with_callees`."""
+    return Rewriter(b).inline(entry_of(module).body, arguments)
+
+
+def with_callees(module: Module, spliced: Iterable[Module]) -> Module:
+    callees = {name: f for each in spliced for name, f in each.functions.items() if name not in each.entries}
+    return Module(callees | module.functions, module.entries)
