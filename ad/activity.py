@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
+from adcc.ad.foreign import foreign_outputs, refuse_foreign_derivatives
 from adcc.ad.partials import PIECEWISE_CONSTANT
 from adcc.ir.analysis.aliasing import Aliasing, arrivals, flows, moved_buffer
 from adcc.ir.nodes import Module, Op, Value, is_buffer, is_float
@@ -31,6 +32,7 @@ class Activity:
         useful = _reached([node for sink in sinks for node in self._nodes(sink)], [edge[::-1] for edge in edges])
         self._active = {node[0] if isinstance(node, tuple) else node for node in varied & useful}
         self._share_shadows()
+        refuse_foreign_derivatives(self, [param for param, _ in arguments])
         self.ops = self._active_ops()
 
     def __contains__(self, value: Value) -> bool:
@@ -48,6 +50,9 @@ class Activity:
         if op.name in SCALAR_OPS:
             if is_float(op.result) and op.name not in PIECEWISE_CONSTANT:
                 yield from ((operand, op.result) for operand in op.operands if is_float(operand))
+        elif op.name in ("foreign", "clobber"):
+            for node in (node for output in foreign_outputs(op) for node in self._nodes(output)):
+                yield from ((origin, node) for operand in op.operands for origin in self._nodes(operand))
         elif not op.regions and not moved_buffer(op):
             sources = buffers_read(op) or op.operands[2:]
             target = buffer_written(op) or (op.result if op.name in ("load", "resize") else None)
@@ -61,6 +66,8 @@ class Activity:
             self._active.update(*mixed)
 
     def _changes_active(self, op: Op) -> bool:
+        if op.name in ("foreign", "clobber"):  # no derivative goes into them, or they would have been refused
+            return False
         if moved_buffer(op) or (op.name in ("store", "accumulate") and not is_float(op.operands[2])):
             return False
         return any(value and value in self for value in (*op.results, buffer_written(op)))

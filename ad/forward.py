@@ -15,7 +15,7 @@ from adcc.ad.activity import Activity
 from adcc.ad.partials import emit, partials, scaled
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS, Matrix, Product, matrices
+from adcc.ir.ops import EFFECTS, SCALAR_OPS, Matrix, Product, matrices
 from adcc.ir.printer import records_in
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.signature import Signature, Spec, positions
@@ -127,7 +127,7 @@ class _Forward(Rewriter):
         results = self.copy(op)
         self.new.update(zip(op.results, results, strict=True))
         subject = matrices(op)[2].buffer if op.name == "matmul" else next(iter((*op.results, *op.operands)), None)
-        if subject and subject in self.duals:
+        if subject and subject in self.duals and op.name not in EFFECTS:
             rule = getattr(self, "_scalar" if op.name in SCALAR_OPS else f"_{op.name}")
             if tangent := rule(op):
                 self.tangents[op.result] = tangent
@@ -186,6 +186,11 @@ class _Forward(Rewriter):
     def _accumulate(self, op: Op) -> None:
         if op.operands[2] in self.tangents:
             self._mirror(op)
+
+    def _clobber(self, op: Op) -> None:
+        b, tangent, (offset, size) = self.b, self.tangent(op.operands[0]), self.values(op.operands[1:3])
+        zero = const(stored_type(tangent.type, None))
+        b.nest([size], lambda at: b.store(tangent, b.op("add", offset, *at), zero))
 
     def _table(self, op: Op) -> Value:
         return self.b.emit("table", [], [op.result.type], np.zeros_like(op.attr))[0]

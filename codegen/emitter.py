@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
-from adcc.codegen import memory
+from adcc.codegen import effects, memory
 from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
@@ -198,6 +198,20 @@ class Emitter:
         with self.code.unless(condition):
             types = [as_scalar(detail.type) for detail in op.operands[1:]]
             self.fail(op.span, op.attr, list(zip(types, details, strict=True)))
+
+    # Outside effects
+
+    def _foreign(self, op: Op, *operands: str) -> list[str]:
+        return effects.call_foreign(self.code, op, operands)
+
+    def _clobber(self, op: Op, *operands: str) -> None:
+        pass
+
+    def _print(self, op: Op, number: str | None = None) -> None:
+        if number is None:
+            effects.print_text(self.code, op.attr)
+        else:
+            effects.print_number(self.code, as_scalar(op.operands[0].type), number, op.attr)
 
     # Memory
 

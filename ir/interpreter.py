@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,8 +39,9 @@ class Memory:
 
 
 class Interpreter:
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, foreign: Mapping[str, Callable[..., Any]] | None = None) -> None:
+        """`foreign` stands in for C functions, by symbol. For a pointer, one gets the buffer's cells from there on."""
+        self.module, self.foreign = module, foreign or {}
         self.workspace: list[Memory] = []  # all that was ever allocated there
 
     def call(self, name: str, arguments: Sequence[Any]) -> list[Any]:
@@ -82,6 +83,20 @@ class Interpreter:
 
     def _call(self, op: Op, *arguments: Any) -> list[Any]:
         return self.call(op.attr, arguments)
+
+    def _foreign(self, op: Op, *operands: Any) -> list[Any]:
+        remaining = iter(operands)
+        arguments = [each.cells[next(remaining) :] if isinstance(each, Memory) else each for each in remaining]
+        result = self.foreign[op.attr.symbol](*arguments)
+        return [as_scalar(value.type).dtype.type(result) for value in op.results]
+
+    def _clobber(self, op: Op, memory: Memory, offset: Any, size: Any, *arguments: Any) -> None:
+        if size:
+            memory.at(offset + size - 1)
+
+    def _print(self, op: Op, number: Any = None) -> None:
+        text = op.attr if number is None else format(number.item(), op.attr) if op.attr else str(number)
+        print(text or "", end="", flush=text is None)
 
     def _check(self, op: Op, condition: Any, *details: Any) -> None:
         if not condition:

@@ -23,6 +23,14 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
     while condition, firsts {index, currents -> nexts, condition}
                                      gives the lasts, then the number of trips
     call arguments [name]
+
+`EFFECTS` act on the world outside. Each runs exactly as often as the program says, and in its order.
+
+    foreign arguments [Foreign]      calls a C function. A pointer is a buffer and an offset, and counts as read
+    clobber buffer, offset, size, arguments [Foreign]
+                                     does nothing, but follows a `foreign` to stand for its writes through one pointer
+    print number [spec]              writes `format(number, spec)` to stdout; float32 without a spec as NumPy's `str`
+    print [text]                     writes the text; with none, flushes stdout
 """
 
 from __future__ import annotations
@@ -34,7 +42,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from adcc.ir.nodes import Op, Value
+from adcc.ir.nodes import Op, Value, is_buffer
 from adcc.ir.types import BOOL, FLOATS, Scalar
 
 if TYPE_CHECKING:
@@ -80,6 +88,11 @@ class Space:
 class Product(NamedTuple):
     add: bool = False  # to C, instead of overwriting it
     strong_zero: bool = False  # multiply as `mul0` does
+
+
+class Foreign(NamedTuple):
+    symbol: str
+    name: str  # in the model
 
 
 class Matrix(NamedTuple):
@@ -212,9 +225,11 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
 COMMUTATIVE = frozenset({"add", "mul", "mul0", "eq", "ne", "and", "or", "xor"})
 ALLOCATIONS = frozenset({"alloc", "map", "resize"})
 MEMORY_OPS = frozenset(
-    {"table", "load", "store", "accumulate", "matmul", "address", "pointer", "retain", "release", "take_tape"}
+    {"table", "load", "store", "accumulate", "matmul", "clobber"}
+    | {"address", "pointer", "retain", "release", "take_tape"}
 )
 CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
+EFFECTS = frozenset({"foreign", "print"})
 
 
 def evaluate(name: str, operands: list[Any], attr: Any) -> Any:
@@ -226,6 +241,8 @@ def buffers_read(op: Op) -> list[Value]:
     """The buffers whose contents `op` itself reads. A callee's accesses are not counted."""
     if op.name in ("load", "resize"):
         return op.operands[:1]
+    if op.name in ("foreign", "clobber"):
+        return list(filter(is_buffer, op.operands))
     return [matrix.buffer for matrix in matrices(op)[:2]] if op.name == "matmul" else []
 
 
@@ -234,6 +251,6 @@ def field_accessed(op: Op) -> int | None:
 
 
 def buffer_written(op: Op) -> Value | None:
-    if op.name in ("store", "accumulate"):
+    if op.name in ("store", "accumulate", "clobber"):
         return op.operands[0]
     return matrices(op)[2].buffer if op.name == "matmul" else None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adcc.ir.nodes import Function, Module, Op, Region, Value, const
-from adcc.ir.ops import Failure, Product
+from adcc.ir.ops import Failure, Foreign, Product
 from adcc.ir.source import Span
 from adcc.ir.types import BOOL, F64, I64, SCALARS, Buffer, Field, Record, Type, as_scalar, element_of
 
@@ -100,6 +100,8 @@ def _attribute(op: Op, literal: Any) -> Any:
             return op.result.type
         case "check":
             return Failure(*literal)
+        case "foreign" | "clobber":
+            return Foreign(*literal)
         case "matmul":
             return Product(*literal)
         case "table":

@@ -1,4 +1,4 @@
-"""Which operations and values the outcome of a module depends on: its results, its writes and its failures."""
+"""Which operations and values the outcome of a module depends on: its results, writes, effects and failures."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.nodes import Module, Op, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, buffer_written, buffers_read, field_accessed
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, EFFECTS, buffer_written, buffers_read, field_accessed
 from adcc.ir.types import fields_of
 
 
@@ -78,7 +78,7 @@ class Liveness:
             needs["effect", self._module.functions[op.attr].body].append(("effect", op))
             for place, result in enumerate(op.results):
                 needs[result].append(("returned", op.attr, place))
-        elif op.name in ("check", "retain", "release"):
+        elif op.name in ("check", "retain", "release", *EFFECTS):
             self._pending.append(("effect", op))
 
     def _add_memory(self, op: Op) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from adcc.ir.nodes import Function, Op, Region, Value
+from adcc.ir.ops import EFFECTS
 
 
 def is_invariant(value: Value, loop: Op) -> bool:
@@ -33,7 +34,8 @@ def holds_loop(region: Region) -> bool:
 
 
 def may_fail(op: Op) -> bool:
-    return any(inner.name in ("check", "call") for inner in op.walk())
+    """An outside effect counts too: nothing may be moved past it on the ground that it is sure to run."""
+    return any(inner.name in ("check", "call", *EFFECTS) for inner in op.walk())
 
 
 def surely_reached(ops: list[Op]) -> Iterator[Op]:

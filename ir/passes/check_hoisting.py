@@ -8,7 +8,7 @@ from __future__ import annotations
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Module, Op, Value, integer
-from adcc.ir.ops import Status
+from adcc.ir.ops import EFFECTS, Status
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -18,8 +18,13 @@ def hoist_checks(module: Module) -> Module:
 
 
 def _may_raise(op: Op) -> bool:
-    """The program's own errors may be there to forestall an implicit one, which must then not be reported."""
-    return any(o.name == "call" or (o.name == "check" and o.attr.status == Status.RAISED) for o in op.walk())
+    """The program's own errors may be there to forestall an implicit one, which must then not be reported.
+
+    Likewise, what it prints on its way to an error must appear.
+    """
+    return any(
+        o.name in ("call", *EFFECTS) or (o.name == "check" and o.attr.status == Status.RAISED) for o in op.walk()
+    )
 
 
 def _is_fixed(op: Op, loop: Op) -> bool:
