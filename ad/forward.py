@@ -177,7 +177,7 @@ class _Forward(Rewriter):
         operands = [self.tangent(old) if is_buffer(old) or is_float(old) else self.value(old) for old in op.operands]
         return next(iter(self.b.emit(op.name, operands, [result.type for result in op.results], op.attr)), None)
 
-    _alloc = _resize = _load = _retain = _release = _mirror
+    _alloc = _resize = _load = _mirror
 
     def _store(self, op: Op) -> None:
         if self.duals.leads_to_floats(op.operands[2].type):

@@ -23,7 +23,7 @@ _DIFFERENCES = {np.float64: 1e-8, np.float32: 1e-4}
 
 def check(f: Model, *args: Any) -> None:
     """On the IR interpreter, with the clever storage plan and the naive one. The arguments are left as they are."""
-    check_on([Interpreted(compiled(f, *args, naive=naive)) for naive in (False, True)], f, *args)
+    check_on([Interpreted(compiled(f, *args, naive=naive, jvp=not naive)) for naive in (False, True)], f, *args)
 
 
 def check_on(backends: Sequence[Backend], f: Model, *args: Any) -> bool:
@@ -98,6 +98,20 @@ class _Reference:
             _scramble(self.signature, args)
             for _ in range(2):
                 self.assert_close(tuple(backend.reverse(tape, self.seeds, self.shadows)), tuple(gradients))
+        if isinstance(backend, Interpreted) and "jvp" in backend.modes:
+            with noting("in forward mode"):
+                self.compare_forward(backend, gradients)
+
+    def compare_forward(self, backend: Interpreted, gradients: list[Any]) -> None:
+        """By the identity <weights, J direction> = <J' weights, direction>."""
+        args, direction = copy.deepcopy(self.args), self.weights(self.signature.arguments, self.args)
+        result, of_result, of_arguments = backend.jvp(args, direction)
+        self.assert_close((result, args), (self.result, self.final))
+        pairs = zip(self.seeds + self.shadows, of_result + of_arguments, strict=True)
+        pairs = [*pairs, *zip(gradients, map(np.negative, direction), strict=True)]
+        terms = np.concatenate([[], *(np.ravel(np.float64(a) * b) for a, b in pairs)])
+        if all(np.all(np.isfinite(gradient)) for gradient in gradients):
+            assert abs(terms.sum()) <= _ROUNDING[self.precision] * (1 + np.abs(terms).sum()) < np.inf
 
     def assert_close(self, actual: Any, expected: Any) -> None:
         for number, (ours, theirs) in enumerate(zip(flattened(actual), flattened(expected), strict=True)):

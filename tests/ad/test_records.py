@@ -1,4 +1,4 @@
-"""Reverse mode of IR with records: columns of buffers, chains, and the tapes of an earlier differentiation."""
+"""Derivatives of IR with records: columns of buffers, chains, and the tapes of an earlier differentiation."""
 
 import itertools
 from dataclasses import replace
@@ -166,7 +166,7 @@ BODIES = {
 
 
 def backends(module, signature=SIGNATURE):
-    return [Interpreted(compile_module(module, signature, naive=naive)) for naive in (False, True)]
+    return [Interpreted(compile_module(module, signature, naive=naive, jvp=not naive)) for naive in (False, True)]
 
 
 def unoptimised(module, signature=SIGNATURE):

@@ -22,7 +22,7 @@ def test_on_the_interpreter(seeds, tmp_path):
         with noting(str(program)):
             f = program.load(tmp_path)
             plans = [False, True] if program.seed % _NAIVE_EVERY == 0 else [False]
-            backends = [Interpreted(compiled(f, *program.arguments, naive=naive)) for naive in plans]
+            backends = [Interpreted(compiled(f, *program.arguments, naive=naive, jvp=not naive)) for naive in plans]
             differentiated.append(compare(backends, f, program.arguments))
     assert_few_escape(differentiated)
 
