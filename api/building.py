@@ -12,19 +12,20 @@ from pathlib import Path
 
 from adcc import __version__
 from adcc.codegen.bindings import bindings_text
-from adcc.codegen.errors import ToolchainError
+from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
 from adcc.codegen.header import header_text
 from adcc.codegen.interface import Interface
 from adcc.codegen.library import library_text
 from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
 from adcc.codegen.naming import identifier
-from adcc.codegen.target import Target, optimise
+from adcc.codegen.target import Optimised, Target, optimise
 from adcc.errors import UsageError
 from adcc.exports import exports_of
 from adcc.frontend.loading import imported
 from adcc.ir.printer import print_module
 from adcc.ir.signature import Compiled
+from adcc.ir.source import CompileError
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
@@ -97,11 +98,31 @@ def contents_of(
     code = optimise(library_text(interface, target, manifest_bytes(manifest)), target)
     listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
     return {
-        outputs.library: link_shared(code.object_code(), outputs.library.name, prefix, target, linked),
+        outputs.library: _link(code, interface, outputs.library.name, target, linked),
         outputs.header: header_text(interface),
         outputs.bindings: bindings_text(manifest, outputs.library.name),
         **{path: listings[kind]() for kind, path in outputs.listings.items()},
     }
+
+
+def _link(code: Optimised, interface: Interface, soname: str, target: Target, linked: Sequence[Linked]) -> bytes:
+    modules = (module for function in interface.functions for module in function.modes.values())
+    calls = [op for module in modules for op in module.walk() if op.name == "foreign"]
+    for call in calls:
+        if code.defines(call.attr.symbol):
+            message = f"the C function '{call.attr.symbol}' has the name of one of this library's own"
+            raise CompileError(message, call.span, hint="choose another --prefix")
+    try:
+        return link_shared(code.object_code(), soname, interface.prefix, target, linked)
+    except UnresolvedSymbols as error:
+        for call in calls:
+            if call.attr.symbol in error.symbols:
+                raise CompileError(
+                    f"{call.attr.name}() calls the C function '{call.attr.symbol}', which is not linked",
+                    call.span,
+                    hint='name its source or library with --link; in C++, declare it extern "C"',
+                ) from None
+        raise
 
 
 def _build_id(interface: Interface, ir: str, target: Target, linked: Sequence[Linked]) -> str:
