@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import weakref
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,8 +110,10 @@ def _canonical(triple: str) -> str:
 class Optimised:
     """An LLVM module that is ready for instruction selection."""
 
-    def __init__(self, module: Any, target: Target) -> None:
+    def __init__(self, module: Any, context: Any, target: Target) -> None:
         self._module, self._target = module, target
+        # Where a traceback holds this in a cycle, the collector might free the context first, and LLVM would crash.
+        weakref.finalize(self, lambda: (module.close(), context.close()))
 
     def text(self) -> str:
         return str(self._module)
@@ -130,13 +133,15 @@ def optimise(text: str, target: Target) -> Optimised:
     """`text` has no triple and no data layout. A RuntimeError says what is wrong with it."""
     machine = _machine(target)
     header = f'target datalayout = "{machine.target_data}" target triple = "{target.triple}" '  # keeps line numbers
-    module = llvm.parse_assembly(header + text, llvm.create_context())  # a shared context would rename its types
+    context = llvm.create_context()  # a shared one would rename the module's types
+    module = llvm.parse_assembly(header + text, context)
+    optimised = Optimised(module, context, target)
     module.verify()  # invalid IR can hang the optimiser
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.slp_vectorization = True
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
-    return Optimised(module, target)
+    return optimised
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """Optimising, emitting and linking LLVM IR."""
 
 import ctypes
+import gc
+import weakref
 
 import pytest
 from handmade import run
@@ -59,6 +61,15 @@ def test_an_unknown_cpu_is_refused_before_llvm_sees_it():
 def test_invalid_ir_is_refused():
     with pytest.raises(RuntimeError, match="dominate"):
         optimise("define i8 @f() { %a = add i8 %b, 1 %b = add i8 %a, 1 ret i8 %b }", NATIVE)
+
+
+def test_code_can_be_collected_in_a_cycle():
+    cycle = [optimise(SQUARES, NATIVE)]
+    cycle.append(cycle)
+    collected = weakref.ref(cycle[0])
+    del cycle
+    gc.collect()
+    assert collected() is None
 
 
 def test_a_listing_does_not_change_the_code():
