@@ -13,7 +13,7 @@ from adcc.ad.reverse import reverse_name
 from adcc.ad.tape import Tape
 from adcc.ad.taping import Taping, augmented_name
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import ZERO, Function, Module, Region, Value
+from adcc.ir.nodes import ZERO, Function, Module, Region, Value, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.signature import ArraySpec, Signature, positions
 from adcc.ir.types import I64, Buffer, Record, Type, element_of
@@ -61,12 +61,24 @@ def _vjp(taping: Taping) -> list[Value]:
         )
     shadows = _parameters(taping, shadow_types(facts))
     taping.advance(body, arguments)
+    checked, buffers = dict(positions(facts.signature.result)), []
     for position, (seed, *sizes) in zip(seeded(facts), seeds, strict=True):
-        for given, extent in zip(sizes[1:], body.yields[position + 2 :], strict=False):
-            wanted = taping.value(extent)
-            b.check(b.op("or", b.is_null(seed), b.op("eq", given, wanted)), _WRONG_SEED, given, wanted)
-    gradients = reverse_entry(facts, b, taping, [seed[0] for seed in seeds], shadows)
+        extents = zip(sizes[1:], body.yields[position + 2 :], strict=False)
+        pairs = [(given, taping.value(extent)) for given, extent in extents]
+        buffers.append(_checked(b, seed, pairs) if position in checked else _if_fitting(b, seed, pairs))
+    gradients = reverse_entry(facts, b, taping, buffers, shadows)
     return taping.trail(body) + gradients
+
+
+def _checked(b: Builder, seed: Value, extents: list[tuple[Value, Value]]) -> Value:
+    for given, wanted in extents:
+        b.check(b.op("or", b.is_null(seed), b.op("eq", given, wanted)), _WRONG_SEED, given, wanted)
+    return seed
+
+
+def _if_fitting(b: Builder, seed: Value, extents: list[tuple[Value, Value]]) -> Value:
+    """The shadow of a rebound field seeds its final value only if the two have one shape."""
+    return b.branch(b.all(b.op("eq", *pair) for pair in extents), lambda: [seed], lambda: [const(seed.type)])[0]
 
 
 def _augmented(taping: Taping) -> list[Value]:

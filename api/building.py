@@ -14,11 +14,11 @@ from adcc import __version__
 from adcc.codegen.bindings import bindings_text
 from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
 from adcc.codegen.header import header_text
+from adcc.codegen.identifiers import identifier
 from adcc.codegen.interface import Interface
 from adcc.codegen.library import library_text
 from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
-from adcc.codegen.naming import identifier
 from adcc.codegen.target import Optimised, Target, optimise
 from adcc.errors import UsageError
 from adcc.exports import exports_of

@@ -14,9 +14,9 @@ from typing import Any
 
 from adcc.decorators import ExportOptions, export_options
 from adcc.errors import UsageError
-from adcc.ir.signature import Parameter, Signature, Spec, is_active
+from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
-from adcc.specs import TYPES, plain_default, spec_of, without_derivative
+from adcc.specs import TYPES, covers, named_leaves, plain_default, restricted, spec_of
 
 _DEFAULT_MODES = ("primal", "grad", "vjp", "augmented", "reverse")
 _LATER_MODES = ("jvp", "jacobian", "hvp", "hessian", "sparse_jacobian", "sparse_hessian")
@@ -36,15 +36,8 @@ def exports_of(
     exports = [(function, replace(signature_of(function, wrt), name=name)) for name, function in functions.items()]
     parameters = [parameter for _, signature in exports for parameter in signature.parameters]
     for name in wrt or ():
-        if not any(parameter.name == name for parameter in parameters):
-            known = _listed(parameter.name for parameter in parameters)
-            raise UsageError(
-                f"--wrt: no exported function has a parameter '{name}'", hint=f"the parameters are {known}"
-            )
-        if not any(parameter.name == name and is_active(parameter.spec) for parameter in parameters):
-            raise UsageError(
-                f"--wrt: '{name}' can have no derivative", hint="name parameters that hold floats and are not Const"
-            )
+        if fault := _wrt_fault(name, parameters, "no exported function has a"):
+            raise UsageError(f"--wrt: {fault[0]}", hint=fault[1])
     return exports
 
 
@@ -63,7 +56,7 @@ def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> 
         tuple(
             replace(
                 parameter,
-                spec=parameter.spec if wrt is None or parameter.name in wrt else without_derivative(parameter.spec),
+                spec=parameter.spec if wrt is None else restricted(parameter.name, parameter.spec, wrt),
                 modified_between=options.modified_between is None or parameter.name in options.modified_between,
             )
             for parameter in parameters
@@ -111,21 +104,29 @@ def _annotated(module: ModuleType) -> dict[str, FunctionType]:
     }
 
 
+def _wrt_fault(name: str, parameters: list[Parameter], absent: str) -> tuple[str, str] | None:
+    """The message and the hint, if `name` is not that of a parameter or field with a derivative."""
+    leaves = [pair for parameter in parameters for pair in named_leaves(parameter.name, parameter.spec)]
+    if found := [leaf for path, leaf in leaves if covers(name, path)]:
+        hint = "name parameters or fields that hold floats and are not Const"
+        return None if any(leaf.active for leaf in found) else (f"'{name}' can have no derivative", hint)
+    if fields := [path for path, _ in leaves if "." in path and covers(name.partition(".")[0], path)]:
+        return f"{absent} field '{name}'", f"the fields are {_listed(fields)}"
+    return f"{absent} parameter '{name}'", f"the parameters are {_listed(parameter.name for parameter in parameters)}"
+
+
 def _check_options(options: ExportOptions, parameters: list[Parameter], definition: _Definition) -> None:
-    specs = {parameter.name: parameter.spec for parameter in parameters}
-    for option, names in (("wrt", options.wrt), ("modified_between", options.modified_between)):
-        for name in names or ():
-            span = definition.option_span(option)
-            if name not in specs:
-                raise CompileError(
-                    f"{option}: there is no parameter '{name}'", span, hint=f"the parameters are {_listed(specs)}"
-                )
-            if option == "wrt" and not is_active(specs[name]):
-                raise CompileError(
-                    f"wrt: '{name}' can have no derivative",
-                    span,
-                    hint="name parameters that hold floats and are not Const",
-                )
+    for name in options.wrt or ():
+        if fault := _wrt_fault(name, parameters, "there is no"):
+            raise CompileError(f"wrt: {fault[0]}", definition.option_span("wrt"), hint=fault[1])
+    names = [parameter.name for parameter in parameters]
+    for name in options.modified_between or ():
+        if name not in names:
+            raise CompileError(
+                f"modified_between: there is no parameter '{name}'",
+                definition.option_span("modified_between"),
+                hint=f"the parameters are {_listed(names)}",
+            )
     for mode in options.modes:
         if mode not in _DEFAULT_MODES:
             raise CompileError(

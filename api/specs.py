@@ -3,44 +3,50 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
+import sys
 import typing
+from collections.abc import Collection, Iterator
 from typing import Annotated, Any, ForwardRef, Literal
 
 import numpy as np
 
 from adcc.annotations import CONST, ArrayOf, NumberType
-from adcc.ir.signature import ArraySpec, ScalarSpec, Spec, TupleSpec, map_leaves
+from adcc.ir.signature import ArraySpec, Leaf, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, map_leaves
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, BY_DTYPE, F64, FLOATS, I64, Scalar
 
 _PYTHON_SCALARS = {float: F64, int: I64, bool: BOOL}
 _ARRAYS = 'write an array as f64[:], f32[:, :], i64[:], f64[3] or f64["n", "m"]'
-TYPES = "use float, int, bool, f32, f64, i32, i64, an array such as f64[:] or f32[:, 3], or a tuple of these"
+TYPES = (
+    "use float, int, bool, f32, f64, i32, i64, an array such as f64[:] or f32[:, 3], "
+    "or a tuple, list, dataclass or NamedTuple of these"
+)
 
 
-def spec_of(annotation: Any, namespace: dict[str, Any]) -> Spec:
+def spec_of(annotation: Any, namespace: dict[str, Any], enclosing: tuple[type, ...] = ()) -> Spec:
     """Every float outside a `Const` is active. `namespace` gives meaning to annotations that are text."""
     annotation = _evaluated(annotation, namespace)
     origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Annotated:
         array = next((mark for mark in arguments[1:] if isinstance(mark, ArrayOf)), None)
-        spec = _array(array) if array else spec_of(arguments[0], namespace)
+        spec = _array(array) if array else spec_of(arguments[0], namespace, enclosing)
         return without_derivative(spec) if any(mark is CONST for mark in arguments[1:]) else spec
     if origin is tuple:
         if not arguments or Ellipsis in arguments:
             raise CompileError(
-                "a tuple needs a fixed length of one or more", hint="list its items: tuple[float, f64[:]]"
+                "a tuple needs a fixed length of one or more",
+                hint="list its items, as in tuple[float, f64[:]], or use list[float]",
             )
-        return TupleSpec(tuple(spec_of(item, namespace) for item in arguments))
+        return TupleSpec(tuple(spec_of(item, namespace, enclosing) for item in arguments))
     if origin is np.ndarray:
         return _numpy_array(*arguments)
     if origin is list:
-        raise CompileError("list parameters are not supported yet", hint="pass an array, or a tuple of fixed length")
+        if len(arguments) != 1:
+            raise CompileError("a list needs one type for its items", hint="write list[float] or list[f64[:]]")
+        return ListSpec(spec_of(arguments[0], namespace, enclosing))
     if isinstance(origin, type) and (dataclasses.is_dataclass(origin) or hasattr(origin, "_fields")):
-        raise CompileError(
-            f"struct parameters, such as {origin.__name__}, are not supported yet",
-            hint="pass its fields one by one, or as a plain tuple",
-        )
+        return _struct(origin, namespace, enclosing)
     if isinstance(origin, type) and origin in _PYTHON_SCALARS:
         return ScalarSpec(_PYTHON_SCALARS[origin], python=True, active=origin is float)
     scalar = _machine_type(annotation)
@@ -51,13 +57,41 @@ def without_derivative(spec: Spec) -> Spec:
     return map_leaves(spec, lambda leaf: dataclasses.replace(leaf, active=False))
 
 
+def named_leaves(name: str, spec: Spec) -> Iterator[tuple[str, Leaf]]:
+    """The declared leaves, as `wrt` spells them: `market.vol`. A list or a tuple adds nothing to a name."""
+    if isinstance(spec, TupleSpec):
+        for position, item in enumerate(spec.items):
+            yield from named_leaves(f"{name}.{spec.names[position]}" if isinstance(spec, StructSpec) else name, item)
+    elif isinstance(spec, ListSpec):
+        yield from named_leaves(name, spec.item)
+    else:
+        yield name, spec
+
+
+def covers(wanted: str, name: str) -> bool:
+    """Whether the leaf `name` is the parameter or field `wanted`, or lies inside it."""
+    return f"{name}.".startswith(f"{wanted}.")
+
+
+def restricted(name: str, spec: Spec, wrt: Collection[str]) -> Spec:
+    """The spec of the parameter `name`, with a derivative only where `wrt` asks for one."""
+    asked = (any(covers(wanted, path) for wanted in wrt) for path, _ in named_leaves(name, spec))
+    return map_leaves(spec, lambda leaf: dataclasses.replace(leaf, active=next(asked) and leaf.active))
+
+
 def plain_default(value: Any, spec: Spec) -> Any:
-    """`value` as Python numbers, lists and tuples, if it fits `spec`."""
+    """`value` as Python numbers, lists and tuples, if it fits `spec`. A struct becomes the tuple of its fields."""
     misfit = CompileError("this default does not fit the parameter's type", hint="change the default, or remove it")
+    if isinstance(spec, StructSpec):
+        value = tuple(getattr(value, name, None) for name in spec.names)
     if isinstance(spec, TupleSpec):
         if not isinstance(value, tuple) or len(value) != len(spec.items):
             raise misfit
         return tuple(map(plain_default, value, spec.items))
+    if isinstance(spec, ListSpec):
+        if not isinstance(value, list | tuple):
+            raise misfit
+        return [plain_default(item, spec.item) for item in value]
     try:
         given = np.asarray(value)
     except ValueError:
@@ -88,6 +122,28 @@ def _evaluated(annotation: Any, namespace: dict[str, Any]) -> Any:
                 hint="import or define its names at the top level of the module, as in `from adcc import Const, f64`",
             ) from None
     return getattr(annotation, "__value__", annotation)  # the right side of a `type` statement
+
+
+def _struct(cls: Any, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> StructSpec:
+    if cls in enclosing:
+        raise CompileError(f"{cls.__name__} contains itself", hint="keep the nodes in a list, and link them by index")
+    names = tuple(field.name for field in dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else cls._fields
+    if not names:
+        raise CompileError(f"{cls.__name__} has no fields", hint="declare its fields in the class, with their types")
+    return StructSpec(tuple(_field(cls, name, namespace, (*enclosing, cls)) for name in names), names, cls)
+
+
+def _field(cls: type, name: str, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> Spec:
+    """The annotation means what it does in the module of the class that wrote it."""
+    owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), None)
+    if owner is None:
+        raise CompileError(f"the field {cls.__name__}.{name} needs a type", hint="derive from typing.NamedTuple")
+    if owner.__module__ != namespace.get("__name__") and owner.__module__ in sys.modules:
+        namespace = vars(sys.modules[owner.__module__])
+    try:
+        return spec_of(inspect.get_annotations(owner)[name], namespace, enclosing)
+    except CompileError as error:
+        raise CompileError(f"in the field {cls.__name__}.{name}: {error.message}", hint=error.hint) from None
 
 
 def _machine_type(annotation: Any) -> Scalar:

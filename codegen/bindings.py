@@ -5,13 +5,15 @@ from __future__ import annotations
 import builtins
 import math
 import os
+import re
 from collections.abc import Collection, Iterator
 from importlib.resources import files
 from types import ModuleType
 from typing import Any
 
-from adcc.runtime import loader
+from adcc.runtime import converters, loader
 
+_RUNTIME = vars(converters) | vars(loader)
 _OPTIONS = {"seed": "seed: Any = None", "shadows": "shadows: Shadows = None", "wrt": "wrt: Wrt = None"}
 _GRADIENTS = "bare for one active parameter, else a named tuple; `wrt` picks some by name"
 _FALLBACK = """
@@ -25,8 +27,7 @@ def __getattr__(name: str) -> Any:
 
 def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
     """A module that needs only NumPy and cffi, and finds the library beside itself."""
-    source = (files("adcc.runtime") / "loader.py").read_text(encoding="utf-8")
-    taken = {*vars(loader), "_library", "_LIKE_BUILTINS", "__getattr__", "__all__"}
+    taken = {*_RUNTIME, "_library", "_LIKE_BUILTINS", "__getattr__", "__all__"}
     names = [function["name"] for function in manifest["functions"]]
     public = {name: _unused(name, taken | {*names}) if name in taken else name for name in names}
     made = {name: f"_{k}_{name}(_library, {name!r})" for k, name in enumerate(names)}
@@ -34,7 +35,8 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
     lines = [
         "# mypy: disable-error-code=no-any-return",
         _docstring(_summary(manifest), ""),
-        source[source.index("\nfrom __future__") :],
+        "\nfrom __future__ import annotations",
+        *map(_source, ("converters.py", "loader.py")),
         "",
         _classes(manifest),
         "",
@@ -51,12 +53,18 @@ def bindings_module(path: str | os.PathLike[str]) -> ModuleType:
     """What importing the bindings would give, from the library alone."""
     library = loader.Library(path)
     module = ModuleType(library.manifest["prefix"], _summary(library.manifest))
-    namespace = dict(vars(loader))
+    namespace = dict(_RUNTIME)
     exec(compile(_classes(library.manifest), f"<bindings of {library.path}>", "exec"), namespace)
     names = [function["name"] for function in library.manifest["functions"]]
     functions = {name: namespace[f"_{k}_{name}"](library, name) for k, name in enumerate(names)}
     vars(module).update(functions, __all__=names, __file__=library.path)
     return module
+
+
+def _source(name: str) -> str:
+    """Of a module of the runtime, to be joined to the others."""
+    text = (files("adcc.runtime") / name).read_text(encoding="utf-8")
+    return re.sub(r"(?m)^from adcc\..*\n", "", text.partition("from __future__ import annotations\n")[2])
 
 
 def _summary(manifest: dict[str, Any]) -> str:
@@ -104,6 +112,10 @@ def _method(function: dict[str, Any], name: str, options: list[str], hint: str, 
 
 
 def _hint(spec: dict[str, Any], *, given: bool) -> str:
+    if spec["kind"] == "struct":
+        return "Any"  # any object with the fields
+    if spec["kind"] == "list":
+        return f"{'Sequence' if given else 'list'}[{_hint(spec['item'], given=given)}]"
     if spec["kind"] == "tuple":
         return f"tuple[{', '.join(_hint(item, given=given) for item in spec['items'])}]"
     numpy_type = f"np.{spec['dtype']}"
@@ -114,6 +126,11 @@ def _hint(spec: dict[str, Any], *, given: bool) -> str:
 
 
 def _default(value: Any, spec: dict[str, Any]) -> str:
+    if spec["kind"] == "struct":
+        fields = zip(spec["fields"], map(_default, value, spec["items"]), strict=True)
+        return f"SimpleNamespace(**{{{', '.join(f'{name!r}: {text}' for name, text in fields)}}})"
+    if spec["kind"] == "list":
+        return f"[{', '.join(_default(item, spec['item']) for item in value)}]"
     if spec["kind"] == "tuple":
         return f"({', '.join(map(_default, value, spec['items']))}{',' * (len(value) == 1)})"
     return f"np.array({_literal(value)}, np.{spec['dtype']})" if spec["kind"] == "array" else _literal(value)

@@ -8,17 +8,20 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
+from adcc.codegen.c_types import Declaration
+from adcc.codegen.identifiers import Scope, identifier
 from adcc.codegen.interface import Interface
-from adcc.codegen.layout import SEGMENTS, layout_of
-from adcc.codegen.naming import C_SCALARS, FunctionNames, Names, Scope, array_type, identifier
-from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, Spec, TupleSpec, is_active, leaves
+from adcc.codegen.layout import SEGMENTS, held, layout_of
+from adcc.codegen.naming import FunctionNames, Names
+from adcc.ir.signature import ArraySpec, ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec, is_active, leaves
 from adcc.ir.types import Field, Record
 
 _WIDTH = 120
 _CONVENTIONS = """\
 Each function returns ADCC_OK, or another status with the reason in ctx->message. ctx may be NULL.
-Arrays are row-major. A NULL `result` or `d_` pointer, or NULL data in a tuple's `d_`, means "not wanted".
-An array result goes to the caller's buffer; if its data is NULL, it stays in ctx until the next call returns.
+Arrays are row-major. A NULL `result` or `d_` pointer, or NULL data or items inside a `d_`, means "not wanted".
+An array or list result goes to the caller's memory; if its data or items are NULL, it stays in ctx until the next call
+returns. So does the new array of a field that a function assigns.
 A shadow has its argument's shape. On entry it holds the seed for the argument's final value, and on return the
 gradient for its first value. For an argument that is never written, the gradient is simply added to it."""
 
@@ -29,7 +32,7 @@ def header_text(interface: Interface) -> str:
         _comment(f"The functions of {interface.model} and their derivatives, for C99 and C++11.\n\n{_CONVENTIONS}"),
         f"#ifndef {guard}\n#define {guard}",
         (files("adcc.runtime") / "adcc.h").read_text(encoding="utf-8").strip(),
-        *_array_types(interface),
+        *(_typedef(*pair) for pair in names.types.declarations.items()),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         *_library(interface),
         *(block for function in names.functions for block in _function(function, names.scope)),
@@ -39,13 +42,18 @@ def header_text(interface: Interface) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _array_types(interface: Interface) -> Iterator[str]:
-    specs = [spec for f in interface.functions for spec in (f.signature.arguments, f.signature.result)]
-    arrays = {array_type(leaf): leaf for spec in specs for leaf in leaves(spec) if isinstance(leaf, ArraySpec)}
-    for name, array in sorted(arrays.items()):
-        members = f"{C_SCALARS[array.type]} *data; int64_t shape[{len(array.extents)}];"
-        guard = f"{name.upper()}_DEFINED"
-        yield f"#ifndef {guard}\n#define {guard}\ntypedef struct {name} {{ {members} }} {name};\n#endif"
+def _typedef(name: str, declaration: Declaration) -> str:
+    members, spec, derivative, shared = declaration
+    if isinstance(spec, StructSpec):
+        about = f"A seed, shadow or gradient of {_shown(spec)}: its active fields." if derivative else _shown(spec)
+        width = max(map(len, members)) + 1
+        fields = (
+            f"    {member + ';':{width}} /* {_harmless(_shown(spec.items[position]))} */"
+            for member, position in zip(members, held(spec, derivative), strict=True)
+        )
+        return "\n".join([_comment(about), f"typedef struct {name} {{", *fields, f"}} {name};"])
+    typedef, guard = f"typedef struct {name} {{ {'; '.join(members)}; }} {name};", f"{name.upper()}_DEFINED"
+    return f"#ifndef {guard}\n#define {guard}\n{typedef}\n#endif" if shared else typedef
 
 
 def _library(interface: Interface) -> Iterator[str]:
@@ -69,8 +77,6 @@ def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
     result = _shown(signature.result) if signature.result else "None"
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
-    for name, members in names.tuples.items():
-        yield f"typedef struct {name} {{ {' '.join(f'{t} _{k};' for k, t in enumerate(members))} }} {name};"
     yield from _tape_types(names)
     yield from _modes(names, Scope([*outer.taken, "ctx", "result", "seed", "tape"]))
 
@@ -79,13 +85,13 @@ def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
     signature, symbol, tape = names.function.signature, names.symbol, names.records[names.tape]
     c_names = [scope.new(identifier(parameter.name, "argument")) for parameter in signature.parameters]
     parameters = list(zip(signature.parameters, names.parameters, c_names, strict=True))
-    call = ["adcc_context *ctx", *(_input(p.spec, c_type, name) for p, c_type, name in parameters)]
-    shadows = [f"{c_type} *{scope.new(f'd_{name}')}" for p, c_type, name in parameters if is_active(p.spec)]
+    call = ["adcc_context *ctx", *(_input(p.spec, types.value, name) for p, types, name in parameters)]
+    shadows = [f"{types.derivative} *{scope.new(f'd_{name}')}" for p, types, name in parameters if is_active(p.spec)]
     seed = []
     if signature.result and names.result:
-        call.append(f"{names.result} *result")
-        seed = [_input(signature.result, names.result, "seed")] if is_active(signature.result) else []
-    written = [name for p, _, name in parameters if any(isinstance(x, ArraySpec) and x.written for x in leaves(p.spec))]
+        call.append(f"{names.result.value} *result")
+        seed = [_input(signature.result, names.result.derivative, "seed")] if is_active(signature.result) else []
+    written = [name for p, _, name in parameters if any(leaf.written or leaf.rebound for leaf in leaves(p.spec))]
     borrowed = [name for p, _, name in parameters if not p.modified_between and not isinstance(p.spec, ScalarSpec)]
 
     writes = f" Like every mode that runs it, it writes to {', '.join(written)}." if written else ""
@@ -115,7 +121,9 @@ def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
 
 
 def _input(spec: Spec, c_type: str, name: str) -> str:
-    return f"{c_type} {name}" if isinstance(spec, ScalarSpec) else f"const {c_type} *{name}"
+    if isinstance(spec, ScalarSpec):
+        return f"{c_type} {name}"
+    return f"{'' if any(leaf.rebound for leaf in leaves(spec)) else 'const '}{c_type} *{name}"
 
 
 def _tape_types(names: FunctionNames) -> Iterator[str]:
@@ -163,6 +171,10 @@ def _shown_parameter(parameter: Parameter) -> str:
 
 def _shown(spec: Spec) -> str:
     """As the model would annotate it."""
+    if isinstance(spec, StructSpec):
+        return spec.cls.__name__
+    if isinstance(spec, ListSpec):
+        return f"list[{_shown(spec.item)}]"
     if isinstance(spec, TupleSpec):
         return f"tuple[{', '.join(map(_shown, spec.items))}]"
     if isinstance(spec, ArraySpec):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
-from adcc.ir.signature import ArraySpec, Compiled, ScalarSpec, Spec, leaves
+from adcc.ir.signature import ArraySpec, Compiled, Leaf, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, is_active
+from adcc.ir.source import Span
 from adcc.ir.types import BOOL, I64, Buffer, Field, Record, Scalar, Type
+
+Path: TypeAlias = tuple[int, ...]  # positions in tuples and structs, with a 0 for the step into a list
 
 
 class Layout(NamedTuple):
@@ -25,13 +28,53 @@ def layout_of(type: Type | Record) -> Layout:
     return _POINTER if isinstance(type, Buffer) else _struct(layout_of(field.type) for field in type.fields)
 
 
-def spec_layout(spec: Spec) -> Layout:
-    """Of an argument or a result in the host's memory: a scalar, an array's descriptor, or a tuple's struct."""
+def spec_layout(spec: Spec, derivative: bool = False) -> Layout:
+    """Of a value in the host's memory, or of its `derivative`. A list's descriptor is like that of a vector."""
     if isinstance(spec, ScalarSpec):
         return layout_of(spec.type)
-    if isinstance(spec, ArraySpec):
-        return _struct([_POINTER, *[layout_of(I64)] * len(spec.extents)])
-    return _struct(map(spec_layout, spec.items))
+    if isinstance(spec, TupleSpec):
+        return _struct(spec_layout(spec.items[position], derivative) for position in held(spec, derivative))
+    return _struct([_POINTER, *[layout_of(I64)] * rank_of(spec)])
+
+
+def held(spec: TupleSpec, derivative: bool) -> list[int]:
+    """The positions of the items that the C struct has. The derivative of a struct has only its active fields."""
+    drops = derivative and isinstance(spec, StructSpec) and is_active(spec)
+    return [position for position, item in enumerate(spec.items) if is_active(item) or not drops]
+
+
+def rank_of(spec: Leaf | ListSpec) -> int:
+    return len(spec.extents) if isinstance(spec, ArraySpec) else int(isinstance(spec, ListSpec))
+
+
+def member_name(name: str, spec: TupleSpec, position: int) -> str:
+    return f"{name}.{spec.names[position]}" if isinstance(spec, StructSpec) else f"{name}[{position}]"
+
+
+class Part(NamedTuple):
+    """A scalar, an array or a list, somewhere inside a value."""
+
+    name: str
+    spec: Leaf | ListSpec
+    path: Path
+
+
+def parts(spec: Spec | None, name: str = "", path: Path = ()) -> Iterator[Part]:
+    """Looks into tuples and structs, but not into lists."""
+    if isinstance(spec, TupleSpec):
+        for position, item in enumerate(spec.items):
+            yield from parts(item, member_name(name, spec, position), (*path, position))
+    elif spec is not None:
+        yield Part(name, spec, path)
+
+
+def item_parts(outer: Part) -> Iterator[tuple[Part, Path]]:
+    """The parts inside a list at any depth, in the order of their columns, each with the path of its own list."""
+    assert isinstance(outer.spec, ListSpec)
+    for part in parts(outer.spec.item, f"{outer.name}[i]", (*outer.path, 0)):
+        yield part, outer.path
+        if isinstance(part.spec, ListSpec):
+            yield from item_parts(part)
 
 
 def _struct(members: Iterable[Layout]) -> Layout:
@@ -45,14 +88,26 @@ def _struct(members: Iterable[Layout]) -> Layout:
 def tape_record(compiled: Compiled) -> Record:
     """The struct that the host holds: an id, the segments if any, the shapes that `reverse` checks, and the values."""
     signature = compiled.signature
-    fields = [Field(I64, note="which function and build wrote this tape; 0 if none", name="id")]
-    if compiled.taped.buffer_fields:
-        fields.append(SEGMENTS)
-    for name, spec in [*((p.name, p.spec) for p in signature.parameters), ("result", signature.result)]:
-        shaped = [leaf for leaf in leaves(spec) if isinstance(leaf, ArraySpec) and leaf.active]
-        for leaf in shaped:
-            fields += [
-                Field(I64, signature.span, f"extent {axis} of {name}", f"{name}_shape{axis}")
-                for axis in range(len(leaf.extents))
-            ]
-    return Record("tape", fields + compiled.taped.fields)
+    arguments = [part for p in signature.parameters for part in parts(p.spec, p.name)]
+    rebound = [part for part in arguments if not isinstance(part.spec, ListSpec) and part.spec.rebound]
+    shaped = [*arguments, *parts(signature.result, "result"), *(p._replace(name=f"final {p.name}") for p in rebound)]
+    fields = [field for part in shaped if is_active(part.spec) for field in _shape_fields(part, signature.span)]
+    fields += compiled.taped.fields
+    segments = [SEGMENTS] if any(isinstance(field.type, Buffer) for field in fields) else []
+    identity = Field(I64, note="which function and build wrote this tape; 0 if none", name="id")
+    return Record("tape", [identity, *segments, *fields])
+
+
+def _shape_fields(part: Part, span: Span) -> Iterator[Field]:
+    """For a list, they are what `Packed.outline` gives."""
+    if not isinstance(part.spec, ListSpec):
+        for axis in range(rank_of(part.spec)):
+            yield Field(I64, span, f"extent {axis} of {part.name}", f"{part.name}_shape{axis}")
+        return
+    yield Field(I64, span, f"the length of {part.name}", f"{part.name}_length")
+    for (name, spec, _), _ in item_parts(part):
+        if is_active(spec) and not isinstance(spec, ScalarSpec):
+            yield Field(I64, span, f"the sizes of all {name}, added up", f"{name}_total")
+            yield Field(Buffer(I64), span, f"the sum of the sizes before each {name}", f"{name}_starts")
+            for axis in range(rank_of(spec)):
+                yield Field(Buffer(I64), span, f"extent {axis} of each {name}", f"{name}_shape{axis}")

@@ -22,7 +22,7 @@ from adcc.ir.passes.outlining import outline_large_regions
 from adcc.ir.signature import Compiled, is_active
 from adcc.ir.types import BOOL, Buffer
 
-_RUNTIME = ("segments.ll", "workspace.ll", "support.ll")
+_RUNTIME = ("segments.ll", "workspace.ll", "support.ll", "spans.ll")
 
 
 def library_text(interface: Interface, target: Target, manifest: bytes) -> str:
@@ -72,10 +72,11 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     name, signature = interface.symbol(compiled), compiled.signature
     digest = hashlib.sha256(f"{interface.build_id} {name}".encode()).digest()
     tape_id = int.from_bytes(digest[:8]) >> 1 | 1
+    entries = {mode: f"{name}.{mode}:{mode}" for mode in compiled.modes}
     for mode, whole in compiled.modes.items():
         prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
         emit_module(unit, module, prefix, Aliasing(module))
-        checked, callee = wrapper(compiled, mode, prefix + mode, tape_id), f"{name}.checked.{mode}"
+        checked, callee = wrapper(compiled, mode, entries, tape_id), f"{name}.checked.{mode}"
         emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1
         symbol = interface.symbol(compiled, "" if mode == "primal" else mode)

@@ -9,7 +9,7 @@ from typing import Any
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import layout_of
 from adcc.codegen.naming import FunctionNames, Member, Names
-from adcc.ir.signature import Parameter, ScalarSpec, Spec, TupleSpec
+from adcc.ir.signature import ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec
 from adcc.runtime.loader import MANIFEST_FORMAT, MANIFEST_MARKER
 
 
@@ -54,12 +54,17 @@ def _parameter(parameter: Parameter) -> dict[str, Any]:
 
 
 def _type(spec: Spec) -> dict[str, Any]:
+    if isinstance(spec, StructSpec):
+        cls = {"name": spec.cls.__name__, "named_tuple": issubclass(spec.cls, tuple), "fields": list(spec.names)}
+        return {"kind": "struct", **cls, "items": [_type(item) for item in spec.items]}
     if isinstance(spec, TupleSpec):
         return {"kind": "tuple", "items": [_type(item) for item in spec.items]}
-    leaf = {"dtype": spec.type.dtype.name, "active": spec.active}
+    if isinstance(spec, ListSpec):
+        return {"kind": "list", "item": _type(spec.item)}
+    leaf = {"dtype": spec.type.dtype.name, "active": spec.active, "written": spec.written, "rebound": spec.rebound}
     if isinstance(spec, ScalarSpec):
         return {"kind": "scalar", **leaf, "python": spec.python}
-    return {"kind": "array", **leaf, "extents": list(spec.extents), "written": spec.written}
+    return {"kind": "array", **leaf, "extents": list(spec.extents)}
 
 
 def _field(member: Member) -> dict[str, Any]:

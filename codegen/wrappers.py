@@ -5,64 +5,76 @@ A wrapper's parameters are those of its C function, without the context. Nothing
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
-from adcc.codegen.host import Array, Host, Place
-from adcc.codegen.layout import layout_of, tape_record
+from adcc.codegen.host import DeclaredExtents, Descriptor, Host, Place, Role
+from adcc.codegen.layout import SEGMENTS, layout_of, parts, rank_of, tape_record
+from adcc.codegen.overlap import require_apart
+from adcc.codegen.packing import Packed
 from adcc.ir.builder import Values
-from adcc.ir.nodes import FALSE, ZERO, Function, Region, Value, const, integer
-from adcc.ir.ops import Space, Status
-from adcc.ir.signature import ArraySpec, Compiled, Leaf, ScalarSpec, Spec, ir_types, is_active, leaves
-from adcc.ir.types import BOOL, Buffer, Type
+from adcc.ir.nodes import FALSE, TRUE, ZERO, Function, Region, Value, const, integer
+from adcc.ir.ops import Status
+from adcc.ir.signature import (
+    ArraySpec,
+    Compiled,
+    Leaf,
+    ListSpec,
+    ScalarSpec,
+    Spec,
+    declared_leaves,
+    ir_types,
+    is_active,
+    leaves,
+)
+from adcc.ir.types import BOOL, Buffer, Scalar, Type
 
-_Input: TypeAlias = Value | Array
-_Output: TypeAlias = tuple[Place, Array | None]
+_Given: TypeAlias = Place | Value  # a part of a parameter; a scalar may come by value
+_Held: TypeAlias = list[Value] | Packed  # a part as the IR has it
+_Shape: TypeAlias = list[Value] | Packed  # a leaf's extents, or a list whose values do not matter
 
 
-def wrapper(compiled: Compiled, mode: str, callee: str, tape_id: int) -> Function:
-    """`callee` is the mode's entry. The wrapper of vjp serves grad too: a last parameter says to set the gradients."""
-    built = _Wrapper(compiled, callee, tape_id)
+def wrapper(compiled: Compiled, mode: str, entries: Mapping[str, str], tape_id: int) -> Function:
+    """`entries` names each mode's. The wrapper of vjp serves grad too: a last parameter says to set the gradients."""
+    built = _Wrapper(compiled, entries, tape_id)
     _MODES[mode](built)
     return Function(mode, built.b.region, compiled.signature.span)
 
 
 class _Wrapper:
-    def __init__(self, compiled: Compiled, callee: str, tape_id: int) -> None:
-        self.compiled, self.signature, self.callee, self.tape_id = compiled, compiled.signature, callee, tape_id
+    def __init__(self, compiled: Compiled, entries: Mapping[str, str], tape_id: int) -> None:
+        self.compiled, self.signature, self.entries, self.tape_id = compiled, compiled.signature, entries, tape_id
         self.b = Host(Region(), compiled.signature.span)
-        self.read: list[Array] = []
-        self.written: list[Array] = []
-        self.named_extents: dict[str, tuple[Value, str]] = {}
-        self.argument_leaves = list(leaves(self.signature.arguments))
-        self.result_leaves = list(leaves(self.signature.result))
+        self.parameters: list[Place] = []
+        self.changed: list[tuple[Place, _Held]] = []  # the rebound leaves and the written lists among the arguments
+        self.argument_specs = [part.spec for part in parts(self.signature.arguments)]
+        self.result_specs = [part.spec for part in parts(self.signature.result)]
+        self.output_specs = self.result_specs + [spec for spec in self.argument_specs if _is_rebound(spec)]
 
     # The modes
 
     def primal(self) -> None:
         arguments, results = self.arguments(), self.results()
-        self.b.require_apart(self.written, self.read)
-        self.deliver(results, self.call(self.spread(arguments), self.result_types()))
+        require_apart(self.b, self.parameters)
+        self.deliver(results, self.run("primal", _spread(arguments))[0])
 
     def vjp(self) -> None:
-        b = self.b
-        arguments, results, seeds, gradients = self.arguments(), self.results(), self.seeds(), self.gradients()
-        fresh = b.region.add_param(BOOL)
-        shapes = [array.extents for array in _active_arrays(self.argument_leaves, arguments)]
-        shadows = [array for _, array in gradients if array]
+        arguments, results, seeds, shadows = self.arguments(), self.results(), self.seeds(), self.shadows()
+        fresh, shapes = self.b.region.add_param(BOOL), _shapes(self.argument_specs, arguments)
         self.require_shapes(shadows, shapes, "its argument")
-        b.require_apart(self.written, self.read)
-
-        def clear_shadows() -> None:
-            for shadow in shadows:
-                b.fill_with_zeros(b.pointer(shadow.type, shadow.data), b.bytes_of(shadow.type, shadow.size))
-
-        buffers = self.buffers(shadows, shapes)
-        b.branch(fresh, clear_shadows)
-        operands = [*self.spread(arguments), *self.spread(seeds), *buffers]
-        returned = self.call(operands, self.result_types() + self.gradient_types())
-        self.deliver(results, returned)
-        self.add_gradients(gradients, returned, fresh)
+        require_apart(self.b, self.parameters)
+        if any(isinstance(spec, ListSpec) and is_active(spec) for spec in self.result_specs):
+            # The seed of a list can be packed only once the list's shape is known.
+            outputs, taped = self.run("augmented", _spread(arguments), self.taped_types())
+            self.sweep_back(taped, seeds, _shapes(self.output_specs, outputs), shadows, shapes)
+        else:
+            given = [value for seed in seeds for value in self.leaf(seed)]
+            given += [value for shadow in shadows if _is_rebound(shadow.spec) for value in self.final(shadow, fresh)]
+            opened = self.open_shadows(shadows, shapes, fresh)
+            operands = [*_spread(arguments), *given, *_buffers(opened)]
+            outputs, gradients = self.run("vjp", operands, self.gradient_types())
+            self.close_shadows(shadows, opened, iter(gradients), fresh)
+        self.deliver(results, outputs)
 
     def augmented(self) -> None:
         b, record = self.b, tape_record(self.compiled)
@@ -72,55 +84,81 @@ class _Wrapper:
         parameter = b.region.params.pop()
         arguments, results = self.arguments(), self.results()
         b.region.params.append(parameter)
-        b.require_apart(self.written, self.read)
+        require_apart(b, self.parameters)
 
-        taped_types = [field.type for field in self.compiled.taped.fields]
-        returned = self.call(self.spread(arguments), self.result_types() + taped_types)
-        result_shapes = self.deliver(results, returned)
-        shapes = [array.extents for array in _active_arrays(self.argument_leaves, arguments)] + result_shapes
-        segments = b.emit("take_tape", [], [Buffer(BOOL)]) if self.compiled.taped.buffer_fields else []
-        fields = [integer(self.tape_id), *segments, *(extent for shape in shapes for extent in shape), *returned]
-        for position, value in enumerate(fields):
+        outputs, taped = self.run("augmented", _spread(arguments), self.taped_types())
+        self.deliver(results, outputs)
+        shapes = _shapes(self.argument_specs + self.output_specs, arguments + outputs)
+        outlines = [value for shape in shapes for value in (shape.outline() if isinstance(shape, Packed) else shape)]
+        segments = b.emit("take_tape", [], [Buffer(BOOL)]) if SEGMENTS in record.fields else []
+        for position, value in enumerate([integer(self.tape_id), *segments, *outlines, *taped]):
             b.store(tape, ZERO, value, position)
 
     def reverse(self) -> None:
-        b, tape = self.b, self.tape()
+        b, tape, record = self.b, self.tape(), tape_record(self.compiled)
         ours = b.op("eq", b.load(tape, ZERO, 0), integer(self.tape_id))
         b.require(ours, Status.BAD_TAPE, "the tape is zeroed, freed, or from another function or build")
-        first = 1 + bool(self.compiled.taped.buffer_fields)
-        fields = iter([b.load(tape, ZERO, n) for n in range(first, len(tape_record(self.compiled).fields))])
-        shapes, result_shapes = (
-            [[next(fields) for _ in leaf.extents] for leaf in group if isinstance(leaf, ArraySpec) and leaf.active]
-            for group in (self.argument_leaves, self.result_leaves)
-        )
-        seeds, gradients = self.seeds(), self.gradients()
-        seed_arrays, shadows = [seed for seed in seeds if isinstance(seed, Array)], [a for _, a in gradients if a]
-        self.require_shapes(seed_arrays, result_shapes, "the result")
-        self.require_shapes(shadows, shapes, "its argument")
-        b.require_apart(self.written, self.read)
+        fields = iter([b.load(tape, ZERO, n) for n in range(1 + (SEGMENTS in record.fields), len(record.fields))])
 
-        seed_buffers = iter(self.buffers(seed_arrays, result_shapes))
-        operands = [*fields, *(next(seed_buffers) if isinstance(seed, Array) else seed for seed in seeds)]
-        returned = self.call(operands + self.buffers(shadows, shapes), self.gradient_types())
-        self.add_gradients(gradients, returned, FALSE)
+        def taped_shape(spec: Leaf | ListSpec) -> _Shape:
+            if isinstance(spec, ListSpec):
+                return Packed.outlined(b, spec, fields)
+            return [next(fields) for _ in range(rank_of(spec))]
+
+        shapes, output_shapes = (
+            [taped_shape(spec) for spec in specs if is_active(spec)]
+            for specs in (self.argument_specs, self.output_specs)
+        )
+        seeds, shadows = self.seeds(), self.shadows()
+        self.require_shapes(shadows, shapes, "its argument")
+        require_apart(b, self.parameters)
+        self.sweep_back(list(fields), seeds, output_shapes, shadows, shapes)
+
+    def sweep_back(
+        self, taped: Values, seeds: list[_Given], seeded: list[_Shape], shadows: list[Place], shapes: list[_Shape]
+    ) -> None:
+        """Calls `reverse`. `seeded` has the shapes of the active outputs."""
+        result_shapes, final_shapes = seeded[: len(seeds)], seeded[len(seeds) :]
+        self.require_shapes(seeds, result_shapes, "the result")
+        operands = [*taped, *_buffers(map(self.seed, seeds, result_shapes))]
+        rebound = [shadow for shadow in shadows if _is_rebound(shadow.spec)]
+        operands += [self.final(shadow, FALSE, shape)[0] for shadow, shape in zip(rebound, final_shapes, strict=True)]
+        opened = self.open_shadows(shadows, shapes, FALSE)
+        gradients = self.b.emit("call", operands + _buffers(opened), self.gradient_types(), self.entries["reverse"])
+        self.close_shadows(shadows, opened, iter(gradients), FALSE)
 
     # Parameters, in the order of the C function
 
-    def arguments(self) -> list[_Input]:
-        return [leaf for p in self.signature.parameters for leaf in self.inputs(p.name, p.spec, is_seed=False)]
+    def arguments(self) -> list[_Held]:
+        b, declared = self.b, DeclaredExtents(self.b)
+        given = [part for p in self.signature.parameters for part in self.inputs(p.name, p.spec, Role.ARGUMENT)]
+        places = [part for part in given if isinstance(part, Place)]
+        for place in places:
+            if isinstance(place.spec, ArraySpec):
+                declared.require(place, b.require_sound(place).extents)
+        arguments: list[_Held] = []
+        for part in given:
+            if isinstance(part, Place) and isinstance(part.spec, ListSpec):
+                arguments.append(Packed.argument(b, part, declared))
+                is_changed = any(leaf.written for leaf in declared_leaves(part.spec))
+            else:
+                arguments.append(self.leaf(part))
+                is_changed = isinstance(part, Place) and _is_rebound(part.spec)
+            if is_changed and isinstance(part, Place):
+                self.changed.append((part, arguments[-1]))
+        return arguments
 
-    def results(self) -> list[_Output]:
+    def results(self) -> list[Place]:
         spec = self.signature.result
-        return [] if spec is None else list(map(self.output, self.b.places("result", spec, optional=True)))
+        return [] if spec is None else self.places("result", spec, Role.RESULT)
 
-    def seeds(self) -> list[_Input]:
+    def seeds(self) -> list[_Given]:
         spec = self.signature.result
-        return list(self.inputs("seed", spec, is_seed=True)) if spec is not None and is_active(spec) else []
+        return self.inputs("seed", spec, Role.SEED) if spec is not None and is_active(spec) else []
 
-    def gradients(self) -> list[_Output]:
+    def shadows(self) -> list[Place]:
         active = [parameter for parameter in self.signature.parameters if is_active(parameter.spec)]
-        places = [place for p in active for place in self.b.places(f"d_{p.name}", p.spec, optional=True)]
-        return [self.output(place) for place in places if place.spec.active]
+        return [place for p in active for place in self.places(f"d_{p.name}", p.spec, Role.SHADOW)]
 
     def tape(self) -> Value:
         record = tape_record(self.compiled)
@@ -128,120 +166,171 @@ class _Wrapper:
         self.b.require_pointer("tape", self.b.address(tape), layout_of(record).alignment, FALSE)
         return tape
 
-    def inputs(self, name: str, spec: Spec, *, is_seed: bool) -> Iterator[_Input]:
-        if isinstance(spec, ScalarSpec):
-            yield self.b.region.add_param(spec.type)
-            return
-        for place in self.b.places(name, spec, optional=is_seed):
-            if is_seed and not place.spec.active:
-                continue
-            if isinstance(place.spec, ScalarSpec):
-                yield self.b.scalar(place)
-                continue
-            array = self.b.array(place, optional=is_seed)
-            (self.written if place.spec.written and not is_seed else self.read).append(array)
-            if not is_seed:
-                self.require_declared(array, place.spec)
-            yield array
+    def inputs(self, name: str, spec: Spec, role: Role) -> list[_Given]:
+        return (
+            [self.b.region.add_param(spec.type)] if isinstance(spec, ScalarSpec) else [*self.places(name, spec, role)]
+        )
 
-    def output(self, place: Place) -> _Output:
-        if isinstance(place.spec, ScalarSpec):
-            return place, None
-        self.written.append(self.b.array(place, optional=True))
-        return place, self.written[-1]
+    def places(self, name: str, spec: Spec, role: Role) -> list[Place]:
+        """The parts of a new parameter. The descriptors of an argument are checked later, as it is read."""
 
-    # Checks
+        def require_sound(part: Place, row: Value) -> None:
+            if not isinstance(part.spec, ScalarSpec):
+                self.b.require_sound(part)
 
-    def require_declared(self, array: Array, spec: ArraySpec) -> None:
+        self.parameters.append(self.b.parameter(name, spec, role))
+        if role is not Role.ARGUMENT:
+            self.b.walk(self.parameters[-1], require_sound)
+        return list(self.b.parts(self.parameters[-1]))
+
+    def require_shapes(self, given: Iterable[_Given], shapes: Iterable[_Shape], whose: str) -> None:
+        for part, shape in zip(given, shapes, strict=True):
+            if isinstance(part, Place) and isinstance(shape, Packed):
+                shape.require_like(part, whose)
+            elif isinstance(part, Place) and isinstance(shape, list) and shape:
+                self.b.require_shape(part, shape, whose)
+
+    # What goes in
+
+    def leaf(self, part: _Given) -> list[Value]:
+        """As IR values. An argument's buffer is never null; that of a seed which was not given is."""
         b = self.b
-        for axis, (extent, declared) in enumerate(zip(array.extents, spec.extents, strict=True)):
-            problem = f"axis {axis} of {array.name} has size {{}}, but"
-            if isinstance(declared, int):
-                fits = b.op("eq", extent, integer(declared))
-                b.require(fits, Status.BAD_SHAPE, f"{problem} must have size {declared}", extent)
-            elif declared is not None:
-                first, source = self.named_extents.setdefault(declared, (extent, array.name))
-                message = f"{problem} {declared} is {{}} in {source}"
-                b.require(b.op("eq", extent, first), Status.BAD_SHAPE, message, extent, first)
+        if not isinstance(part, Place):
+            return [part]
+        if not isinstance(part.spec, ArraySpec):
+            return [b.scalar(part)]
+        found = b.descriptor(part)
+        absent = b.op("select", found.given, b.zeros(1), ZERO)
+        buffer = b.pointer(part.spec.type, b.op("select", b.is_set(found.data), found.data, absent))
+        return [buffer, found.size, *(b.op("select", found.given, extent, ZERO) for extent in found.extents)]
 
-    def require_shapes(self, arrays: list[Array], shapes: list[list[Value]], whose: str) -> None:
-        for array, shape in zip(arrays, shapes, strict=True):
-            self.b.require_shape(array, shape, whose)
+    def seed(self, part: _Given, shape: _Shape) -> _Held:
+        """For `reverse`."""
+        if isinstance(part, Place) and isinstance(shape, Packed):
+            packed = shape.derivative()
+            packed.gather(part)
+            return packed
+        if isinstance(part, Place) and isinstance(part.spec, ArraySpec) and isinstance(shape, list):
+            return [self.buffer(part.spec.type, self.b.descriptor(part), shape)]
+        return self.leaf(part)
+
+    def final(self, shadow: Place, fresh: Value, shape: _Shape | None = None) -> list[Value]:
+        """The seed for the final value of a rebound leaf: a copy of its shadow, if that has the `shape`."""
+        b, spec = self.b, shadow.spec
+        if isinstance(spec, ScalarSpec):
+            return [b.op("select", fresh, const(spec.type, 0), b.scalar(shadow))]
+        assert isinstance(spec, ArraySpec) and not isinstance(shape, Packed)
+        found = b.descriptor(shadow)
+        taken = b.all([found.given, b.op("not", fresh), TRUE if shape is None else b.same(found.extents, shape)])
+
+        def copied() -> Values:
+            copy = b.alloc(spec.type, [found.size])
+            b.copy(b.address(copy), found.data, found.bytes)
+            return [copy]
+
+        (buffer,) = b.branch(taken, copied, lambda: [const(Buffer(spec.type))])
+        return [buffer, *(b.op("select", taken, size, ZERO) for size in (found.size, *found.extents))]
+
+    def buffer(self, type: Scalar, found: Descriptor, shape: Values) -> Value:
+        """The host's, or zeroed workspace if it gave none."""
+        b = self.b
+        return b.branch(found.given, lambda: [b.pointer(type, found.data)], lambda: [b.zeroed(type, shape)])[0]
+
+    def open_shadows(self, shadows: list[Place], shapes: list[_Shape], fresh: Value) -> list[_Held]:
+        b = self.b
+
+        def opened(shadow: Place, shape: _Shape) -> _Held:
+            if isinstance(shape, Packed):
+                packed = shape.derivative()
+                b.branch(b.op("not", fresh), lambda: packed.gather(shadow))
+                return packed
+            if not isinstance(shadow.spec, ArraySpec):
+                return []
+            found, cleared = b.descriptor(shadow), TRUE if shadow.spec.rebound else fresh
+            b.branch(cleared, lambda: b.fill_with_zeros(b.pointer(BOOL, found.data), found.bytes))
+            return [self.buffer(shadow.spec.type, found, shape)]
+
+        return list(map(opened, shadows, shapes))
 
     # The call
 
-    def spread(self, inputs: list[_Input]) -> list[Value]:
-        """As IR values. An argument's buffer is never null; that of a seed which was not given is."""
-        b, values = self.b, []
-        for item in inputs:
-            if isinstance(item, Array):
-                absent = b.op("select", item.given, b.zeros(1), ZERO)
-                buffer = b.pointer(item.type, b.op("select", b.is_set(item.data), item.data, absent))
-                values += [buffer, item.size, *(b.op("select", item.given, extent, ZERO) for extent in item.extents)]
-            else:
-                values.append(item)
-        return values
-
-    def buffers(self, arrays: list[Array], shapes: list[list[Value]]) -> list[Value]:
-        """The host's buffers, and zeroed workspace for those that it did not give."""
-        b = self.b
-
-        def buffer(array: Array, shape: list[Value]) -> Value:
-            def zeroed() -> Values:
-                made = b.alloc(array.type, shape)
-                b.fill_with_zeros(made, b.bytes_of(array.type, b.product(shape)))
-                return [made]
-
-            return b.branch(array.given, lambda: [b.pointer(array.type, array.data)], zeroed)[0]
-
-        return list(map(buffer, arrays, shapes))
-
-    def result_types(self) -> list[Type]:
-        return [type for leaf in self.result_leaves for type in ir_types(leaf)]
+    def taped_types(self) -> list[Type]:
+        return [field.type for field in self.compiled.taped.fields]
 
     def gradient_types(self) -> list[Type]:
-        return [leaf.type for leaf in self.argument_leaves if isinstance(leaf, ScalarSpec) and leaf.active]
+        return [spec.type for spec in self.argument_specs if isinstance(spec, ScalarSpec) and spec.active]
 
-    def call(self, operands: Values, types: list[Type]) -> Iterator[Value]:
-        return iter(self.b.emit("call", operands, types, self.callee))
+    def run(self, mode: str, operands: Values, more: Iterable[Type] = ()) -> tuple[list[_Held], list[Value]]:
+        """The outputs, and the values of the types `more` that follow them."""
+        types = [type for leaf in leaves(self.signature.outputs) for type in ir_types(leaf)]
+        returned = iter(self.b.emit("call", operands, [*types, *more], self.entries[mode]))
+
+        def output(spec: Leaf | ListSpec) -> _Held:
+            if isinstance(spec, ListSpec):
+                return Packed.collected(self.b, spec, returned)
+            return [next(returned) for _ in ir_types(spec)]
+
+        return list(map(output, self.output_specs)), list(returned)
 
     # What goes back
 
-    def deliver(self, results: list[_Output], returned: Iterator[Value]) -> list[list[Value]]:
-        """Take the result from `returned` to the host, and give the shapes of its active arrays."""
-        values = [[next(returned) for _ in ir_types(place.spec)] for place, _ in results]
-        arrays = [(place, array, value) for (place, array), value in zip(results, values, strict=True) if array]
-        for _, array, (_, _, *extents) in arrays:
-            self.b.require_shape(array, extents, "the function's result")
-        for (place, target), value in zip(results, values, strict=True):
-            if target:
-                self.deliver_array(place, target, *value)
+    def close_shadows(
+        self, shadows: list[Place], opened: list[_Held], gradients: Iterator[Value], fresh: Value
+    ) -> None:
+        b = self.b
+        for shadow, held in zip(shadows, opened, strict=True):
+            if isinstance(held, Packed):
+                held.scatter(shadow)
+            elif isinstance(spec := shadow.spec, ScalarSpec):
+                before = b.op("select", TRUE if spec.rebound else fresh, const(spec.type, 0), b.scalar(shadow))
+                b.set_scalar(shadow, b.op("add", before, next(gradients)))
+
+    def deliver(self, results: list[Place], outputs: list[_Held]) -> None:
+        """Takes the changes to the arguments to the host, and then the result."""
+        values, finals = outputs[: len(results)], iter(outputs[len(results) :])
+        for place, held in self.changed:
+            if isinstance(held, Packed):
+                held.scatter(place, only_written=True)
             else:
-                self.b.set_scalar(place, value[0])
-        return [value[2:] for place, _, value in arrays if place.spec.active]
+                self.give(place, next(finals))
+        self.require_shapes(results, map(_shape, values), "the function's result")
+        for place, value in zip(results, values, strict=True):
+            self.give(place, value)
 
-    def deliver_array(self, place: Place, target: Array, buffer: Value, size: Value, *extents: Value) -> None:
+    def give(self, place: Place, held: _Held) -> None:
         b = self.b
 
-        def keep_in_context() -> Values:
-            kept = b.alloc(target.type, [size], Space.RESULT)
-            b.set_descriptor(place, kept, extents)
-            return [kept]
+        def give_array(buffer: Value, size: Value, *extents: Value) -> None:
+            found = b.descriptor(place)
+            reused = found.given if place.role is Role.RESULT else FALSE  # a rebound field's old array is left alone
+            (to,) = b.branch(reused, lambda: [found.data], lambda: [b.keep_in_context(place, extents)])
+            b.copy(to, b.address(buffer), b.op("mul", size, integer(place.element.size)))
 
-        def copy() -> None:
-            (to,) = b.branch(target.given, lambda: [b.pointer(target.type, target.data)], keep_in_context)
-            b.emit("call", [to, buffer, b.bytes_of(target.type, size)], attr="adcc.copy")
-
-        b.branch(place.present, copy)
-
-    def add_gradients(self, gradients: list[_Output], returned: Iterator[Value], fresh: Value) -> None:
-        b = self.b
-        for place, gradient in zip((place for place, array in gradients if not array), returned, strict=True):
-            b.set_scalar(place, b.op("add", b.op("select", fresh, const(gradient.type, 0), b.scalar(place)), gradient))
+        if isinstance(place.spec, ScalarSpec) and isinstance(held, list):
+            b.set_scalar(place, held[0])
+        else:
+            b.branch(place.present, lambda: held.deliver(place) if isinstance(held, Packed) else give_array(*held))
 
 
-def _active_arrays(specs: list[Leaf], inputs: list[_Input]) -> list[Array]:
-    return [item for spec, item in zip(specs, inputs, strict=True) if isinstance(item, Array) and spec.active]
+def _is_rebound(spec: Spec) -> bool:
+    return isinstance(spec, Leaf) and spec.rebound
+
+
+def _shape(held: _Held) -> _Shape:
+    return held if isinstance(held, Packed) else held[2:]
+
+
+def _shapes(specs: list[Leaf | ListSpec], values: list[_Held]) -> list[_Shape]:
+    """Of the active ones."""
+    return [_shape(held) for spec, held in zip(specs, values, strict=True) if is_active(spec)]
+
+
+def _spread(values: list[_Held]) -> list[Value]:
+    return [value for held in values for value in (held.spread() if isinstance(held, Packed) else held)]
+
+
+def _buffers(derivatives: Iterable[_Held]) -> list[Value]:
+    return [value for held in derivatives for value in (held.values.values() if isinstance(held, Packed) else held)]
 
 
 _MODES: dict[str, Callable[[_Wrapper], None]] = {

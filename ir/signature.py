@@ -184,6 +184,7 @@ class Compiled:
 
     Seeds are only read, and no shadow is null. Only `vjp` itself learns an output's shape, so there each array seed is
     a whole array (buffer, size, extents), which it checks. A null buffer, with size and extents 0, stands for zeros.
+    So does the seed of a rebound leaf whose final shape is another.
     """
 
     signature: Signature

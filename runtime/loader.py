@@ -12,23 +12,22 @@ import os
 import struct
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import cffi
 import numpy as np
 from numpy.typing import ArrayLike, NDArray  # noqa: F401 (for the hints of the generated classes)
 
+from adcc.runtime.converters import Converter, Copies, ScalarConverter, overlapping
+
 MANIFEST_MARKER = b"\0\xadadcc manifest\0"  # not UTF-8, so no text of the model's can be taken for it
 MANIFEST_FORMAT = 1
 
 Wrt: TypeAlias = str | Sequence[str] | None
 Shadows: TypeAlias = Mapping[str, Any] | None
-_Copies: TypeAlias = list[tuple[Any, Any, bool]]  # the caller's array, what stands in for it, and whether it is written
 
-_C_TYPES = {"bool": "_Bool", "int32": "int32_t", "int64": "int64_t", "float32": "float", "float64": "double"}
 _CONTEXT = "typedef struct { size_t peak_bytes; char *exception; char message[512]; void *internal[30]; } context;"
-_C_ORDER_ALIGNED, _WRITEABLE = 0x101, 0x400  # bits of ndarray.flags.num
 
 
 class Library:
@@ -137,244 +136,6 @@ def _exception_subclass(base: type[BaseException], name: str, module: str) -> ty
     return type(name, (base,), members)
 
 
-class _Type:
-    """Carries the values of one parameter, result or seed between Python and C."""
-
-    c_type: str
-    active: bool
-
-    def __init__(self, library: Library, label: str) -> None:
-        self.ffi, self.label = library.ffi, label
-        self.pointer = self.ffi.typeof(f"{self.c_type} *")
-
-    @property
-    def c_parameter(self) -> str:
-        return f"{self.c_type} *"
-
-    def pack(self, value: Any, copies: _Copies) -> Any:
-        """The C argument. For a pointer to a struct, cffi takes a list that holds the struct's initialiser."""
-        raise NotImplementedError
-
-    def unpack(self, c_value: Any) -> Any:
-        raise NotImplementedError
-
-    def shadow(self, packed: Any, given: Any, copies: _Copies, allocate: Callable[..., Any]) -> tuple[Any, Any]:
-        """The initialiser of what `d_` points to, and the Python side of it, for an argument like `packed`."""
-        raise NotImplementedError
-
-    def gradient(self, c_value: Any, shadow: Any) -> Any:
-        """After the call, from the two sides of the shadow."""
-        raise NotImplementedError
-
-    def member(self, packed: Any) -> Any:
-        """The initialiser of a member of a struct."""
-        return packed[0]
-
-    def outline(self, packed: Any) -> Any:
-        """What `shadow` needs of `packed`, which keeps no array alive."""
-        return None
-
-    def arrays(self, value: Any) -> Iterator[tuple[_Array, Any]]:
-        return iter(())
-
-    def converted(self, value: Any, dtype: np.dtype[Any], rank: int) -> NDArray[Any]:
-        """`value` as a row-major, aligned array, if nothing is lost."""
-        try:
-            given = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(f"{self.label} is not rectangular") from error
-        if given.dtype.kind not in "biuf":
-            kind = given.dtype if given.ndim else type(value).__name__
-            raise TypeError(f"{self.label} cannot be converted from {kind} to {dtype}")
-        if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
-            raise TypeError(f"{self.label} has masked elements; fill them first")
-        if given.ndim != rank:
-            raise ValueError(f"{self.label} must have rank {rank}, but has shape {given.shape}")
-        with np.errstate(all="ignore"):
-            array: NDArray[Any] = np.require(given, dtype, ("C", "A"))
-            # NumPy calls int64 to float64 safe, and compares the two as floats.
-            if given.dtype == dtype or (np.can_cast(given.dtype, dtype) and given.itemsize < dtype.itemsize):
-                return array
-            if np.all((array == given) & (array.astype(given.dtype) == given) | (array != array)):
-                return array
-        raise TypeError(f"{self.label} would lose information in the conversion from {given.dtype} to {dtype}")
-
-
-class _Scalar(_Type):
-    def __init__(self, library: Library, spec: dict[str, Any], label: str) -> None:
-        self.c_type, self.dtype, self.active = _C_TYPES[spec["dtype"]], np.dtype(spec["dtype"]), spec["active"]
-        self.python = spec["python"]
-        self.exact = {"float64": float, "bool": bool}.get(spec["dtype"])
-        self.limit = 1 << 8 * self.dtype.itemsize - 1
-        super().__init__(library, label)
-
-    @property
-    def c_parameter(self) -> str:
-        return self.c_type
-
-    def pack(self, value: Any, copies: _Copies) -> Any:
-        if type(value) is self.exact:
-            return value
-        if self.dtype.kind == "i":
-            return self._integer(value)
-        if type(value) is self.dtype.type:
-            return value.item()
-        if type(value) is float and self.dtype.kind == "f" and abs(value) < 3.4e38:
-            return value  # as in NumPy, a Python float takes the precision of what it meets
-        return self.converted(value, self.dtype, 0).item()
-
-    def _integer(self, value: Any) -> int:
-        try:
-            number = operator.index(value)
-        except TypeError:
-            if not isinstance(value, np.bool_):
-                raise TypeError(f"{self.label} must be an integer, not {type(value).__name__}") from None
-            number = int(value)
-        if not -self.limit <= number < self.limit:
-            raise TypeError(f"{self.label} does not fit in {self.dtype}")
-        return number
-
-    def unpack(self, c_value: Any) -> Any:
-        return c_value if self.python else self.dtype.type(c_value)
-
-    def shadow(self, packed: Any, given: Any, copies: _Copies, allocate: Callable[..., Any]) -> tuple[Any, Any]:
-        return (0 if given is None else self.pack(given, copies)), given
-
-    def gradient(self, c_value: Any, shadow: Any) -> Any:
-        if isinstance(shadow, np.ndarray):
-            np.copyto(shadow, c_value)
-        return c_value if self.python else self.dtype.type(c_value)
-
-    def member(self, packed: Any) -> Any:
-        return packed
-
-
-class _Array(_Type):
-    def __init__(self, library: Library, spec: dict[str, Any], label: str) -> None:
-        self.dtype, self.rank = np.dtype(spec["dtype"]), len(spec["extents"])
-        self.active, self.written = spec["active"], spec["written"]
-        self.c_type = library.struct(f"void *data; int64_t shape[{self.rank}];")
-        self.flags = _C_ORDER_ALIGNED | _WRITEABLE * self.written
-        self.buffer = functools.partial(library.ffi.from_buffer, library.ffi.typeof("char[]"))
-        super().__init__(library, label)
-
-    def pack(self, value: Any, copies: _Copies) -> Any:
-        if not (
-            type(value) is np.ndarray
-            and value.dtype is self.dtype
-            and value.ndim == self.rank
-            and value.flags.num & self.flags == self.flags
-        ):
-            value = self._stand_in(value, copies)
-        return [(self.buffer(value), value.shape)]
-
-    def _stand_in(self, value: Any, copies: _Copies) -> NDArray[Any]:
-        if self.written:
-            self._require_writable(value)
-        array = self.converted(value, self.dtype, self.rank)
-        if isinstance(value, np.ndarray) and not np.may_share_memory(value, array):
-            copies.append((value, array, self.written))
-        return array
-
-    def _require_writable(self, value: Any) -> None:
-        if not isinstance(value, np.ndarray) or value.dtype.newbyteorder("=") != self.dtype:
-            kind = value.dtype if isinstance(value, np.ndarray) else type(value).__name__
-            raise TypeError(f"{self.label} is written, so it must be a NumPy array of {self.dtype}, not {kind}")
-        if not value.flags.writeable:
-            raise ValueError(f"{self.label} is written, but the array is read-only")
-        reach = value.itemsize
-        for stride, extent in sorted(zip(map(abs, value.strides), value.shape, strict=True)):
-            if extent > 1 and stride < reach and value.size:
-                raise ValueError(f"{self.label} is written, but its elements may overlap each other")
-            reach += stride * (extent - 1)
-
-    def unpack(self, c_value: Any) -> Any:
-        array = np.empty(tuple(c_value.shape), self.dtype)
-        self.ffi.memmove(self.buffer(array), c_value.data, array.nbytes)  # the next call reuses the context's memory
-        return array
-
-    def shadow(self, packed: Any, given: Any, copies: _Copies, allocate: Callable[..., Any]) -> tuple[Any, Any]:
-        if given is not None:
-            return self.pack(given, copies)[0], given
-        shape = packed[0][1]
-        array = allocate(shape, self.dtype)
-        return (self.buffer(array), shape), array
-
-    def gradient(self, c_value: Any, shadow: Any) -> Any:
-        return shadow
-
-    def outline(self, packed: Any) -> Any:
-        return [(None, packed[0][1])]
-
-    def arrays(self, value: Any) -> Iterator[tuple[_Array, Any]]:
-        if isinstance(value, np.ndarray):
-            yield self, value
-
-
-class _Tuple(_Type):
-    class Packed(list[Any]):
-        """The list that cffi takes, which also remembers the packed items."""
-
-        items: list[Any]
-
-    def __init__(self, library: Library, spec: dict[str, Any], label: str, role: str) -> None:
-        self.items = [_type(library, item, f"{label}[{k}]", role) for k, item in enumerate(spec["items"])]
-        self.c_type = library.struct(" ".join(f"{item.c_type} _{k};" for k, item in enumerate(self.items)))
-        self.active, self.is_seed = any(item.active for item in self.items), role == "seed"
-        super().__init__(library, label)
-
-    def _pairs(self, value: Any) -> Iterator[tuple[_Type, Any]]:
-        if not isinstance(value, tuple | list) and not (isinstance(value, np.ndarray) and value.ndim):
-            raise TypeError(f"{self.label} must be a tuple, not {type(value).__name__}")
-        if len(value) != len(self.items):
-            raise ValueError(f"{self.label} must have {len(self.items)} items, not {len(value)}")
-        return zip(self.items, value, strict=True)
-
-    def pack(self, value: Any, copies: _Copies) -> Any:
-        members, items = {}, []  # cffi zeroes the members that an initialiser leaves out
-        for k, (item, given) in enumerate(self._pairs(value)):
-            if not self.is_seed or (item.active and given is not None):
-                items.append(item.pack(given, copies))
-                members[f"_{k}"] = item.member(items[-1])
-        packed = self.Packed([members])
-        packed.items = items
-        return packed
-
-    def unpack(self, c_value: Any) -> Any:
-        return tuple(item.unpack(getattr(c_value, f"_{k}")) for k, item in enumerate(self.items))
-
-    def shadow(self, packed: Any, given: Any, copies: _Copies, allocate: Callable[..., Any]) -> tuple[Any, Any]:
-        members, shadows = {}, {}
-        for k, (item, part) in enumerate(self._pairs([None] * len(self.items) if given is None else given)):
-            if item.active:
-                members[f"_{k}"], shadows[k] = item.shadow(packed.items[k], part, copies, allocate)
-        return members, shadows
-
-    def gradient(self, c_value: Any, shadow: Any) -> Any:
-        return tuple(
-            item.gradient(getattr(c_value, f"_{k}"), shadow[k]) if item.active else None
-            for k, item in enumerate(self.items)
-        )
-
-    def outline(self, packed: Any) -> Any:
-        outline = self.Packed()
-        outline.items = [item.outline(part) for item, part in zip(self.items, packed.items, strict=True)]
-        return outline
-
-    def arrays(self, value: Any) -> Iterator[tuple[_Array, Any]]:
-        for item, part in () if value is None else self._pairs(value):
-            yield from item.arrays(part)
-
-
-def _type(library: Library, spec: dict[str, Any], label: str, role: str = "value") -> _Type:
-    """`role` is "value", "seed" or "shadow". `label` starts the message of an error."""
-    if spec["kind"] == "tuple":
-        return _Tuple(library, spec, label, role)
-    if spec["kind"] == "array":
-        return _Array(library, spec if role == "value" else {**spec, "written": role == "shadow"}, label)
-    return _Scalar(library, spec, label)
-
-
 class TapeField(NamedTuple):
     """A member of a tape's C struct. `line` is that of the model's expression whose value it holds, if any."""
 
@@ -409,7 +170,7 @@ class _Active(NamedTuple):
     """A parameter that has a derivative: its place among all parameters, and the type of its shadow."""
 
     position: int
-    type: _Type
+    type: Converter
 
 
 class Function:
@@ -422,18 +183,22 @@ class Function:
         self.tape_layout = TapeLayout(tape["size"], tape["alignment"], tuple(TapeField(**f) for f in tape["fields"]))
         self._library, self._local, self._new, self._null = library, library.local, library.ffi.new, library.ffi.NULL
         self._place, self._identity = entry["place"], (library.manifest["build_id"], name)
-        self._types = [_type(library, p["type"], f"{self._place}: '{p['name']}'") for p in parameters]
+        self._types = [Converter.of(library, p["type"], f"{self._place}: '{p['name']}'") for p in parameters]
         self._packers = [t.pack for t in self._types]
+        self._changed = [k for k, t in enumerate(self._types) if t.changed]
         self._borrowed = [not p["modified_between"] for p in parameters]
         self._active = {
-            p["name"]: _Active(k, _type(library, p["type"], f"{self._place}: the shadow of '{p['name']}'", "shadow"))
+            p["name"]: _Active(
+                k, Converter.of(library, p["type"], f"{self._place}: the shadow of '{p['name']}'", "shadow")
+            )
             for k, p in enumerate(parameters)
             if self._types[k].active
         }
+        self._fields = {name: path for p in parameters for name, path in _active_fields(p["name"], p["type"]).items()}
         self._named: Any = collections.namedtuple("Gradients", self._active, rename=True)  # type: ignore[misc]
-        self._result: Any = result and _type(library, result, "the result")
+        self._result: Any = result and Converter.of(library, result, "the result")
         seeded = result and self._result.active
-        self._seed: Any = _type(library, result, f"{self._place}: the seed", "seed") if seeded else None
+        self._seed: Any = Converter.of(library, result, f"{self._place}: the seed", "seed") if seeded else None
         self._declare(entry["symbol"], entry["has_grad"])
 
     def _declare(self, symbol: str, has_grad: bool) -> None:
@@ -467,25 +232,25 @@ class Function:
             raise TypeError(f"{self._place}: reverse takes the tape that augmented returns, not {type(tape).__name__}")
         if tape._function._identity != self._identity:
             raise ValueError(f"{self._place}: this tape comes from another function or another build")
-        copies: _Copies = []
+        copies: Copies = []
         seeds = self._pack_seed(seed, shadows, copies)
         pointers, made = self._shadows(tape._arguments, shadows, wrt, copies, np.zeros)
         self._call(self._c_reverse, [tape._c_tape, *seeds, *pointers], copies, (), shadows)
         return self._gradients(made, wrt)
 
     def _primal(self, *args: Any) -> Any:
-        copies: _Copies = []
+        copies: Copies = []
         packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
         return self._call_for_result(self._c_primal, packed, (), copies, args, None)
 
     def _value_and_grad(self, wrt: Wrt, *args: Any) -> tuple[Any, Any]:
-        copies: _Copies = []
+        copies: Copies = []
         packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
         pointers, made = self._shadows(packed, None, wrt, copies, np.empty)
         return self._call_for_result(self._c_grad, packed, pointers, copies, args, None), self._gradients(made, wrt)
 
     def _vjp(self, seed: Any, shadows: Shadows, wrt: Wrt, *args: Any) -> tuple[Any, Any]:
-        copies: _Copies = []
+        copies: Copies = []
         packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
         seeds = self._pack_seed(seed, shadows, copies)
         pointers, made = self._shadows(packed, shadows, wrt, copies, np.zeros)
@@ -493,7 +258,7 @@ class Function:
         return value, self._gradients(made, wrt)
 
     def _augmented(self, *args: Any) -> tuple[Any, Tape]:
-        copies: _Copies = []
+        copies: Copies = []
         packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
         c_tape = self._library.ffi.gc(self._new("int64_t[]", self.tape_layout.size // 8), self._c_tape_free)
         value = self._call_for_result(self._c_augmented, packed, [c_tape], copies, args, None)
@@ -501,7 +266,7 @@ class Function:
         return value, Tape(self, c_tape, [part if borrowed else t.outline(part) for t, part, borrowed in kept])
 
     def _call_for_result(
-        self, function: Any, before: list[Any], after: Any, copies: _Copies, args: Sequence[Any], shadows: Shadows
+        self, function: Any, before: list[Any], after: Any, copies: Copies, args: Sequence[Any], shadows: Shadows
     ) -> Any:
         if self._result is None:
             return self._call(function, [*before, *after], copies, args, shadows)
@@ -509,42 +274,50 @@ class Function:
         self._call(function, [*before, result, *after], copies, args, shadows)
         return self._result.unpack(result[0])
 
-    def _call(self, function: Any, c_args: list[Any], copies: _Copies, args: Sequence[Any], shadows: Shadows) -> Any:
-        if copies:
-            self._refuse_overlap(args, shadows or {})
+    def _call(self, function: Any, c_args: list[Any], copies: Copies, args: Sequence[Any], shadows: Shadows) -> Any:
+        changed = self._changed if args else ()
+        if copies or changed or (shadows and any(self._active[name].type.changed for name in shadows)):
+            self._refuse_overlap(args, shadows or {}, of_arrays=bool(copies))
+        if changed:  # the structs must outlast the call, to be read back
+            c_args = [self._new(self._types[k].pointer, a[0]) if k in changed else a for k, a in enumerate(c_args)]
         if function(self._local.context, *c_args):
             raise self._library.failure()
         for original, copy, written in copies:
             if written:
                 original[...] = copy
+        for k in changed:
+            self._types[k].updated(c_args[k][0], args[k])
 
-    def _refuse_overlap(self, args: Sequence[Any], shadows: Mapping[str, Any]) -> None:
-        """The library checks this too, but a copy hides from it what the original overlaps."""
+    def _refuse_overlap(self, args: Sequence[Any], shadows: Mapping[str, Any], *, of_arrays: bool) -> None:
+        """The library checks this too, but it sees only copies of lists, of structs and of converted arrays."""
         given = [*zip(self._types, args, strict=False), *((self._active[k].type, v) for k, v in shadows.items())]
-        arrays = [pair for t, value in given for pair in t.arrays(value)]
-        for (first, a), (second, b) in itertools.combinations(arrays, 2):
-            if (first.written or second.written) and np.shares_memory(a, b):
-                other = second.label.replace(f"{self._place}: ", "")
-                raise ValueError(f"{first.label} and {other} overlap, and one of them is written")
+        contents = (pair for t, value in given if value is not None for pair in t.contents(value))
+        if labels := overlapping(pair for pair in contents if of_arrays or not isinstance(pair[1], np.ndarray)):
+            first, second = (label.replace("[*]", "[i]") for label in labels)
+            raise ValueError(
+                f"{first} and {second.replace(f'{self._place}: ', '')} overlap, and one of them is written"
+            )
 
-    def _pack_seed(self, seed: Any, shadows: Shadows, copies: _Copies) -> list[Any]:
+    def _pack_seed(self, seed: Any, shadows: Shadows, copies: Copies) -> list[Any]:
         if self._seed is None:
             if seed is not None:
                 raise TypeError(f"{self._place}: {self.__name__} returns no floats, so it takes no seed; use shadows")
             return []
         if seed is not None:
             return [self._seed.pack(seed, copies)]
-        if isinstance(self._seed, _Scalar):
+        if isinstance(self._seed, ScalarConverter):
             return [1.0]
         if not shadows:
             raise TypeError(f"{self._place}: the result is not a scalar, so pass a seed of its shape")
         return [self._null]
 
     def _shadows(
-        self, packed: list[Any], shadows: Shadows, wrt: Wrt, copies: _Copies, allocate: Callable[..., Any]
+        self, packed: list[Any], shadows: Shadows, wrt: Wrt, copies: Copies, allocate: Callable[..., Any]
     ) -> tuple[list[Any], dict[str, Any]]:
         """The `d_` arguments, and by name what `_gradients` needs of each that is not NULL."""
-        wanted = None if wrt is None else self._checked("wrt", (wrt,) if isinstance(wrt, str) else wrt)
+        wanted = None
+        if wrt is not None:
+            wanted = [self._fields[name][0] for name in self._checked("wrt", (wrt,) if isinstance(wrt, str) else wrt)]
         if shadows is not None:
             self._checked("shadows", shadows)
         pointers, made = [], {}
@@ -563,9 +336,10 @@ class Function:
         expected, kind = (Mapping, "a dict") if option == "shadows" else (Sequence, "a name or a tuple of names")
         if not isinstance(names, expected):
             raise TypeError(f"{self._place}: {option} must be {kind}, not {type(names).__name__}")
+        active = self._active if option == "shadows" else self._fields
         for name in names:
-            if name not in self._active:
-                known = ", ".join(self._active) or "none"
+            if name not in active:
+                known = ", ".join(active) or "none"
                 raise ValueError(f"{self._place}: {option}: {name!r} is not an active parameter; those are: {known}")
         return names
 
@@ -574,4 +348,27 @@ class Function:
         if wrt is None:
             return found[0] if len(found) == 1 else tuple.__new__(self._named, found)
         by_name = dict(zip(made, found, strict=True))
-        return by_name[wrt] if isinstance(wrt, str) else tuple(by_name[name] for name in wrt)
+        paths = [self._fields[name] for name in ((wrt,) if isinstance(wrt, str) else wrt)]
+        picked = tuple([_picked(by_name[path[0]], path[1:]) for path in paths])
+        return picked[0] if isinstance(wrt, str) else picked
+
+
+def _active_fields(name: str, spec: dict[str, Any]) -> dict[str, list[str]]:
+    """What `wrt` may name in a parameter or field, each split at its dots."""
+    if spec["kind"] == "list":
+        return _active_fields(name, spec["item"])
+    if "items" not in spec:
+        return {name: name.split(".")} if spec["active"] else {}
+    names = [f"{name}.{field}" for field in spec["fields"]] if "fields" in spec else itertools.repeat(name)
+    inner = {key: path for found in map(_active_fields, names, spec["items"]) for key, path in found.items()}
+    return {name: name.split("."), **inner} if inner else {}
+
+
+def _picked(gradient: Any, fields: list[str]) -> Any:
+    """That of a field. For a field of the items of a list or a tuple, it is a list or a tuple."""
+    if not fields:
+        return gradient
+    if type(gradient) in (list, tuple):
+        return type(gradient)(_picked(item, fields) for item in gradient)
+    is_struct = not isinstance(gradient, np.ndarray | np.generic | float)
+    return _picked(getattr(gradient, fields[0], None) if is_struct else None, fields[1:])

@@ -1,14 +1,15 @@
 """From annotations and defaults to specs."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from collections import namedtuple
+from dataclasses import dataclass, make_dataclass
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pytest
 from numpy.typing import NDArray
 
 from adcc import CompileError, Const, f32, f64, i32, i64
-from adcc.ir.signature import ArraySpec, ScalarSpec, TupleSpec
+from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, StructSpec, TupleSpec
 from adcc.ir.types import BOOL, F32, F64, I32, I64
 from adcc.specs import plain_default, spec_of
 
@@ -18,6 +19,21 @@ FLOAT = ScalarSpec(F64, python=True, active=True)
 @dataclass
 class Point:
     x: float
+
+
+@dataclass
+class Weighted(Point):
+    count: ClassVar[int] = 0
+    weights: "Const[list[f64[2]]]"
+
+
+class Labelled(NamedTuple):
+    label: str
+
+
+@dataclass
+class Tree:
+    children: "list[Tree]"
 
 
 @pytest.mark.parametrize(
@@ -37,6 +53,9 @@ class Point:
         (Const["f64[2]"], ArraySpec(F64, (2,))),
         (np.ndarray[tuple[int, Literal[3]], np.dtype[np.bool_]], ArraySpec(BOOL, (None, 3))),
         (tuple[float, Const[f64[:]]], TupleSpec((FLOAT, ArraySpec(F64, (None,))))),
+        (list[list[float]], ListSpec(ListSpec(FLOAT))),
+        (Const[Point], StructSpec((ScalarSpec(F64, python=True),), ("x",), Point)),
+        (Weighted, StructSpec((FLOAT, ListSpec(ArraySpec(F64, (2,)))), ("x", "weights"), Weighted)),
         (Const[tuple[f64, tuple[i32]]], TupleSpec((ScalarSpec(F64), TupleSpec((ScalarSpec(I32),))))),
     ],
 )
@@ -56,8 +75,11 @@ def test_annotations(annotation, spec):
         (f64[-1], "an extent is"),
         (f64[()], "at least one axis"),
         (tuple[float, ...], "fixed length"),
-        (list[float], "not supported yet"),
-        (Point, "not supported yet"),
+        (list, "one type for its items"),
+        (list[Labelled], "in the field Labelled.label: .* cannot take str"),
+        (Tree, "in the field Tree.children: Tree contains itself"),
+        (make_dataclass("Empty", []), "has no fields"),
+        (namedtuple("Bare", "x"), "Bare.x needs a type"),
         ("Missing", "cannot be evaluated"),
     ],
 )
@@ -73,6 +95,7 @@ def test_refused_annotations(annotation, message):
         (int, np.int32(2), 2),
         (f64[2], np.ones(2), [1.0, 1.0]),
         (tuple[bool, f32], (True, 2), (True, 2.0)),
+        (list[Point], [Point(1)], [(1.0,)]),
     ],
 )
 def test_defaults(annotation, given, plain):
