@@ -1,7 +1,7 @@
 """The two ways to run a compiled function in each mode: on the IR interpreter, and in a built library.
 
 Seeds, shadows and gradients are flat lists, with an item for each active leaf. Shadows are left as they are given.
-An array seed may be None, for zeros.
+An array seed may be None, for zeros. The leaves of a list are its columns: all its arrays, say, joined end to end.
 """
 
 from __future__ import annotations
@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from running import Model, flattened, from_ir, signature_for, to_ir
+from encoding import decode, encode
+from running import Call, Model, signature_for, to_ir
 
 import adcc
 from adcc.building import contents_of
 from adcc.codegen.target import Target
 from adcc.ir.interpreter import Failed, Interpreter, Memory
-from adcc.ir.signature import ArraySpec, Compiled, Leaf, Spec, TupleSpec, is_active, leaves
+from adcc.ir.signature import ArraySpec, Compiled, Leaf, Spec, encoded, is_active, leaves
 from adcc.outputs import Outputs, write_all
 from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
@@ -35,12 +36,7 @@ def active_leaves(spec: Spec | None) -> list[Leaf]:
 
 
 def active_items(spec: Spec | None, value: Any) -> list[Any]:
-    return [item for leaf, item in zip(leaves(spec), flattened(value), strict=True) if leaf.active]
-
-
-def structured(spec: Spec, items: Iterator[Any]) -> Any:
-    """Undo `flattened`."""
-    return tuple(structured(item, items) for item in spec.items) if isinstance(spec, TupleSpec) else next(items)
+    return [item for leaf, item in zip(leaves(spec), encode(spec, value), strict=True) if leaf.active]
 
 
 class Interpreted:
@@ -48,35 +44,48 @@ class Interpreted:
 
     def __init__(self, function: Compiled) -> None:
         self.modes, self.signature = function.modes, function.signature
+        self.active = active_leaves(self.signature.arguments)
+        self.rebound = [place for place, leaf in enumerate(self.active) if leaf.rebound]
 
     def primal(self, args: tuple[Any, ...]) -> Any:
-        return self._call("primal", self._arguments(args))[0]
+        return self._call("primal", Call(self.signature, args))[0]
 
     def vjp(self, args: tuple[Any, ...], seeds: list[Any], shadows: list[Any]) -> tuple[Any, list[Any]]:
-        given, shadows = [value for seed in self._seeds(seeds) for value in seed], copy.deepcopy(shadows)
-        result, scalars = self._call("vjp", self._arguments(args) + given + self._buffers(shadows))
+        given = [value for seed in self._seeds(seeds + [shadows[place] for place in self.rebound]) for value in seed]
+        shadows = self._opened(shadows)
+        result, scalars = self._call("vjp", Call(self.signature, args), given + self._buffers(shadows))
         return result, self._gradients(shadows, scalars)
 
     def jvp(self, args: tuple[Any, ...], tangents: list[Any]) -> tuple[Any, list[Any], list[Any]]:
         """The result, its tangents, and those of the final arguments."""
-        tangents = copy.deepcopy(tangents)
-        given = [seed[0] for seed in map(_passed, active_leaves(self.signature.arguments), tangents)]
-        result, values = self._call("jvp", self._arguments(args) + given)
-        pairs = zip(values, active_items(self.signature.result, result), strict=True)
+        call, tangents = Call(self.signature, args), copy.deepcopy(tangents)
+        result, values = self._call("jvp", call, [seed[0] for seed in map(_passed, self.active, tangents)])
+        pairs = zip(values, self._active_outputs(call), strict=True)
         shaped = [d.cells[: np.size(y)].reshape(np.shape(y)) if isinstance(d, Memory) else d for d, y in pairs]
+        for place in reversed(self.rebound):
+            tangents[place] = shaped.pop()
         return result, shaped, tangents
 
     def augmented(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
-        return self._call("augmented", self._arguments(args))
+        result, taped = self._call("augmented", call := Call(self.signature, args))
+        return result, (taped, list(map(np.shape, self._active_outputs(call))))
 
     def reverse(self, tape: Any, seeds: list[Any], shadows: list[Any]) -> list[Any]:
-        before, shadows = _content(tape), copy.deepcopy(shadows)
-        _, scalars = self._call("reverse", tape + [seed[0] for seed in self._seeds(seeds)] + self._buffers(shadows))
-        assert _content(tape) == before, "reverse changed the tape"
+        taped, shapes = tape
+        finals = zip((shadows[place] for place in self.rebound), shapes[len(seeds) :], strict=True)
+        seeds = seeds + [shadow if np.shape(shadow) == shape else None for shadow, shape in finals]
+        before, shadows = _content(taped), self._opened(shadows)
+        scalars = self._run("reverse", taped + [seed[0] for seed in self._seeds(seeds)] + self._buffers(shadows))
+        assert _content(taped) == before, "reverse changed the tape"
         return self._gradients(shadows, scalars)
 
-    def _call(self, mode: str, arguments: list[Any]) -> tuple[Any, list[Any]]:
-        """The function's result, and the values that follow it."""
+    def _call(self, mode: str, call: Call, more: Sequence[Any] = ()) -> tuple[Any, list[Any]]:
+        """The function's result, and the values that follow the outputs."""
+        arguments = [value for pair in zip(call.leaves, call.items, strict=True) for value in _passed(*pair)]
+        values = iter(self._run(mode, [*arguments, *more]))
+        return call.result(values), list(values)
+
+    def _run(self, mode: str, arguments: list[Any]) -> list[Any]:
         interpreter = Interpreter(self.modes[mode])
         try:
             values = interpreter.call(mode, arguments)
@@ -84,15 +93,17 @@ class Interpreted:
             raise getattr(builtins, failed.failure.exception.rpartition(":")[2])(str(failed)) from None
         for memory in interpreter.workspace:
             assert memory.references == sum(value is memory for value in values), f"{mode} miscounts references"
-        remaining = iter(values)
-        return from_ir(None if mode == "reverse" else self.signature.result, remaining), list(remaining)
+        return list(values)
 
-    def _arguments(self, args: tuple[Any, ...]) -> list[Any]:
-        pairs = zip(leaves(self.signature.arguments), flattened(args), strict=True)
-        return [value for leaf, item in pairs for value in _passed(leaf, item)]
+    def _active_outputs(self, call: Call) -> list[Any]:
+        return [item for leaf, item in zip(leaves(self.signature.outputs), call.outputs, strict=True) if leaf.active]
 
     def _seeds(self, seeds: list[Any]) -> list[list[Any]]:
-        return list(map(_passed, active_leaves(self.signature.result), seeds))
+        return list(map(_passed, active_leaves(self.signature.outputs), seeds))
+
+    def _opened(self, shadows: list[Any]) -> list[Any]:
+        """Copies. That of a rebound leaf has served as a seed, and starts again from zero."""
+        return [np.zeros_like(d)[()] if k in self.rebound else copy.deepcopy(d) for k, d in enumerate(shadows)]
 
     def _buffers(self, shadows: list[Any]) -> list[Memory]:
         return [Memory(shadow.ravel()) for shadow in shadows if isinstance(shadow, np.ndarray)]
@@ -129,25 +140,37 @@ class Native:
         return self.binding(*args)
 
     def vjp(self, args: tuple[Any, ...], seeds: list[Any], shadows: list[Any]) -> tuple[Any, list[Any]]:
-        result, gradients = self.binding.vjp(*args, **self._options(seeds, shadows))
-        return result, list(flattened(gradients))
+        spec = self.signature.result
+        like = self.primal(copy.deepcopy(args)) if spec and encoded(spec) != spec else None  # a list's seed needs it
+        result, gradients = self.binding.vjp(*args, **self._options(like, args, seeds, shadows))
+        return result, self._flat(gradients)
 
     def augmented(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
-        return self.binding.augmented(*args)
+        before = copy.deepcopy(args)
+        result, tape = self.binding.augmented(*args)
+        return result, (tape, result, before)
 
     def reverse(self, tape: Any, seeds: list[Any], shadows: list[Any]) -> list[Any]:
-        return list(flattened(self.binding.reverse(tape, **self._options(seeds, shadows))))
+        tape, result, args = tape
+        return self._flat(self.binding.reverse(tape, **self._options(result, args, seeds, shadows)))
 
-    def _options(self, seeds: list[Any], shadows: list[Any]) -> dict[str, Any]:
-        remaining = iter(copy.deepcopy(shadows))
+    def _options(self, result: Any, args: tuple[Any, ...], seeds: list[Any], shadows: list[Any]) -> dict[str, Any]:
+        spread = _spread(self.signature.arguments, args, iter(copy.deepcopy(shadows)))
+        pairs = zip(self.signature.parameters, spread, strict=True)
         return {
-            "seed": _spread(self.signature.result, iter(seeds)) if seeds else None,
-            "shadows": {name: _spread(spec, remaining) for name, spec in self.active.items()},
+            "seed": _spread(self.signature.result, result, iter(seeds)) if seeds else None,
+            "shadows": {parameter.name: shadow for parameter, shadow in pairs if parameter.name in self.active},
+            "wrt": tuple(self.active),
         }
 
+    def _flat(self, gradients: tuple[Any, ...]) -> list[Any]:
+        return [item for pair in zip(self.active.values(), gradients, strict=True) for item in active_items(*pair)]
 
-def _spread(spec: Spec, items: Iterator[Any]) -> Any:
-    return structured(spec, (next(items) if leaf.active else None for leaf in leaves(spec)))
+
+def _spread(spec: Spec, like: Any, items: Iterator[Any]) -> Any:
+    """A value with the structure of `like`, and `items` for its active leaves."""
+    pairs = zip(leaves(spec), encode(spec, like), strict=True)
+    return decode(spec, (next(items) if leaf.active else item for leaf, item in pairs))
 
 
 def built(functions: Sequence[Compiled], folder: Path) -> list[Native]:

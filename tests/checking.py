@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 import pytest
-from backends import Backend, Interpreted, active_items, active_leaves, compiled, structured
+from backends import Backend, Interpreted, active_items, active_leaves, compiled
 from differences import Inconclusive, slope
+from encoding import decode, encode
 from running import Model, flattened
 
 from adcc.ir.signature import ArraySpec, Signature, leaves
@@ -109,7 +110,7 @@ class _Reference:
         self.assert_close((result, args), (self.result, self.final))
         pairs = zip(self.seeds + self.shadows, of_result + of_arguments, strict=True)
         pairs = [*pairs, *zip(gradients, map(np.negative, direction), strict=True)]
-        terms = np.concatenate([[], *(np.ravel(np.float64(a) * b) for a, b in pairs)])
+        terms = np.concatenate([[], *(np.ravel(_weighted(*pair)) for pair in pairs)])
         if all(np.all(np.isfinite(gradient)) for gradient in gradients):
             assert abs(terms.sum()) <= _ROUNDING[self.precision] * (1 + np.abs(terms).sum()) < np.inf
 
@@ -124,7 +125,7 @@ class _Reference:
     def compare_with_differences(self, gradients: list[Any]) -> None:
         """Along a random direction in each active leaf, and in double precision whatever the arguments have."""
         spec = self.signature.arguments
-        point = [_widened(item) for item in flattened(self.args)]
+        point = [_widened(item) for item in encode(spec, self.args)]
         places = [place for place, leaf in enumerate(leaves(spec)) if leaf.active]
         size = sum(np.sum(np.abs(terms)) for terms in self.terms(point))
         for place, gradient in zip(places, gradients, strict=True):
@@ -142,11 +143,16 @@ class _Reference:
     def terms(self, point: list[Any]) -> list[Any]:
         """The gradients are those of the sum of these."""
         try:
-            result, final = _run(self.f, structured(self.signature.arguments, iter(point)))
+            result, final = _run(self.f, decode(self.signature.arguments, iter(point)))
         except (ArithmeticError, LookupError, ValueError) as error:
             raise Inconclusive("the function fails nearby") from error
         outputs = active_items(self.signature.result, result) + active_items(self.signature.arguments, final)
-        return [np.float64(weight) * item for weight, item in zip(self.seeds + self.shadows, outputs, strict=True)]
+        return [_weighted(*pair) for pair in zip(self.seeds + self.shadows, outputs, strict=True)]
+
+
+def _weighted(weight: Any, item: Any) -> Any:
+    """A shadow is no seed for a field that is rebound to an array of another shape."""
+    return np.float64(weight) * item if np.shape(weight) == np.shape(item) else 0.0
 
 
 def _run(f: Model, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:

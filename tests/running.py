@@ -10,12 +10,24 @@ from typing import Any
 
 import numpy as np
 import pytest
+from encoding import decode, encode, fields_of, parts_of, write_back
 
 from adcc.exports import signature_of
 from adcc.frontend.entry import translate
 from adcc.ir.interpreter import Failed, Interpreter, Memory
 from adcc.ir.nodes import Module
-from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, Signature, Spec, TupleSpec, leaves
+from adcc.ir.signature import (
+    ArraySpec,
+    Leaf,
+    ListSpec,
+    Parameter,
+    ScalarSpec,
+    Signature,
+    Spec,
+    StructSpec,
+    TupleSpec,
+    leaves,
+)
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import BY_DTYPE
 from adcc.ir.verifier import verify
@@ -35,7 +47,11 @@ def each(*functions: Model) -> pytest.MarkDecorator:
 
 
 def spec_like(value: Any) -> Spec:
-    """The type of a value, with free extents."""
+    """The type of a value, with free extents. That of a list follows its first item."""
+    if fields := fields_of(value):
+        return StructSpec(tuple(map(spec_like, fields.values())), tuple(fields), type(value))
+    if isinstance(value, list):
+        return ListSpec(spec_like(value[0]))
     if isinstance(value, tuple):
         return TupleSpec(tuple(map(spec_like, value)))
     dtype = np.asarray(value).dtype
@@ -61,51 +77,62 @@ def translated(f: Model, *args: Any) -> tuple[Module, Signature]:
 
 
 def flattened(value: Any) -> Iterator[Any]:
-    """The numbers and arrays in nested tuples."""
-    if isinstance(value, tuple):
-        for item in value:
+    """The numbers and arrays in nested tuples, lists and structs."""
+    if (parts := parts_of(value)) is not None:
+        for item in parts:
             yield from flattened(item)
     elif value is not None:
         yield value
 
 
-def to_ir(spec: Spec, value: Any) -> list[Any]:
-    """The interpreter's values for a Python value. A contiguous array shares its memory with them."""
-    values = []
-    for leaf, item in zip(leaves(spec), flattened(value), strict=True):
-        if isinstance(leaf, ScalarSpec):
-            values.append(leaf.type.dtype.type(item))
-        else:
-            assert (item.dtype, item.ndim) == (leaf.type.dtype, len(leaf.extents))
-            assert item.flags.c_contiguous or not leaf.written
-            values += [Memory(item.ravel()), np.int64(item.size), *map(np.int64, item.shape)]
-    return values
+def to_ir(leaf: Leaf, item: Any) -> list[Any]:
+    """The interpreter's values for a leaf. A contiguous array shares its memory with them."""
+    if isinstance(leaf, ScalarSpec):
+        return [leaf.type.dtype.type(item)]
+    assert (item.dtype, item.ndim) == (leaf.type.dtype, len(leaf.extents))
+    assert item.flags.c_contiguous or not leaf.written
+    return [Memory(item.ravel()), np.int64(item.size), *map(np.int64, item.shape)]
 
 
-def from_ir(spec: Spec | None, values: Iterator[Any]) -> Any:
-    """A Python value, from as many of the interpreter's values as it takes."""
-    if spec is None:
-        return None
-    if isinstance(spec, TupleSpec):
-        return tuple(from_ir(item, values) for item in spec.items)
-    if isinstance(spec, ScalarSpec):
-        return next(values).item() if spec.python else next(values)
+def from_ir(leaf: Leaf, values: Iterator[Any]) -> Any:
+    """A number or an array, from as many of the interpreter's values as it takes."""
+    if isinstance(leaf, ScalarSpec):
+        return next(values).item() if leaf.python else next(values)
     memory, size = next(values), next(values)
-    return memory.cells[:size].reshape([next(values) for _ in spec.extents]).copy()
+    return memory.cells[:size].reshape([next(values) for _ in leaf.extents]).copy()
+
+
+class Call:
+    """Does for the interpreter what a wrapper does for a library, as far as arguments and outputs go."""
+
+    def __init__(self, signature: Signature, args: tuple[Any, ...]) -> None:
+        self.signature, self.args = signature, args
+        self.leaves = list(leaves(signature.arguments))
+        self.items = encode(signature.arguments, args)
+
+    def result(self, values: Iterator[Any]) -> Any:
+        """Takes the outputs from `values`, and brings the arguments up to date."""
+        self.outputs = [from_ir(leaf, values) for leaf in leaves(self.signature.outputs)]
+        spec, outputs = self.signature.arguments, iter(self.outputs)
+        result = decode(self.signature.result, outputs)
+        final = [next(outputs) if leaf.rebound else item for leaf, item in zip(self.leaves, self.items, strict=True)]
+        write_back(spec, self.args, decode(spec, iter(final)))
+        return result
 
 
 def run_interpreted(module: Module, signature: Signature, *args: Any) -> Any:
     """The result of a module's entry. Writes reach the arguments, and a check that fails raises `Failed`."""
-    args += tuple(parameter.default for parameter in signature.parameters[len(args) :])
-    results = Interpreter(module).call(module.entries[0], to_ir(signature.arguments, args))
-    return from_ir(signature.result, iter(results))
+    call = Call(signature, args + tuple(parameter.default for parameter in signature.parameters[len(args) :]))
+    values = [value for pair in zip(call.leaves, call.items, strict=True) for value in to_ir(*pair)]
+    return call.result(iter(Interpreter(module).call(module.entries[0], values)))
 
 
 def assert_same(actual: Any, expected: Any, *, dtypes: bool = True) -> None:
     """The same structure, shapes and dtypes, and the same values but for the rounding of reordered sums."""
-    if isinstance(expected, tuple):
-        assert isinstance(actual, tuple) and len(actual) == len(expected)
-        for pair in zip(actual, expected, strict=True):
+    if (parts := parts_of(expected)) is not None:
+        assert all(isinstance(actual, kind) == isinstance(expected, kind) for kind in (tuple, list))
+        assert list(fields_of(actual) or ()) == list(fields_of(expected) or ())
+        for pair in zip(parts_of(actual), parts, strict=True):
             assert_same(*pair, dtypes=dtypes)
     elif expected is None:
         assert actual is None
