@@ -21,7 +21,7 @@ def sink_side(edges: Iterable[Edge], source: Hashable, sink: Hashable) -> set[Ha
         path = [source]
         while path:
             tail = path[-1]
-            if tail is sink:
+            if tail == sink:
                 steps = list(itertools.pairwise(path))
                 flow = min(room[a][b] for a, b in steps)
                 assert flow < math.inf, "no finite cut"
