@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+
+import numpy as np
 
 from adcc.ir.nodes import Const, Module, Op, Region, Value, is_buffer
 from adcc.ir.ops import ALLOCATIONS, COMPARISONS, CONTROL_OPS, ELEMENTARY, MEMORY_OPS, SCALAR_OPS, matrices
-from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Type, stored_type
+from adcc.ir.types import BOOL, FLOATS, I64, INTEGERS, SCALARS, Buffer, Type, as_scalar, stored_type
+
+# What the scalar operations take, where that is not every scalar type.
+_DOMAINS: dict[str, Sequence[Type]] = {
+    **dict.fromkeys((*ELEMENTARY, "div", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma", "mul0"), FLOATS),
+    **dict.fromkeys(("floordiv", "mod", "shl", "shr"), INTEGERS),
+    **dict.fromkeys(("and", "or", "xor", "not"), (BOOL, *INTEGERS)),
+    **dict.fromkeys(("extent", "within", "wrap", "broadcast", "stretch"), (I64,)),
+}
 
 
 class InvalidIR(Exception):
@@ -40,6 +51,7 @@ def _verify_region(module: Module, region: Region, visible: set[Value]) -> None:
         _require(op.parent is region and all(inner.owner is op for inner in op.regions), "a stale link", op)
         _require(in_scope(op.operands), "an operand is out of scope", op)
         _require(op.name in SCALAR_OPS or op.name in ALLOCATIONS | MEMORY_OPS | CONTROL_OPS, "unknown operation", op)
+        _require(op.name != "call" or op.attr in module.functions, "unknown function", op)
         for inner in op.regions:
             _verify_region(module, inner, visible)
         _require(_well_typed(module, op), "wrong types", op)
@@ -54,9 +66,11 @@ def _well_typed(module: Module, op: Op) -> bool:
     operands, results = _types(op.operands), _types(op.results)
     match op.name:
         case "convert":
-            return results == [op.attr]
+            return results == [op.attr] and len(operands) == 1 and not is_buffer(op.operands[0])
         case "select":
             return operands == [BOOL, *results, *results] and not is_buffer(op.result)
+        case "load" | "store" | "accumulate" if not is_buffer(op.operands[0]):
+            return False
         case "load":
             return operands[1:] == [I64] and results == [stored_type(operands[0], op.attr)]
         case "store" | "accumulate":
@@ -66,7 +80,8 @@ def _well_typed(module: Module, op: Op) -> bool:
         case "resize":
             return operands == [*results, I64, I64]
         case "map":
-            return set(operands) <= {I64} and _types(op.body.yields) == [stored_type(results[0], None)]
+            indexed = operands == _types(op.body.params) == [I64] * len(operands)
+            return indexed and _types(op.body.yields) == [stored_type(results[0], None)]
         case "matmul":
             return operands == [I64] * 3 + [matrices(op)[0].buffer.type, I64, I64, I64] * 3
         case "address" | "retain" | "release":
@@ -76,7 +91,7 @@ def _well_typed(module: Module, op: Op) -> bool:
         case "check":
             return operands[0] is BOOL and len(operands) == len(op.attr.parts)
         case "if":
-            return operands == [BOOL] and all(_types(region.yields) == results for region in op.regions)
+            return operands == [BOOL] and [_types(side.yields) for side in op.regions] == [results, results]
         case "for" | "while":
             more, carried = op.name == "while", operands[1:]
             return (
@@ -88,5 +103,18 @@ def _well_typed(module: Module, op: Op) -> bool:
         case "call":
             callee = module.functions[op.attr]
             return operands == _types(callee.params) and results == callee.result_types
-    uniform = len(set(operands)) == 1 and (op.name not in ELEMENTARY or operands[0] in FLOATS)
+    uniform = len(set(operands)) == 1 and _takes(op.name, operands[0], len(operands))
     return uniform and results == [BOOL if op.name in COMPARISONS else operands[0]]
+
+
+@functools.cache
+def _takes(name: str, type: Type, count: int) -> bool:
+    """Whether a scalar operation has a meaning for `count` operands of this type."""
+    if type not in _DOMAINS.get(name, SCALARS.values()):
+        return False
+    try:
+        with np.errstate(all="ignore"):
+            SCALAR_OPS[name](*np.ones(count, as_scalar(type).dtype))
+    except TypeError:
+        return False
+    return True
