@@ -8,7 +8,7 @@ from __future__ import annotations
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Carried, Module, Op, Value
-from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.polynomial import Polynomial, at_most, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64
 
@@ -78,7 +78,7 @@ class _Simplifier(Rewriter):
         steps = {carried: step for carried in op.carried() if (step := _step(carried, op))}
         kept = [carried for carried in op.carried() if carried not in steps]
         if name == "while" and (counted := _counted_trips(op, steps)):
-            name, control = "for", b.op("max", self.evaluate(counted), ZERO)
+            name, control = "for", self.count(op.operands[0], counted)
         new = b.start(name, [control, *self.values(carried.first for carried in kept)], op.attr)
         index, *currents = new.body.params
         with b.inside(new.body):
@@ -87,6 +87,13 @@ class _Simplifier(Rewriter):
         results = b.finish(new)
         trips = results[-1] if name == "while" else control
         return [*self.after(op, steps, trips, results), trips]
+
+    def count(self, runs: Value, slack: Polynomial) -> Value:
+        """A test that fails by far may have a slack that wraps around to a positive number."""
+        assert runs.op is not None
+        trips, (low, high) = self.b.op("max", self.evaluate(slack), ZERO), runs.op.operands
+        cannot_wrap = at_most(low, ZERO) or at_most(ZERO, high, -1)
+        return trips if cannot_wrap else self.b.op("select", self.value(runs), trips, ZERO)
 
     def after(self, loop: Op, steps: dict[Carried, Polynomial], trips: Value, others: Values) -> list[Value]:
         """The carried values after a number of trips, given those that have no step."""

@@ -69,7 +69,8 @@ def test_a_while_that_only_counts_becomes_a_for(first_test, step, test, becomes)
         yield %next, %sine, %more
       yield %last, %y, %trips
     """
-    new = applied(simplify_induction, text, *itertools.product([-2, 0, 3], repeat=2))
+    far_past_the_end = [2**63 - 1, 1 - 2**63][:: 1 if step > 0 else -1]
+    new = applied(simplify_induction, text, *itertools.product([-2, 0, 3], repeat=2), far_past_the_end)
     assert [op.name for op in new.walk() if op.is_loop] == [becomes]
 
 
