@@ -24,18 +24,22 @@ def floats_in(value, borrowed):
     return 0 if value is None or value.dtype.kind != "f" else value.size
 
 
+def tape_of(function, *args):
+    _, (values, _) = Interpreted(function).augmented(args)
+    return values
+
+
 def taped(f, *args, naive=False):
     """The number of floats that the tape of split mode owns."""
     args = tuple(np.copy(a) if isinstance(a, np.ndarray) else a for a in args)
-    _, tape = Interpreted(compiled(f, *args, naive=naive)).augmented(args)
-    return floats_in(tape, args)
+    return floats_in(tape_of(compiled(f, *args, naive=naive), *args), args)
 
 
 def allocated_by_vjp(f, x, naive=False):
     """The number of floats that combined mode takes from the workspace, for a function of one array."""
     function = compiled(f, x, naive=naive)
     interpreter = Interpreter(function.modes["vjp"])
-    interpreter.call("vjp", [*to_ir(function.signature.arguments, (x.copy(),)), np.float64(1), Memory(x * 0)])
+    interpreter.call("vjp", [*to_ir(function.signature.parameters[0].spec, x.copy()), np.float64(1), Memory(x * 0)])
     return floats_in(interpreter.workspace, ())
 
 
@@ -60,21 +64,20 @@ def test_one_result_is_kept_instead_of_its_many_operands():
     def f(x: float, a: Const[float], b: Const[float], c: Const[float]):
         return x * (a * b + c)
 
-    assert Interpreted(compiled(f)).augmented((1.0, 2.0, 3.0, 4.0))[1] == [10.0]
+    assert tape_of(compiled(f), 1.0, 2.0, 3.0, 4.0) == [10.0]
 
 
 def test_an_elementary_function_is_not_computed_again():
     function = compiled(lambda x: np.sum(np.exp(x)), X)
     assert not any(op.name == "exp" for op in function.modes["reverse"].walk())
-    assert floats_in(Interpreted(function).augmented((X,))[1], ()) == N
+    assert floats_in(tape_of(function, X), ()) == N
 
 
 def test_only_the_factors_of_active_values_are_kept():
     def f(x: f64[:], data: Const[f64[:]]):
         return x * data
 
-    _, tape = Interpreted(compiled(f)).augmented((X, -X))
-    (kept,) = (value.cells for value in tape if isinstance(value, Memory))
+    (kept,) = (value.cells for value in tape_of(compiled(f), X, -X) if isinstance(value, Memory))
     np.testing.assert_array_equal(kept, -X)
 
 

@@ -13,7 +13,7 @@ A = np.array([[0.9, -0.4, 0.2], [0.3, 1.1, -0.7], [-0.6, 0.5, 0.8]])
 
 def check_all(f, *cases):
     """With one compilation for each plan."""
-    backends = [Interpreted(compiled(f, *cases[0], naive=naive)) for naive in (False, True)]
+    backends = [Interpreted(compiled(f, *cases[0], naive=naive, jvp=not naive)) for naive in (False, True)]
     for args in cases:
         check_on(backends, f, *args)
 
