@@ -20,7 +20,8 @@ _SQUASHING = [
     "({a} / (1 + {a} ** 2))",
 ]
 _SMOOTH = ["{np}.log(1 + {a} * {a})", "{np}.sqrt(0.5 + {a} ** 2)", "{np}.atan({a})", "(-{a})", "abs({a} + 0.137)"]
-_COMBINING = ["({a} + {b})", "({a} - {b})", "({a} / (1.5 + {np}.sin({b})))", "{np}.hypot({a}, {b} ** 2 + 0.5)"]
+# `b` may be a Python float, of which a ufunc would make a float64 that widens a float32 array.
+_COMBINING = ["({a} + {b})", "({a} - {b})", "({a} / (1 + {b} ** 2))", "{np}.hypot({a}, {b} ** 2 + 0.5)"]
 
 
 class Expression(NamedTuple):

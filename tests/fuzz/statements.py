@@ -11,13 +11,14 @@ from expressions import SHAPES, Expression, Expressions, Scope, Shape
 
 Lines: TypeAlias = list[str]
 
+# Each depends on an argument's value, since a program that always fails is refused.
 _FAULTS = [
-    "s = s + x[{integer}]",
-    "x[{integer} - n - 1] = s",
-    "assert {condition}",
-    "if {condition}: raise ValueError('planted')",
-    "s = s + np.mean(x * A[0])",
-    "s = s * (1 // ({integer} % 2))",
+    "s = s + x[{integer} + at[0]]",
+    "x[{integer} - n - at[0]] = s",
+    "assert k == 0 or {condition}",
+    "if k > 0 and {condition}: raise ValueError('planted')",
+    "s = s + np.mean(x * A[0, : k + 1])",
+    "s = s * (1 // (({integer} + at[0]) % 2))",
 ]
 
 
