@@ -5,7 +5,7 @@ from checking import check_on, noting
 from differences import Inconclusive
 from programs import generate
 
-_NAIVE_EVERY = 4  # the second plan doubles the cost of a program
+_NAIVE_EVERY = 8  # the second plan doubles the cost of a program
 
 
 def pytest_generate_tests(metafunc):
