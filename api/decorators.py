@@ -36,8 +36,8 @@ def export(
 ) -> _F | Callable[[_F], _F]:
     """Make a function part of the library.
 
-    `wrt` names the only parameters that have a derivative. `modified_between` names the only arguments that the
-    caller may change or free between `augmented` and `reverse`; a tape may point into the others.
+    `wrt` names the only parameters and fields ("market.vol") that have a derivative. `modified_between` names the only
+    arguments that the caller may change or free between `augmented` and `reverse`; a tape may point into the others.
     """
     options = ExportOptions(
         _names("wrt", wrt), _names("modified_between", modified_between), _names("modes", modes) or ()

@@ -6,6 +6,7 @@ from adcc import CompileError, UsageError
 from adcc.exports import exports_of
 from adcc.frontend.loading import imported
 from adcc.ir.signature import is_active
+from adcc.specs import named_leaves
 
 HEAD = "import functools, adcc; from adcc import Const, f64; from os.path import join\n"
 SEVERAL = """
@@ -52,6 +53,42 @@ def f(x: f64[:], y: f64[:], *, a: float = 2) -> float:
 
 def test_wrt_applies_to_the_functions_that_have_the_name(exports):
     assert [active(signature) for signature in exports(SEVERAL, [], ["x"]).values()] == [["x"], []]
+
+
+STRUCTS = """
+import dataclasses, typing
+class Quote(typing.NamedTuple):
+    vol: float
+    volume: float
+    day: Const[float]
+@dataclasses.dataclass
+class Market:
+    rate: f64[:]
+    quotes: list[Quote]
+def f(market: Market, x: float): ...
+"""
+
+
+@pytest.mark.parametrize(
+    "wrt, expected",
+    [
+        (None, "market.rate market.quotes.vol market.quotes.volume x"),
+        (["market.quotes"], "market.quotes.vol market.quotes.volume"),
+        (["market.quotes.vol", "x"], "market.quotes.vol x"),
+    ],
+)
+def test_wrt_reaches_fields_through_lists(exports, wrt, expected):
+    leaves = [pair for p in exports(STRUCTS, [], wrt)["f"].parameters for pair in named_leaves(p.name, p.spec)]
+    assert [name for name, leaf in leaves if leaf.active] == expected.split()
+
+
+@pytest.mark.parametrize(
+    "name, message",
+    [("market.rat", "has a field 'market.rat'"), ("market.quotes.day", "no derivative"), ("x.y", "parameter 'x.y'")],
+)
+def test_wrong_fields(exports, name, message):
+    with pytest.raises(UsageError, match=message):
+        exports(STRUCTS, [], [name])
 
 
 def test_a_wrapped_function_has_the_signature_of_the_inner_one(exports):

@@ -1,13 +1,14 @@
 """Headers, as strict C and C++ compilers judge them."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 from handmade import FLOAT, INT, STRICT, VECTOR, function, interface, run
 
 from adcc.codegen.header import header_text
 from adcc.codegen.manifest import manifest_of
-from adcc.ir.signature import ArraySpec, Parameter, ScalarSpec, TupleSpec
+from adcc.ir.signature import ArraySpec, ListSpec, Parameter, ScalarSpec, StructSpec, TupleSpec
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import BOOL, F32, F64, I32, Buffer, Field, Record
 
@@ -51,8 +52,40 @@ def test_results_and_seeds(tmp_path, result, middle):
     assert "m_f_grad" not in text
 
 
+def struct(name, **fields):
+    return StructSpec(tuple(fields.values()), tuple(fields), type(name, (), {}))
+
+
+CELL = struct("Cell", h=VECTOR, steps=INT, rates=ListSpec(FLOAT))
+
+
+def test_structs_and_lists(tmp_path):
+    stateful = replace(CELL, items=(replace(VECTOR, rebound=True), INT, ListSpec(replace(FLOAT, active=False))))
+    f = function("f", [Parameter("cells", ListSpec(CELL)), Parameter("xs", ListSpec(ListSpec(VECTOR)))], CELL)
+    text = accepted(tmp_path, interface(f, function("g", [Parameter("cell", stateful)])))
+    assert "m_Cell { adcc_f64_1 h; /* f64[:] */ int64_t steps; /* int */ adcc_f64_list rates;" in text
+    assert "m_Cell_grad { adcc_f64_1 h; /* f64[:] */ adcc_f64_list rates;" in text
+    assert "m_Cell_grad_list { m_Cell_grad *items; int64_t length; }" in text
+    assert (
+        "const m_Cell_list *cells, const adcc_f64_1_list_list *xs, m_Cell *result, const m_Cell_grad *seed, "
+        "m_Cell_grad_list *d_cells, adcc_f64_1_list_list *d_xs);"
+    ) in text
+    assert "m_g_grad(adcc_context *ctx, m_Cell *cell, double *result, m_g_Cell_grad *d_cell);" in text
+
+
+def test_fields_and_classes_that_c_keeps_or_that_clash(tmp_path):
+    names = "lambda_ _private new new_ double errno I __x__ _X θ adcc_f64_1 adcc_f64_list m_Cell items"
+    odd = struct("context_free", first=CELL, **dict.fromkeys(names.split(), VECTOR), last=CELL)
+    others = [struct(name, x=FLOAT) for name in ("Cell", "Cell_grad", "Cell_list", "f", "f_tape", "Θ", "*/")]
+    parameters = [Parameter("adcc_f64_list", ListSpec(CELL)), Parameter("m_Cell", TupleSpec((odd, *others)))]
+    includes = "#include <complex.h>\n#include <errno.h>\n"
+    text = accepted(tmp_path, interface(function("f", [*parameters, Parameter("z", ListSpec(FLOAT))])), before=includes)
+    assert " lambda_;" in text and " _private;" in text
+
+
 def test_several_headers_coexist(tmp_path):
-    accepted(tmp_path, *(interface(function("f", [X]), prefix=prefix) for prefix in ("a", "A", "b")))
+    f = function("f", [X, Parameter("cells", ListSpec(CELL))])
+    accepted(tmp_path, *(interface(f, prefix=prefix) for prefix in ("a", "A", "b")))
 
 
 def test_names_that_c_keeps_or_that_clash(tmp_path):
