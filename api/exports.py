@@ -14,6 +14,7 @@ from typing import Any
 
 from adcc.decorators import ExportOptions, export_options
 from adcc.errors import UsageError
+from adcc.external import external_of
 from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
 from adcc.specs import TYPES, covers, named_leaves, plain_default, restricted, spec_of
@@ -95,7 +96,8 @@ def _marked(module: ModuleType) -> dict[str, FunctionType]:
 def _annotated(module: ModuleType) -> dict[str, FunctionType]:
     def qualifies(function: FunctionType) -> bool:
         parameters = inspect.signature(function).parameters.values()
-        return bool(parameters) and all(parameter.annotation is not parameter.empty for parameter in parameters)
+        annotated = all(parameter.annotation is not parameter.empty for parameter in parameters)
+        return bool(parameters) and annotated and not external_of(function)
 
     return {
         name: function

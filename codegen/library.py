@@ -50,7 +50,8 @@ def export(unit: Unit, symbol: str, function: Function, callee: str, fixed: dict
         type = llvm_type(param.type)
         arguments.append(f"{type} {literal(fixed[position]) if position in fixed else f'%p{position}'}")
         if position not in fixed:
-            parameters.append(f"{type}{' zeroext' * (param.type is BOOL)} %p{position}")
+            widened = param.type is BOOL and unit.target.architecture == "x86_64"  # AArch64 defines only its low byte
+            parameters.append(f"{type}{' zeroext' * widened} %p{position}")
     code.do("%call = alloca %adcc.call")
     code.do("call void @adcc.enter(ptr %call, ptr %context)")
     unsupported = code.let(f"load i8, ptr {UNSUPPORTED}")

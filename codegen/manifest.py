@@ -15,11 +15,13 @@ from adcc.runtime.loader import MANIFEST_FORMAT, MANIFEST_MARKER
 
 def manifest_of(interface: Interface) -> dict[str, Any]:
     """Keys may be added within a format; any other change needs a new one."""
+    modules = (module for function in interface.functions for module in function.modes.values())
     return {
         "format": MANIFEST_FORMAT,
         "prefix": interface.prefix,
         "model": interface.model,
         "build_id": interface.build_id,
+        "may_print": any(op.name in ("print", "foreign") for module in modules for op in module.walk()),
         "functions": [_function(names) for names in Names(interface).functions],
     }
 

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from adcc.ir.nodes import Const, Module, Op, Region, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, CONTROL_OPS, ELEMENTARY, MEMORY_OPS, SCALAR_OPS, matrices
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, CONTROL_OPS, EFFECTS, ELEMENTARY, MEMORY_OPS, SCALAR_OPS, matrices
 from adcc.ir.types import BOOL, FLOATS, I64, INTEGERS, SCALARS, Buffer, Type, as_scalar, stored_type
 
+_OPERATIONS = {*SCALAR_OPS, *ALLOCATIONS, *MEMORY_OPS, *CONTROL_OPS, *EFFECTS}
 # What the scalar operations take, where that is not every scalar type.
 _DOMAINS: dict[str, Sequence[Type]] = {
     **dict.fromkeys((*ELEMENTARY, "div", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma", "mul0"), FLOATS),
@@ -50,7 +51,7 @@ def _verify_region(module: Module, region: Region, visible: set[Value]) -> None:
     for op in region.ops:
         _require(op.parent is region and all(inner.owner is op for inner in op.regions), "a stale link", op)
         _require(in_scope(op.operands), "an operand is out of scope", op)
-        _require(op.name in SCALAR_OPS or op.name in ALLOCATIONS | MEMORY_OPS | CONTROL_OPS, "unknown operation", op)
+        _require(op.name in _OPERATIONS, "unknown operation", op)
         _require(op.name != "call" or op.attr in module.functions, "unknown function", op)
         for inner in op.regions:
             _verify_region(module, inner, visible)
@@ -88,6 +89,11 @@ def _well_typed(module: Module, op: Op) -> bool:
             return isinstance(operands[0], Buffer)
         case "table" | "pointer" | "take_tape":
             return is_buffer(op.result)
+        case "foreign" | "clobber":
+            offsets = [operands[at + 1 : at + 2] for at, type in enumerate(operands) if isinstance(type, Buffer)]
+            return all(offset == [I64] for offset in offsets) and results in ([], *([s] for s in SCALARS.values()))
+        case "print":
+            return not results and operands in ([], *([scalar] for scalar in SCALARS.values()))
         case "check":
             return operands[0] is BOOL and len(operands) == len(op.attr.parts)
         case "if":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import contextlib
 import functools
 import itertools
 import json
@@ -59,7 +60,8 @@ class Library:
 
     def function(self, symbol: str, result: str, *parameters: str) -> Any:
         self.ffi.cdef(f"{result} {symbol}({', '.join(parameters)});")
-        return getattr(self._handle, symbol)
+        function = getattr(self._handle, symbol)
+        return _in_order_with_python(function) if result == "int" and self.manifest.get("may_print") else function
 
     def struct(self, members: str) -> str:
         """The name of a C struct with these members."""
@@ -73,6 +75,27 @@ class Library:
         context = self.local.context
         name = self.ffi.string(context.exception).decode() if context.exception else "RuntimeError"
         return _exception_class(name)(self.ffi.string(context.message).decode(errors="replace"))
+
+
+def _in_order_with_python(function: Callable[..., int]) -> Callable[..., int]:
+    """Python and the C library each have a buffer for the standard output."""
+    libc = _libc()
+
+    def call(*arguments: Any) -> int:
+        with contextlib.suppress(AttributeError, OSError, ValueError):  # it is None, broken or closed
+            sys.stdout.flush()
+        status = function(*arguments)
+        libc.fflush(libc.stdout)
+        return status
+
+    return call
+
+
+@functools.cache
+def _libc() -> Any:
+    ffi = cffi.FFI()
+    ffi.cdef("extern void *stdout; int fflush(void *);")
+    return ffi.dlopen(None)
 
 
 class _Local(threading.local):
