@@ -9,7 +9,7 @@ from adcc.ad.foreign import foreign_outputs, refuse_foreign_derivatives
 from adcc.ad.partials import PIECEWISE_CONSTANT
 from adcc.ir.analysis.aliasing import Aliasing, arrivals, flows, moved_buffer
 from adcc.ir.nodes import Module, Op, Value, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read, field_accessed
+from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read, buffers_written, field_accessed
 from adcc.ir.signature import ArraySpec, Signature, positions
 from adcc.ir.types import FLOATS, fields_of, stored_type
 
@@ -50,6 +50,9 @@ class Activity:
         if op.name in SCALAR_OPS:
             if is_float(op.result) and op.name not in PIECEWISE_CONSTANT:
                 yield from ((operand, op.result) for operand in op.operands if is_float(operand))
+        elif op.name == "opaque":
+            for node in (node for output in (*op.results, *buffers_written(op)) for node in self._nodes(output)):
+                yield from ((origin, node) for operand in op.operands for origin in self._nodes(operand))
         elif op.name in ("foreign", "clobber"):
             for node in (node for output in foreign_outputs(op) for node in self._nodes(output)):
                 yield from ((origin, node) for operand in op.operands for origin in self._nodes(operand))
@@ -70,7 +73,7 @@ class Activity:
             return False
         if moved_buffer(op) or (op.name in ("store", "accumulate") and not is_float(op.operands[2])):
             return False
-        return any(value and value in self for value in (*op.results, buffer_written(op)))
+        return any(value in self for value in (*op.results, *buffers_written(op)))
 
     def _active_ops(self) -> set[Op]:
         """Those that the reverse sweep must visit."""

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
 
 from adcc.ad.activity import Activity
 from adcc.ad.identities import identify
+from adcc.ad.rules import Halves, usage_of, where
 from adcc.ir.analysis.order import Order
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
-from adcc.ir.ops import buffer_written, field_accessed
+from adcc.ir.ops import buffers_written, field_accessed
 from adcc.ir.passes.lowering import lower_resizes
+from adcc.ir.rules import Usage
 from adcc.ir.signature import ArraySpec, Signature, is_lasting, leaves, positions
 
 
 class Facts:
-    def __init__(self, module: Module, signature: Signature) -> None:
+    def __init__(self, module: Module, signature: Signature, *, split: bool = False) -> None:
+        """Only what the rules of `opaque` operations are told depends on the mode."""
         self.signature, self.active = signature, Activity(lower_resizes(module), signature)
         self.module, self.identities = identify(self.active)
         if self.module is not self.active.module:
@@ -28,9 +32,28 @@ class Facts:
         self.parameters = dict(zip(self.arguments, owners, strict=True))
         self._writes: dict[tuple[Value, int | None], list[tuple[Op, Value]]] = defaultdict(list)  # by field
         for op in self.module.walk():
-            if target := buffer_written(op):
+            for target in buffers_written(op):
                 for root in self.aliasing.roots(target):
                     self._writes[root, field_accessed(op)].append((op, target))
+        opaque = (op for op in self.module.walk() if op.name == "opaque")
+        self.halves = {op: Halves(op, usage) for op in opaque if (usage := self._usage(op, split))}
+
+    def _usage(self, op: Op, split: bool) -> Usage | None:
+        def changes(value: Value) -> bool:
+            return is_buffer(value) and not self.is_intact(op, value, split=split)
+
+        def is_overwritten(value: Value) -> bool:
+            return changes(value) or (split and not self.volatile.keys().isdisjoint(self.aliasing.roots(value)))
+
+        def is_stale(value: Value) -> bool:
+            return changes(value) or any(self.aliasing.may_alias(value, own) for own in buffers_written(op))
+
+        usage = usage_of(op, self.active.__contains__, self.users)
+        return usage and usage._replace(
+            overwritten=where(op.operands, is_overwritten),
+            overwritten_results=where(op.results, is_overwritten),
+            stale=where(op.operands, is_stale),
+        )
 
     @functools.cached_property
     def active_callees(self) -> list[Function]:
@@ -45,6 +68,11 @@ class Facts:
             for (param, leaf), lasts in zip(self.arguments.items(), is_lasting(self.signature.arguments), strict=True)
             if isinstance(leaf, ArraySpec) and (self.parameters[param].modified_between or not lasts)
         }
+
+    def half(self, callee: str, mode: str) -> str:
+        """The name of a callee's forward or reverse sweep. The module may hold those of an earlier differentiation."""
+        names = (f"{callee}.{mode}{number or ''}" for number in itertools.count())
+        return next(name for name in names if name not in self.module.functions)
 
     def is_intact(self, reader: Op, buffer: Value, *, split: bool) -> bool:
         """Whether the reverse sweep can read again what `reader` read. An argument may need a snapshot for that."""
@@ -63,7 +91,7 @@ class Facts:
         return not any(
             repeats if other is write else self.order.may_follow(other, write, buffer)
             for other, _ in self._writes[buffer, field_accessed(write)]
-            if other.name == "matmul" or other.operands[2] in self.active
+            if other.name in ("matmul", "opaque") or other.operands[2] in self.active
         )
 
     def is_sum(self, carried: Carried) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from adcc.ir.analysis.order import Order
 from adcc.ir.nodes import Op, Value, is_buffer
-from adcc.ir.ops import buffer_written, buffers_read
+from adcc.ir.ops import buffer_written, buffers_read, buffers_written
 from adcc.ir.source import CompileError
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ def refuse_foreign_derivatives(active: Activity, arguments: Iterable[Value]) -> 
     if not suspects:
         return
     order, given = Order(active.module), aliasing.reached_from(filter(is_buffer, arguments))
-    given.update(op.result for op in ops if op.name == "resize")
+    outputs = (v for op in ops if op.name in ("resize", "opaque") for v in (*op.results, *buffers_written(op)))
+    given.update(root for output in outputs if is_buffer(output) for root in aliasing.roots(output))
     writes = [
         (op, target)
         for op in ops

@@ -13,9 +13,11 @@ import numpy as np
 
 from adcc.ad.activity import Activity
 from adcc.ad.partials import emit, partials, scaled
+from adcc.ad.rules import completed, usage_of, where
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float
+from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float, users_in
 from adcc.ir.ops import EFFECTS, SCALAR_OPS, Matrix, Product, matrices
+from adcc.ir.passes.opening import splice
 from adcc.ir.printer import records_in
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.signature import Signature, Spec, positions
@@ -33,7 +35,7 @@ def forward_mode(module: Module, signature: Signature) -> Module:
     duals = _Duals(Activity(module, signature))
     entry = _Forward(duals).entry(duals.activity.entry, signature)
     callees = {name: _Forward(duals).run(f) for name, f in module.functions.items() if name not in module.entries}
-    return Module({ENTRY: entry, **callees}, (ENTRY,))
+    return completed(Module({ENTRY: entry, **callees}, (ENTRY,)), duals.rules.values())
 
 
 def _leads_to_floats(type: Type) -> bool:
@@ -52,6 +54,10 @@ class _Duals:
         needs = {(self._roots(buffer), self._roots(buffer)) for buffer in buffers} | set(self._holdings())
         while lacking := [then for given, then in needs if given & self._memory and then - self._memory]:
             self._memory.update(*lacking)
+        used = {value for function in activity.module.functions.values() for value in users_in(function.body)}
+        opaque = (op for op in activity.module.walk() if op.name == "opaque")
+        self.usages = {op: usage for op in opaque if (usage := usage_of(op, self.__contains__, used))}
+        self.rules: dict[Op, Module] = {op: op.attr.tangents(usage) for op, usage in self.usages.items()}
 
     def __contains__(self, value: Value) -> bool:
         if is_buffer(value):
@@ -121,7 +127,7 @@ class _Forward(Rewriter):
                 self.tangents[old] = next(remaining)
 
     def rewrite(self, op: Op) -> Values:
-        if op.regions or op.name == "call":
+        if op.regions or op.name in ("call", "opaque"):
             getattr(self, f"_{op.name}")(op)
             return []
         results = self.copy(op)
@@ -158,6 +164,18 @@ class _Forward(Rewriter):
         callee = self.duals.activity.module.functions[op.attr]
         operands, yields = self.spread(op.operands, callee.params), callee.body.yields
         self.gather(self.b.emit("call", operands, self.types(yields), op.attr), op.results, yields)
+
+    def _opaque(self, op: Op) -> None:
+        if usage := self.duals.usages.get(op):
+            arguments = [*self.values(op.operands), *(self.tangent(op.operands[at]) for at in usage.active)]
+            results = splice(self.b, self.duals.rules[op], arguments)
+            active = (op.results[at] for at in usage.active_results)
+            self.tangents.update(zip(active, results[len(op.results) :], strict=True))
+        else:
+            results = list(self.copy(op))
+            for at in where(op.results, lambda result: is_buffer(result) and result in self.duals):
+                self.tangents[op.results[at]] = _zeros(self.b, results[at].type, results[at + 1])
+        self.new.update(zip(op.results, results, strict=False))
 
     # The other rules run after the operation itself, and give the tangent of its result.
 

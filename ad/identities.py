@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from adcc.ad.activity import Activity
+from adcc.ad.rules import where
 from adcc.ad.widening import Widening
 from adcc.ir.analysis.aliasing import arrivals, moved_buffer
 from adcc.ir.builder import Values
@@ -126,7 +127,10 @@ class _Identifier(Rewriter):
             results = self.copy(op)
         if moved := moved_buffer(op):
             self.move(op, moved, *results)
-        if results and op.result in self.numbered:
+        if op.name == "opaque":
+            for position in where(op.results, self.numbered.__contains__):
+                self.number(*results[position : position + 2])
+        elif results and op.result in self.numbered:
             self.number(
                 results[0], integer(op.attr.size) if op.name == "table" else b.product(self.values(op.operands))
             )

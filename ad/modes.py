@@ -9,9 +9,9 @@ from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, seeded, 
 from adcc.ad.facts import Facts
 from adcc.ad.needs import Needs
 from adcc.ad.planning import plan_storage
-from adcc.ad.reverse import reverse_name
+from adcc.ad.rules import completed
 from adcc.ad.tape import Tape
-from adcc.ad.taping import Taping, augmented_name
+from adcc.ad.taping import Taping
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ZERO, Function, Module, Region, Value, const
 from adcc.ir.ops import Status, failure
@@ -25,7 +25,11 @@ def differentiate(module: Module, signature: Signature, *, naive: bool = False) 
     """The modes by name, and the record of what passes from `augmented` to `reverse`."""
     facts = Facts(module, signature)
     needs = Needs(facts)
-    combined, split = (Tape(facts, plan_storage(facts, needs, split=each, naive=naive)) for each in (False, True))
+    combined = Tape(facts, plan_storage(facts, needs, split=False, naive=naive))
+    if facts.halves:  # rules are told what may be overwritten, which differs by mode
+        facts = Facts(module, signature, split=True)
+        needs = Needs(facts)
+    split = Tape(facts, plan_storage(facts, needs, split=True, naive=naive))
     modes = {
         "vjp": _module(combined, "vjp", _vjp, *_forward_callees(combined), *_reverse_callees(combined)),
         "augmented": _module(split, "augmented", _augmented, *_forward_callees(split)),
@@ -42,7 +46,8 @@ def _function(tape: Tape, name: str, like: Function, build: Callable[[Taping], l
 
 def _module(tape: Tape, name: str, build: Callable[[Taping], list[Value]], *callees: Function) -> Module:
     entry = _function(tape, name, tape.facts.entry, build)
-    return Module({function.name: function for function in (entry, *callees)}, (name,))
+    spliced = [half for halves in tape.facts.halves.values() for half in (halves.forward, halves.reverse)]
+    return completed(Module({function.name: function for function in (entry, *callees)}, (name,)), spliced)
 
 
 def _parameters(taping: Taping, types: list[Type]) -> list[Value]:
@@ -108,12 +113,14 @@ def _reverse(taping: Taping) -> list[Value]:
 def _forward_callees(tape: Tape) -> Iterator[Function]:
     yield from (function for function in tape.facts.module.functions.values() if function is not tape.facts.entry)
     for function in tape.facts.active_callees:
-        yield _function(tape, augmented_name(function.name), function, partial(Taping.callee, function=function))
+        yield _function(
+            tape, tape.facts.half(function.name, "augmented"), function, partial(Taping.callee, function=function)
+        )
 
 
 def _reverse_callees(tape: Tape) -> Iterator[Function]:
     for function in tape.facts.active_callees:
-        yield _function(tape, reverse_name(function.name), function, partial(_unwind, function=function))
+        yield _function(tape, tape.facts.half(function.name, "reverse"), function, partial(_unwind, function=function))
 
 
 def _unwind(taping: Taping, function: Function) -> list[Value]:

@@ -9,7 +9,7 @@ from adcc.ad.facts import Facts
 from adcc.ad.partials import emit, partials, scaled
 from adcc.ad.shadows import Shadows
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_float, uses
+from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_buffer, is_float, uses
 from adcc.ir.ops import SCALAR_OPS, Matrix, Product, matrices
 from adcc.ir.types import stored_type
 
@@ -35,10 +35,6 @@ class Primal(Protocol):
 
     def conclude(self, op: Op, results: Values) -> None:
         """Take the results of a deferred operation."""
-
-
-def reverse_name(name: str) -> str:
-    return f"{name}.reverse"
 
 
 class Reverse:
@@ -116,9 +112,19 @@ class Reverse:
     def _call(self, op: Op, adjoints: Adjoints) -> None:
         floats, seeds = list(filter(is_float, op.operands)), totals(adjoints, list(filter(is_float, op.results)))
         operands = [self.primal.frame(op), self.shadows.table, *seeds]
-        terms = self.b.emit("call", operands, [value.type for value in floats], reverse_name(op.attr))
+        terms = self.b.emit("call", operands, [value.type for value in floats], self.facts.half(op.attr, "reverse"))
         for operand, term in zip(floats, terms, strict=True):
             self.add(adjoints, operand, term)
+
+    def _opaque(self, op: Op, adjoints: Adjoints) -> None:
+        if halves := self.facts.halves.get(op):
+            values = [op.results[at] for at in halves.usage.active_results]
+            values += filter(is_buffer, (op.operands[at] for at in halves.usage.active))
+            given = [self.shadows[value] if is_buffer(value) else totals(adjoints, [value])[0] for value in values]
+            for operand, term in halves.backwards(self.b, self.primal.value, given):
+                self.add(adjoints, operand, term)
+        for result in filter(is_buffer, op.results):
+            self.shadows.retire(result)
 
     def _outer(self, op: Op) -> list[Value]:
         """The active scalars from outside that the regions of `op` read."""

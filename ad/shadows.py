@@ -6,7 +6,7 @@ from adcc.ad.facts import Facts
 from adcc.ad.partials import Recall
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import Op, Value, const, integer
-from adcc.ir.ops import buffer_written, buffers_read
+from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.types import Field, element_of
 
 
@@ -24,8 +24,8 @@ class Shadows:
     def prepare(self, op: Op) -> None:
         """Make those that the reverse of `op` needs inside its regions, for buffers defined beside it."""
         for inner in op.walk() if op.regions else ():
-            for buffer in (*buffers_read(inner), buffer_written(inner)) if inner in self.facts.active.ops else ():
-                if buffer and buffer.region is op.parent and buffer in self.facts.active:
+            for buffer in (*buffers_read(inner), *buffers_written(inner)) if inner in self.facts.active.ops else ():
+                if buffer.region is op.parent and buffer in self.facts.active:
                     self[buffer]
 
     def give(self, buffer: Value, shadow: Value) -> None:
@@ -55,6 +55,8 @@ class Shadows:
             extents = [identity.size]
         elif op is None:
             extents = [params[params.index(buffer) + 1]]
+        elif op.name == "opaque":
+            extents = [op.results[op.results.index(buffer) + 1]]
         else:
             extents = [integer(op.attr.size)] if op.name == "table" else op.operands
         extents = [self.b.op("extent", self.recall(extent)) for extent in extents]

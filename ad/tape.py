@@ -79,7 +79,8 @@ class Tape:
                 if (op, position) in self.plan.copied:
                     copy = Field(matrices(op)[position].buffer.type, op.span, "a copy of a factor")
                     slots.append(self.copies.setdefault((op, position), self._handle(op, copy)))
-            slots += [result for result in op.results if result in self.plan.kept]
+            further = self.facts.halves[op].kept if op in self.facts.halves else []
+            slots += [result for result in (*op.results, *further) if result in self.plan.kept]
         self.slots[region] = slots
         return slots
 

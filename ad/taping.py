@@ -8,14 +8,11 @@ from adcc.ad.tape import Segment, Tape
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Op, Region, Value, const, integer
 from adcc.ir.ops import Matrix, matrices
+from adcc.ir.passes.opening import splice
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.types import Buffer, element_of
 
 _FIRST_CAPACITY = integer(16)
-
-
-def augmented_name(name: str) -> str:
-    return f"{name}.augmented"
 
 
 class Taping(Rewriter):
@@ -52,9 +49,14 @@ class Taping(Rewriter):
             return self._branch(op)
         if op.is_loop:
             return self._loop(op)
+        if halves := self.tape.facts.halves.get(op):
+            results = splice(self.b, halves.forward, self.values(op.operands))
+            self.new.update(zip(halves.kept, results[len(op.results) :], strict=True))
+            return results
         if frame := self.tape.frames.get(op):
             types = [value.type for value in (*op.results, frame)]
-            *results, self.new[frame] = self.b.emit("call", self.values(op.operands), types, augmented_name(op.attr))
+            callee = self.tape.facts.half(op.attr, "augmented")
+            *results, self.new[frame] = self.b.emit("call", self.values(op.operands), types, callee)
             return results
         for position in (0, 1) if op.name == "matmul" else ():
             if copy := self.tape.copies.get((op, position)):

@@ -13,6 +13,7 @@ from adcc.ad.placement import place_on_tape
 from adcc.frontend.entry import translate
 from adcc.ir.nodes import Module
 from adcc.ir.passes.hoisting import hoist_allocations
+from adcc.ir.passes.opening import open_opaque
 from adcc.ir.passes.ownership import count_references
 from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, BEFORE_DIFFERENTIATION, Pass
 from adcc.ir.passes.stack import place_on_stack
@@ -34,6 +35,8 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False,
     derivatives, taped = differentiate(primal, signature, naive=naive)
     if jvp:
         derivatives["jvp"] = forward_mode(primal, signature)
+    if (opened := open_opaque(module)) is not module:  # in time for its maps to be fused with their neighbours
+        primal = _run(opened, BEFORE_DIFFERENTIATION, "open_opaque")
     modes = {}
     for name, mode in ({"primal": primal} | derivatives).items():
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []

@@ -17,6 +17,7 @@ _RULES = "__adcc_rules__"
 @dataclass(eq=False)
 class Rules:
     function: object
+    plain: Callable[..., Any]  # the same function, without them
     inactive: bool = False
     given: dict[str, Callable[..., Any]] = field(default_factory=dict)  # by the name of their decorator
 
@@ -42,18 +43,18 @@ class Custom(Protocol[_P, _R_co]):
 
 def custom(function: Callable[_P, _R_co]) -> Custom[_P, _R_co]:
     """Take a function's derivatives from the rules that its `.augmented`, `.reverse` and `.jvp` are given."""
-    return cast("Custom[_P, _R_co]", with_rules(_copy(function, "custom")))
+    return cast("Custom[_P, _R_co]", with_rules(_copy(function, "custom"), function))
 
 
 def inactive(function: _F) -> _F:
     """What the function returns or writes has no derivative."""
     marked = _copy(function, "inactive")
-    setattr(marked, _RULES, Rules(marked, inactive=True))
+    setattr(marked, _RULES, Rules(marked, function, inactive=True))
     return cast("_F", marked)
 
 
-def with_rules(function: _F) -> _F:
-    rules = Rules(function)
+def with_rules(function: _F, plain: Callable[..., Any]) -> _F:
+    rules = Rules(function, plain)
     setattr(function, _RULES, rules)
     for kind in ("augmented", "reverse", "jvp"):
         setattr(function, kind, functools.partial(rules.register, kind))

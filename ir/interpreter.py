@@ -98,6 +98,9 @@ class Interpreter:
         text = op.attr if number is None else format(number.item(), op.attr) if op.attr else str(number)
         print(text or "", end="", flush=text is None)
 
+    def _opaque(self, op: Op, *arguments: Any) -> list[Any]:
+        return Interpreter(op.attr.plain, self.foreign).call(op.attr.plain.entries[0], arguments)
+
     def _check(self, op: Op, condition: Any, *details: Any) -> None:
         if not condition:
             text = "".join(f"{part}{detail}" for part, detail in zip(op.attr.parts, (*details, ""), strict=True))

@@ -31,6 +31,7 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
                                      does nothing, but follows a `foreign` to stand for its writes through one pointer
     print number [spec]              writes `format(number, spec)` to stdout; float32 without a spec as NumPy's `str`
     print [text]                     writes the text; with none, flushes stdout
+    opaque arguments [Rule]          a function with its own derivatives, which may have effects; see `rules.py`
 """
 
 from __future__ import annotations
@@ -229,7 +230,7 @@ MEMORY_OPS = frozenset(
     | {"address", "pointer", "retain", "release", "take_tape"}
 )
 CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
-EFFECTS = frozenset({"foreign", "print"})
+EFFECTS = frozenset({"foreign", "print", "opaque"})
 
 
 def evaluate(name: str, operands: list[Any], attr: Any) -> Any:
@@ -241,7 +242,7 @@ def buffers_read(op: Op) -> list[Value]:
     """The buffers whose contents `op` itself reads. A callee's accesses are not counted."""
     if op.name in ("load", "resize"):
         return op.operands[:1]
-    if op.name in ("foreign", "clobber"):
+    if op.name in ("foreign", "clobber", "opaque"):
         return list(filter(is_buffer, op.operands))
     return [matrix.buffer for matrix in matrices(op)[:2]] if op.name == "matmul" else []
 
@@ -254,3 +255,10 @@ def buffer_written(op: Op) -> Value | None:
     if op.name in ("store", "accumulate", "clobber"):
         return op.operands[0]
     return matrices(op)[2].buffer if op.name == "matmul" else None
+
+
+def buffers_written(op: Op) -> list[Value]:
+    """Only an `opaque` operation may write several."""
+    if op.name == "opaque":
+        return [op.operands[position] for position in op.attr.written]
+    return [target] if (target := buffer_written(op)) else []

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 
 from adcc.ir.nodes import Const, Module, Op, Value, is_buffer
-from adcc.ir.ops import buffer_written, buffers_read
+from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.types import Record, element_of, stored_type
 
 Roots = frozenset[Value]
@@ -72,8 +72,8 @@ class Aliasing:
             self._accesses[op.operands[0]].append(op)
         if op.name in ("pointer", "take_tape"):
             self._add_foreign(op.result)
-        elif op.name in ("alloc", "map", "resize", "table"):
-            self._pending.append((op.result, op.result))
+        elif op.name in ("alloc", "map", "resize", "table", "opaque"):
+            self._pending += [(result, result) for result in op.results if is_buffer(result)]
 
     def _add_foreign(self, origin: Value) -> None:
         """All that is reached from it through one field of one type of record is one root."""
@@ -134,7 +134,7 @@ class Aliasing:
             for inner in reachable(self.module, op):
                 for buffer in buffers_read(inner):
                     read |= self._roots[buffer]
-                if target := buffer_written(inner):
+                for target in buffers_written(inner):
                     written |= self._roots[target]
             self._effects[op] = frozenset(read), frozenset(written)
         return self._effects[op]

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.nodes import Module, Op, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, EFFECTS, buffer_written, buffers_read, field_accessed
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, EFFECTS, buffers_read, buffers_written, field_accessed
 from adcc.ir.types import fields_of
 
 
@@ -93,7 +93,7 @@ class Liveness:
         else:
             for buffer in buffers_read(op):
                 needs[op] += [("read", root, field_accessed(op)) for root in roots(buffer)]
-        if target := buffer_written(op):
+        for target in buffers_written(op):
             self._add_write(op, target)
         if op.name not in COMPARISONS:  # an address that is more than compared may be turned back into a pointer
             for address in filter(None, (operand.made_by("address") for operand in op.operands)):

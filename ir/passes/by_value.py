@@ -13,7 +13,7 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.nesting import lifted_to, surely_reached
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Const, Module, Op, Region, Value, const, integer, is_buffer, users_in
-from adcc.ir.ops import buffer_written
+from adcc.ir.ops import buffers_written
 from adcc.ir.passes.scalarising import constant_index, constant_size
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, as_scalar, element_of
@@ -49,7 +49,7 @@ class _Planner:
         self.users = {v: users for f in module.functions.values() for v, users in users_in(f.body).items()}
         self.changes: dict[Value, list[Op]] = defaultdict(list)  # what could tell a root from a copy of it
         for op in module.walk():
-            if target := op.operands[0] if op.name in ("address", "resize") else buffer_written(op):
+            for target in op.operands[:1] if op.name in ("address", "resize") else buffers_written(op):
                 for root in self.aliasing.roots(target):
                     self.changes[root].append(op)
 

@@ -47,7 +47,7 @@ class _Forwarder(Rewriter):
 
     def rewrite(self, op: Op) -> Values:
         if op.name not in ("load", "store", "accumulate"):
-            if op.name in ("matmul", "call", "clobber"):
+            if op.name in ("matmul", "call", "clobber", "opaque"):
                 self.forget(self.aliasing.writes(op))
             return self.copy(op)
         buffer, index, *stored = self.values(op.operands)

@@ -12,7 +12,7 @@ from adcc.ir.analysis.reductions import reduction
 from adcc.ir.analysis.work import Work, work_of
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, Function, Module, Op, Region, Value, users_in
-from adcc.ir.ops import buffer_written, buffers_read
+from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.polynomial import Polynomial, polynomial, trip_count
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -126,7 +126,7 @@ class _Plan:
 
     def updates_in_place(self, map: Op, site: _Site) -> bool:
         """Whether each iteration around a site overwrites one element, and the map reads no other of that memory."""
-        writes = [op for op in site.loops[-1].walk() if buffer_written(op) or op.name == "call"]
+        writes = [op for op in site.loops[-1].walk() if buffers_written(op) or op.name == "call"]
         store, ops = writes[0], site.load.parent.ops
         if len(writes) > 1 or store.name != "store" or store not in ops[ops.index(site.load) :]:
             return False

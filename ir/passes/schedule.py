@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 from adcc.ir.nodes import Module
@@ -19,6 +20,7 @@ from adcc.ir.passes.initialising import merge_initialisation
 from adcc.ir.passes.load_hoisting import hoist_loads
 from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
+from adcc.ir.passes.opening import open_opaque
 from adcc.ir.passes.scalarising import scalarise_allocations
 from adcc.ir.passes.sinking import sink_scalars
 from adcc.ir.passes.unrolling import unroll_loops
@@ -46,7 +48,18 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     sink_scalars,
 ]
 
+
+def simplify(module: Module) -> Module:
+    return functools.reduce(lambda simpler, step: step(simpler), BEFORE_DIFFERENTIATION, module)
+
+
+def open_and_simplify(module: Module) -> Module:
+    opened = open_opaque(module)
+    return module if opened is module else simplify(opened)
+
+
 AFTER_DIFFERENTIATION: list[Pass] = [
+    open_and_simplify,
     remove_gradient_barriers,
     remove_dead_code,
     simplify_induction,
