@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from adcc.frontend import calls
 from adcc.frontend.forms import dense_strides
 from adcc.frontend.tracer import Tracer, Twin, Unreachable
-from adcc.frontend.values import Array, List, Number, Range, Static, Tuple, Val
+from adcc.frontend.values import Array, Choice, Number, Static, Val, python_type
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Value, const
 from adcc.ir.ops import Status, failure
@@ -21,8 +22,10 @@ _TOO_LARGE = failure(Status.RAISED, "OverflowError", "Python integer {} out of b
 
 def numeric(t: Tracer, value: Val) -> Numeric:
     value = t.present(value)
-    if isinstance(value, Tuple | List | Range):
+    if issubclass(python_type(value), tuple | list | range):
         value = calls.call(t, Static(np.array), [value])
+    elif isinstance(value, Choice) or issubclass(python_type(value), enum.IntEnum):
+        return t.number(value)
     return value if isinstance(value, Array | Number) else t.wrong_type(value, "a number or an array")
 
 

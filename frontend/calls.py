@@ -2,50 +2,91 @@
 
 from __future__ import annotations
 
-import sys
+import functools
 from collections.abc import Hashable, Mapping, Sequence
-from types import FunctionType
+from types import BuiltinMethodType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from adcc.frontend import outlining, statements, ufuncs
-from adcc.frontend.constants import lift
-from adcc.frontend.merging import forget
+from adcc.frontend import choices, closures, generators, heap, objects, outlining, statements, ufuncs
+from adcc.frontend.constants import is_installed, is_model_class, lift
 from adcc.frontend.registry import FUNCTIONS, Primitive
-from adcc.frontend.scopes import Frame, Scope, definition
+from adcc.frontend.scopes import Frame, definition, is_generic
 from adcc.frontend.tracer import Cell, Tracer
-from adcc.frontend.values import NONE, Closure, Method, Raisable, Static, Tuple, Val, describe
+from adcc.frontend.values import (
+    NONE,
+    Choice,
+    Closure,
+    Consumer,
+    Dict,
+    Method,
+    Raisable,
+    Static,
+    Tuple,
+    Val,
+    describe,
+    static_value,
+)
 from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
 
-_LIBRARIES = {"adcc", "numpy", "scipy", *sys.stdlib_module_names}
 _MAX_NESTING = 200
+_PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
 
 
 def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[str, Val] | None = None) -> Val:
-    keywords = keywords or {}
+    named = dict(keywords or {})
+    if isinstance(function, Choice):
+        return choices.distribute(t, [function], lambda option: call(t, option, arguments, named))
     if isinstance(function, Method):
-        return call(t, function.items[0], [*function.items[1:], *arguments], keywords)
-    target = function if isinstance(function, Closure) else require_callable(t, function)
+        return call(t, function.items[0], [*function.items[1:], *arguments], named)
+    if method := objects.special(t, function, "__call__"):
+        return call(t, method, arguments, named)
+    target = require_callable(t, function)
     if is_exception_class(target):
         return Raisable((function, *arguments))
-    closure = closure_of(t, target) if isinstance(target, FunctionType) else target
-    if not isinstance(closure, Closure) or closure.parent.in_prelude:
+    if isinstance(target, type):
+        return objects.construct(t, target, arguments, named)
+    if isinstance(target, functools.partial):
+        fixed = {name: lift(t, value) for name, value in target.keywords.items()}
+        return call(t, lift(t, target.func), [*(lift(t, value) for value in target.args), *arguments], fixed | named)
+    callee = closure_of(t, target) if isinstance(target, FunctionType) else target
+    if _is_numeric(callee):
         arguments = [t.present(argument) for argument in arguments]
-        keywords = {name: t.present(argument) for name, argument in keywords.items()}
-    if isinstance(closure, np.ufunc):
-        return ufuncs.call(t, closure, arguments, keywords)
-    if isinstance(closure, Primitive):
+        named = {name: t.present(argument) for name, argument in named.items()}
+        if choices.is_open(*arguments, *named.values()):
+            count = len(arguments)
+
+            def settled(*given: Val) -> Val:
+                return call(t, function, given[:count], dict(zip(named, given[count:], strict=True)))
+
+            return choices.distribute(t, [*arguments, *named.values()], settled)
+        protocol = (
+            isinstance(function, Static) and isinstance(function.value, Hashable) and _PROTOCOLS.get(function.value)
+        )
+        if protocol and arguments and (method := objects.special(t, arguments[0], protocol)):
+            return call(t, method, arguments[1:], named)
+    if isinstance(callee, np.ufunc):
+        return ufuncs.call(t, callee, arguments, named)
+    if isinstance(callee, Primitive):
         try:
-            closure.signature.bind(t, *arguments, **keywords)
+            callee.signature.bind(t, *arguments, **named)
         except TypeError as error:
-            raise _misfit(describe(function), str(error)) from None
-        return closure.run(t, *arguments, **keywords) or NONE
-    variables = _bind(closure, arguments, keywords, describe(function) if closure is not function else None)
-    if outlining.is_due(t, closure):
-        return outlining.call(t, closure, variables)
-    return inline(t, closure.scope, closure.parent, variables)
+            raise misfit(describe(function), str(error)) from None
+        return callee.run(t, *arguments, **named) or NONE
+    variables = _bind(t, callee, arguments, named, describe(function) if callee is not function else None)
+    if callee.scope.yields:
+        return generators.pending(t, callee, variables)
+    if outlining.is_due(t, callee, variables):
+        return outlining.call(t, callee, variables)
+    return inline(t, callee, variables)
+
+
+def _is_numeric(callee: Closure | Primitive | np.ufunc) -> bool:
+    if isinstance(callee, Closure):
+        return callee.parent.is_numeric
+    return isinstance(callee, np.ufunc) or not is_generic(callee.run)
 
 
 def is_exception_class(target: object) -> bool:
@@ -53,8 +94,8 @@ def is_exception_class(target: object) -> bool:
 
 
 def require_callable(t: Tracer, function: Val) -> Any:
-    """What is compiled for a function: a Python function, a primitive, a ufunc or an exception class."""
-    if isinstance(function, Closure | Method):
+    """What is compiled for a function: a Python function, a primitive, a ufunc, a partial or a class."""
+    if isinstance(function, Closure | Method | Choice) or objects.special(t, function, "__call__"):
         return function
     if not isinstance(function, Static) or not callable(function.value):
         t.wrong_type(function, "a function")
@@ -63,31 +104,44 @@ def require_callable(t: Tracer, function: Val) -> Any:
         target = target.__wrapped__
     if isinstance(target, Hashable) and target in FUNCTIONS:
         return FUNCTIONS[target]
-    if isinstance(target, Primitive | np.ufunc) or is_exception_class(target):
+    if isinstance(target, Primitive | np.ufunc | functools.partial) or is_exception_class(target):
         return target
-    if isinstance(target, FunctionType) and (Frame(target).in_prelude or not _is_library(target)):
+    if isinstance(target, FunctionType) and (Frame(target).in_prelude or not is_library(target)):
         return target
-    if isinstance(target, type) and target.__module__.partition(".")[0] not in _LIBRARIES:
-        raise CompileError("objects of classes are not supported", hint="pass their fields separately, or as a tuple")
+    if isinstance(target, type) and is_model_class(target):
+        return target
+    if isinstance(target, BuiltinMethodType) and isinstance(target.__self__, str):
+        return functools.partial(at_build_time, target)
     raise CompileError(
         f"{describe(function)}() is not supported",
         hint="write it with loops and the functions in docs/language.md, or call it at the top of the module",
     )
 
 
-def _is_library(function: FunctionType) -> bool:
-    """A user's module may have the name of a standard one, but it does not lie where Python is installed."""
-    package = str(function.__globals__.get("__name__")).partition(".")[0]
-    installed = function.__code__.co_filename.startswith((sys.base_prefix, sys.prefix, "<frozen"))
-    return package in _LIBRARIES and (installed or package not in sys.stdlib_module_names)
+@Primitive
+def at_build_time(t: Tracer, function: Val, *arguments: Val) -> Val:
+    """Call a function in CPython."""
+    what = f"the argument of {describe(function)}()"
+    given = [static_value(heap.contents(t, argument), what) for argument in arguments]
+    try:
+        return lift(t, static_value(function)(*given))
+    except (TypeError, ValueError, ArithmeticError, LookupError) as error:
+        raise CompileError(str(error), hint="check the arguments of this call") from None
+
+
+def is_library(function: FunctionType) -> bool:
+    return is_installed(str(function.__globals__.get("__name__")).partition(".")[0], function.__code__.co_filename)
 
 
 def closure_of(t: Tracer, function: FunctionType) -> Closure:
     defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    return Closure(tuple(lift(t, default) for default in defaults), definition(function), Frame(function))
+    root = t.program.roots.setdefault(function, Frame(function))
+    return Closure(tuple(lift(t, default) for default in defaults), definition(function), root)
 
 
-def _bind(closure: Closure, arguments: Sequence[Val], keywords: Mapping[str, Val], name: str | None) -> dict[str, Val]:
+def _bind(
+    t: Tracer, closure: Closure, arguments: Sequence[Val], keywords: Mapping[str, Val], name: str | None
+) -> dict[str, Val]:
     declared, name = closure.scope.arguments, name or closure.scope.name
     positional = [parameter.arg for parameter in (*declared.posonlyargs, *declared.args)]
     nameable = [parameter.arg for parameter in (*declared.args, *declared.kwonlyargs)]
@@ -95,27 +149,33 @@ def _bind(closure: Closure, arguments: Sequence[Val], keywords: Mapping[str, Val
     if declared.vararg:
         variables[declared.vararg.arg] = Tuple(tuple(arguments[len(positional) :]))
     elif len(arguments) > len(positional):
-        raise _misfit(name, f"it takes at most {len(positional)} positional arguments, not {len(arguments)}")
+        raise misfit(name, f"it takes at most {len(positional)} positional arguments, not {len(arguments)}")
+    if declared.kwarg:
+        others = {keyword: value for keyword, value in keywords.items() if keyword not in nameable}
+        keywords = {keyword: value for keyword, value in keywords.items() if keyword not in others}
+        with t.at_site(declared.kwarg):
+            variables[declared.kwarg.arg] = heap.new(t, Dict(tuple(others.values()), tuple(others)))
     for keyword in keywords:
         if keyword not in nameable:
-            raise _misfit(name, f"the keyword '{keyword}' is not supported")
+            raise misfit(name, f"the keyword '{keyword}' is not supported")
         if keyword in variables:
-            raise _misfit(name, f"'{keyword}' is given twice")
+            raise misfit(name, f"'{keyword}' is given twice")
     variables = dict(zip(closure.scope.defaulted, closure.items, strict=False)) | variables | dict(keywords)
     if missing := [parameter for parameter in (*positional, *nameable) if parameter not in variables]:
-        raise _misfit(name, f"the argument '{missing[0]}' is missing")
+        raise misfit(name, f"the argument '{missing[0]}' is missing")
     return variables
 
 
-def _misfit(name: str, problem: str) -> CompileError:
+def misfit(name: str, problem: str) -> CompileError:
     return CompileError(f"in this call of {name}(), {problem}", hint="check the arguments against its parameters")
 
 
-def inline(t: Tracer, scope: Scope, parent: Frame, variables: Mapping[str, Val]) -> Val:
+def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: Consumer | None = None) -> Val:
     """The function's result, which may be a `Conflict`."""
     if len(t.inlining) > _MAX_NESTING:
         raise CompileError("calls are nested too deeply", hint="use a loop")
-    frame, start = Frame(parent.function, scope, parent, t.b.span if t.inlining else None), values_made()
+    scope, parent, start = closure.scope, closures.surroundings(t, closure), values_made()
+    frame = Frame(parent.function, scope, parent, t.b.span if t.inlining else None, consumer=consumer)
     t.state.update({Cell(frame, name): value for name, value in variables.items()})
     t.inlining.append(scope)
     try:
@@ -124,5 +184,5 @@ def inline(t: Tracer, scope: Scope, parent: Frame, variables: Mapping[str, Val])
     finally:
         t.inlining.pop()
     t.program.inlined[scope].append(values_made() - start)
-    forget(t, frame, result)
-    return result
+    result = closures.leave(t, frame, result)
+    return result if parent is closure.parent else closures.leave(t, parent, result)

@@ -3,43 +3,109 @@
 from __future__ import annotations
 
 import enum
-from types import MethodType
+import sys
+from collections import OrderedDict
+from collections.abc import Iterable
+from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from adcc.frontend.forms import dense_strides
+from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import PYTHON_TYPES, Array, List, Method, Number, Range, Slice, Static, Tuple, Val
+from adcc.frontend.values import (
+    PYTHON_TYPES,
+    Array,
+    Dict,
+    List,
+    Method,
+    Number,
+    Object,
+    Range,
+    Slice,
+    Static,
+    Tuple,
+    Val,
+)
 from adcc.ir.nodes import ZERO, Value, const, integer
-from adcc.ir.source import CompileError
+from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 
+LIBRARIES = {"adcc", "numpy", "scipy", *sys.stdlib_module_names}
 
-def lift(t: Tracer, value: Any) -> Val:
+
+def is_installed(package: str, file: str) -> bool:
+    """A user's module may have the name of a standard one, but it does not lie where Python is installed."""
+    inside = file.startswith((sys.base_prefix, sys.prefix, "<frozen"))
+    return package in LIBRARIES and (inside or package not in sys.stdlib_module_names)
+
+
+def is_model_class(cls: type) -> bool:
+    module = str(cls.__module__)
+    file = getattr(sys.modules.get(module), "__file__", None) or "<frozen"
+    return cls is SimpleNamespace or not is_installed(module.partition(".")[0], file)
+
+
+def original(value: Val) -> Static | None:
+    """The module's object that a value stands for."""
+    site, *others = getattr(value, "sites", None) or [None]
+    return site.node if isinstance(site, Frozen) and isinstance(site.node, Static) and not others else None
+
+
+def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
+    """`around` has the ids of the containers that hold it."""
+
+    def inner(items: Iterable[Any]) -> tuple[Val, ...]:
+        return tuple(_if_possible(t, item, (*around, id(value))) for item in items)
+
     if isinstance(value, np.number | np.bool_):
         return Number(const(machine_type(value.dtype), value))
-    for type, python in PYTHON_TYPES.items():
+    for scalar, python in PYTHON_TYPES.items():
         if isinstance(value, python) and not isinstance(value, enum.Enum):
-            if type is I64 and not -(2**63) <= value < 2**63:  # type: ignore[operator]
+            if scalar is I64 and not -(2**63) <= value < 2**63:  # type: ignore[operator]
                 raise CompileError("this integer does not fit in 64 bits", hint="write it as a float")
-            return Number(const(type, value), weak=True)
+            return Number(const(scalar, value), weak=True)
     if isinstance(value, np.ndarray):
         if value.__class__ not in (np.ndarray, np.memmap):
             raise CompileError(f"{value.__class__.__name__} is not supported", hint="use a plain array")
         shape = tuple(map(integer, value.shape))
         return Array(table(t, value), ZERO, shape, dense_strides(t.b, shape))
-    if isinstance(value, tuple | list) and not hasattr(value, "_fields"):
-        return (Tuple if isinstance(value, tuple) else List)(tuple(lift(t, item) for item in value))
+    if isinstance(value, tuple):
+        return Tuple(inner(value), value.__class__ if hasattr(value, "_fields") else tuple)
+    frozen: Sites = frozenset({Frozen(NOWHERE, Static(value))})
+    if isinstance(value, list):
+        return List(inner(value), sites=frozen)
+    if value.__class__ in (dict, OrderedDict, MappingProxyType):
+        return Dict(inner(value.values()), tuple(value), sites=frozen)
+    if is_model_class(value.__class__) and not isinstance(value, type | enum.Enum | dict | str | BaseException):
+        fields = _fields(value)
+        return Object(inner(fields.values()), tuple(fields), value.__class__, sites=frozen)
+    if isinstance(value, set):
+        return Static(frozenset(value))
     if isinstance(value, range):
         return Range(tuple(lift(t, part) for part in (value.start, value.step, len(value))))
     if isinstance(value, slice):
         return Slice(tuple(lift(t, part) for part in (value.start, value.stop, value.step)))
     if isinstance(value, MethodType):
-        return Method((Static(value.__func__), Static(value.__self__)))
+        return Method((Static(value.__func__), lift(t, value.__self__, around)))
     if isinstance(value, complex):
         raise CompileError("complex numbers are not supported", hint="keep the real and imaginary parts apart")
     return Static(value)
+
+
+def _if_possible(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
+    """A container may hold what cannot be compiled, as long as that is not used."""
+    try:
+        return Static(value) if id(value) in around else lift(t, value, around)
+    except CompileError:
+        return Static(value)
+
+
+def _fields(value: object) -> dict[str, Any]:
+    slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if isinstance(v, MemberDescriptorType)]
+    held = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
+    return dict(sorted((held | getattr(value, "__dict__", {})).items()))
 
 
 def table(t: Tracer, array: np.ndarray[Any, Any]) -> Value:

@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+import contextlib
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
-from adcc.frontend import calls, indexing, iteration, operators, statements
+from adcc.frontend import (
+    calls,
+    closures,
+    containers,
+    generators,
+    heap,
+    indexing,
+    iteration,
+    objects,
+    operators,
+    patterns,
+    statements,
+)
 from adcc.frontend.constants import lift
 from adcc.frontend.merging import branch
-from adcc.frontend.registry import ATTRIBUTES, METHODS
-from adcc.frontend.scopes import scope_of
+from adcc.frontend.sugar import Enters, Matches
 from adcc.frontend.syntax import unsupported
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     NONE,
-    Array,
     Closure,
     Conflict,
+    Dict,
     List,
-    Method,
     Number,
     Slice,
     Static,
@@ -120,24 +131,39 @@ def _named(t: Tracer, node: ast.NamedExpr) -> Val:
 
 
 def _attribute(t: Tracer, node: ast.Attribute) -> Val:
-    owner, name = evaluate(t, node.value), node.attr
-    if isinstance(owner, Array | Number) and name in ATTRIBUTES:
-        return calls.call(t, Static(ATTRIBUTES[name]), [owner])
-    if isinstance(owner, Array | Number) and name in METHODS:
-        return Method((Static(METHODS[name]), owner))
-    if isinstance(owner, Static) and owner != NONE:
-        try:
-            found = getattr(owner.value, name)
-        except Exception as error:
-            raise CompileError(str(error), hint="check the name") from None
-        return lift(t, found)
-    if owner == NONE:
-        t.wrong_type(owner, f"a value with the attribute '{name}'")
-    fixed = isinstance(owner, List)
-    raise CompileError(
-        f"the attribute '{name}' of {describe(owner)} is not supported",
-        hint="lists cannot be changed: fill an array instead" if fixed else "see docs/language.md for what there is",
-    )
+    return objects.attribute(t, evaluate(t, node.value), t.frame.mangled(node.attr))
+
+
+def _list(t: Tracer, node: ast.List) -> Val:
+    if not any(isinstance(item, ast.Starred) for item in node.elts):
+        return heap.new(t, List(_items(t, node.elts)), will_change=not node.elts)
+    with heap.under_construction(t, List(())) as ref:
+        for item in node.elts:
+            starred = isinstance(item, ast.Starred)
+            value = evaluate(t, item.value) if isinstance(item, ast.Starred) else optional(t, item)
+            calls.call(t, Static(list.extend if starred else list.append), [ref, value])
+    return heap.new(t, heap.taken(t, ref))
+
+
+def _dict(t: Tracer, node: ast.Dict) -> Val:
+    entries: dict[Hashable, Val] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if key is None:
+            entries |= containers.entries(t, evaluate(t, value))
+        else:
+            name = containers.key_of(evaluate(t, key))
+            entries[name] = optional(t, value)
+    return heap.new(t, Dict(tuple(entries.values()), tuple(entries)), will_change=not node.keys)
+
+
+def _set(t: Tracer, node: ast.Set) -> Val:
+    return Static(frozenset(static_value(Tuple(_items(t, node.elts)), "each item of a set")))
+
+
+def _enter(t: Tracer, node: Enters) -> Val:
+    if evaluate(t, node.manager) != Static(contextlib.nullcontext):
+        raise CompileError("`with` works only for np.errstate", hint="move it to the caller")
+    return NONE
 
 
 def _items(t: Tracer, nodes: Sequence[ast.expr]) -> tuple[Val, ...]:
@@ -152,17 +178,20 @@ def _items(t: Tracer, nodes: Sequence[ast.expr]) -> tuple[Val, ...]:
 def _call(t: Tracer, node: ast.Call) -> Val:
     function = evaluate(t, node.func)
     calls.require_callable(t, function)
-    arguments, keywords = _items(t, node.args), {}
+    arguments = _items(t, node.args)
+    keywords: dict[str, Val] = {}
     for keyword in node.keywords:
-        if keyword.arg is None:
-            raise CompileError("`**` in a call is not supported", hint="name each argument")
-        keywords[keyword.arg] = optional(t, keyword.value)
+        value = optional(t, keyword.value)
+        for name, item in ({keyword.arg: value} if keyword.arg else containers.entries(t, value)).items():
+            if name in keywords or not isinstance(name, str):
+                raise calls.misfit(describe(function), f"the keyword {name!r} is repeated or is no string")
+            keywords[name] = item
     return calls.call(t, function, arguments, keywords)
 
 
 def closure(t: Tracer, node: ast.FunctionDef | ast.Lambda) -> Closure:
     defaults = [default for default in (*node.args.defaults, *node.args.kw_defaults) if default]
-    return Closure(_items(t, defaults), scope_of(node), t.frame)
+    return closures.make(t, node, _items(t, defaults))
 
 
 def _slice(t: Tracer, node: ast.Slice) -> Val:
@@ -202,9 +231,14 @@ _EXPRESSIONS: dict[type, Callable[[Tracer, Any], Val]] = {
     ast.Subscript: lambda t, node: indexing.get_item(t, evaluate(t, node.value), evaluate(t, node.slice)),
     ast.Slice: _slice,
     ast.Tuple: lambda t, node: Tuple(_items(t, node.elts)),
-    ast.List: lambda t, node: List(_items(t, node.elts)),
-    ast.ListComp: lambda t, node: List(tuple(iteration.unpacked(t, iteration.comprehension(t, node)))),
-    ast.GeneratorExp: lambda t, node: iteration.comprehension(t, node),
+    ast.List: _list,
+    ast.Dict: _dict,
+    ast.Set: _set,
+    ast.ListComp: lambda t, node: calls.call(t, Static(list), [generators.comprehension(t, node)]),
+    ast.DictComp: lambda t, node: calls.call(t, Static(dict), [generators.comprehension(t, node)]),
+    ast.GeneratorExp: lambda t, node: generators.comprehension(t, node),
+    Matches: lambda t, node: Number(patterns.matches(t, optional(t, node.subject), node.pattern), weak=True),
+    Enters: _enter,
     ast.UnaryOp: _unary,
     ast.BinOp: lambda t, node: operators.apply(t, node.op, evaluate(t, node.left), evaluate(t, node.right)),
     ast.BoolOp: _boolean,

@@ -7,11 +7,12 @@ an `if`, the carried values of a loop, or the parameters of a function. An array
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from adcc.frontend import columns
 from adcc.frontend.values import (
     DEAD,
     NONE,
@@ -19,16 +20,28 @@ from adcc.frontend.values import (
     RESHAPED,
     UNBOUND,
     Array,
+    Boxed,
+    Choice,
+    Closure,
+    Columns,
     Composite,
     Conflict,
+    Generator,
+    List,
     Maybe,
+    Method,
+    Mutable,
     Number,
+    Ref,
+    Rows,
+    Static,
     Stream,
     Val,
     describe,
+    python_type,
 )
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import FALSE, ONE, TRUE, Region, Value, const
+from adcc.ir.nodes import FALSE, ONE, TRUE, Region, Value, const, integer
 from adcc.ir.types import BOOL, BY_DTYPE, I64, Scalar, Type
 
 
@@ -48,13 +61,16 @@ def form_of(value: Val, keep: Callable[[Value], bool]) -> Val:
     if isinstance(value, Number):
         return Number(leaf(value.ir), value.weak)
     if isinstance(value, Array):
-        strides = () if value.is_dense else tuple(ONE if stride is ONE else leaf(stride) for stride in value.strides)
+        dense = not value.strides or (not any(isinstance(stride, Hole) for stride in value.strides) and value.is_dense)
+        strides = () if dense else tuple(ONE if stride is ONE else leaf(stride) for stride in value.strides)
         return Array(leaf(value.buffer), leaf(value.offset), tuple(map(leaf, value.shape)), strides)
     if isinstance(value, Composite):
         return replace(value, items=tuple(form_of(item, keep) for item in value.items))
     if isinstance(value, Maybe):
         return Maybe(leaf(value.flag), form_of(value.value, keep), value.otherwise)
-    return Conflict("an iterator", "another") if isinstance(value, Stream) else value
+    if isinstance(value, Columns):
+        return columns.with_leaves(value, map(leaf, columns.leaves(value)))
+    return Conflict("an iterator", "another") if isinstance(value, Stream | Generator) else value
 
 
 def promoted(operands: Iterable[Number | Array]) -> Scalar:
@@ -73,20 +89,79 @@ def join(a: Val, b: Val) -> Val:
         (flag_a, inner_a), (flag_b, inner_b) = _split(a, absent), _split(b, absent)
         if inner_a is not a or inner_b is not b:
             inner = join(inner_a, inner_b)
-            return inner if isinstance(inner, Conflict) else Maybe(_same(flag_a, flag_b), inner, absent)
+            return inner if isinstance(inner, Conflict) else Maybe(same(flag_a, flag_b), inner, absent)
     if isinstance(a, Number) and isinstance(b, Number):
         return Number(a.ir if a.ir is b.ir and a.type is promoted((a, b)) else hole(promoted((a, b))), a.weak & b.weak)
     if isinstance(a, Array) and isinstance(b, Array) and (a.type, len(a.shape)) == (b.type, len(b.shape)):
-        strides = tuple(map(_same, _strides(a), _strides(b))) if a.strides or b.strides else ()
-        return Array(_same(a.buffer, b.buffer), _same(a.offset, b.offset), tuple(map(_same, a.shape, b.shape)), strides)
+        strides = tuple(map(same, _strides(a), _strides(b))) if a.strides or b.strides else ()
+        return Array(same(a.buffer, b.buffer), same(a.offset, b.offset), tuple(map(same, a.shape, b.shape)), strides)
+    if isinstance(a, Choice) or isinstance(b, Choice) or (kind(a) and kind(b) and kind(a) != kind(b)):
+        return _join_choices(a, b)
+    joined = _join_alike(a, b)
+    if isinstance(a, Mutable) and isinstance(b, Mutable) and python_type(a) is python_type(b):
+        if isinstance(joined, Mutable):
+            return replace(joined, sites=a.sites | b.sites)
+        if isinstance(a, Ref | Boxed) or isinstance(b, Ref | Boxed):
+            return Conflict(describe(a), describe(b), a.sites | b.sites)
+    return replace(joined, one=describe(a), other=describe(b)) if isinstance(joined, Conflict) else joined
+
+
+def _join_alike(a: Val, b: Val) -> Val:
     if isinstance(a, Composite) and isinstance(b, Composite) and len(a.items) == len(b.items):
-        items = tuple(map(join, a.items, b.items))
-        if replace(a, items=()) == replace(b, items=()) and not any(isinstance(item, Conflict) for item in items):
-            return replace(a, items=items)
-    return Conflict(describe(a), describe(b))
+        if replace(a, items=()) == replace(b, items=()):
+            items = tuple(map(join, a.items, b.items))
+            return _first_conflict(items) or replace(a, items=items)
+    elif isinstance(a, Boxed) and isinstance(b, Boxed) and a.cls is b.cls:
+        return columns.join(a, b)
+    lists = python_type(a) is python_type(b) and any(isinstance(side, Rows | List) for side in (a, b))
+    if lists and isinstance(a, Rows | Composite) and isinstance(b, Rows | Composite):
+        return columns.join(a, b)
+    return Conflict("", "")
 
 
-def _same(a: Value, b: Value) -> Value:
+def _first_conflict(items: Iterable[Val]) -> Conflict | None:
+    return next((item for item in items if isinstance(item, Conflict)), None)
+
+
+def kind(value: Val) -> Hashable:
+    """What tells the options of a choice apart. None for a value that cannot be one."""
+    if isinstance(value, Static):
+        return value
+    if isinstance(value, Closure):
+        return value.scope
+    if isinstance(value, Method):
+        return Method, kind(value.items[0])
+    cls = python_type(value)
+    return cls if isinstance(value, Mutable | Composite) and cls.__module__ != "builtins" else None
+
+
+def _options(value: Val) -> dict[Hashable, Val]:
+    return {kind(option): option for option in (value.options if isinstance(value, Choice) else [value])}
+
+
+def _join_choices(a: Val, b: Val) -> Val:
+    ours, theirs = _options(a), _options(b)
+    if None in ours or None in theirs:
+        return Conflict(describe(a), describe(b))
+    options = [join(ours.get(key, DEAD), theirs.get(key, DEAD)) for key in ours | theirs]
+    return _first_conflict(options) or Choice((Number(hole(I64)), *options))
+
+
+def _chosen(b: Builder, form: Choice, value: Val) -> tuple[Val, ...]:
+    """`value` as the items of a choice that has the options of `form`."""
+    given, wanted = _options(value), list(_options(form))
+    tag = value.items[0] if isinstance(value, Choice) else None
+    numbers = [integer(wanted.index(key)) for key in given if key in wanted]
+    number: Value = numbers[0] if numbers else integer(0)
+    if isinstance(tag, Number) and list(given) == wanted[: len(given)]:
+        number = tag.ir
+    elif isinstance(tag, Number):
+        for position, other in enumerate(numbers):
+            number = b.op("select", b.op("eq", tag.ir, integer(position)), other, number)
+    return Number(number), *(given.get(key, DEAD) for key in wanted)
+
+
+def same(a: Value, b: Value) -> Value:
     return a if a is b else hole(a.type)
 
 
@@ -110,8 +185,14 @@ def fillings(b: Builder, form: Val, value: Val) -> Iterator[Value]:
             if isinstance(leaf, Hole):
                 yield _array_leaves(value)[position] if isinstance(value, Array) else const(leaf.type)
     elif isinstance(form, Composite):
+        given = _chosen(b, form, value) if isinstance(form, Choice) else getattr(value, "items", None)
         for position, item in enumerate(form.items):
-            yield from fillings(b, item, value.items[position] if isinstance(value, Composite) else DEAD)
+            yield from fillings(b, item, given[position] if given else DEAD)
+    elif isinstance(form, Columns):
+        conformed = columns.conformed(b, form, value) if isinstance(value, Columns | Composite) else None
+        for position, leaf in enumerate(columns.leaves(form)):
+            if isinstance(leaf, Hole):
+                yield columns.leaves(conformed)[position] if conformed else const(leaf.type)
     elif isinstance(form, Maybe):
         flag, inner = _split(value, form.otherwise)
         if isinstance(form.flag, Hole):
@@ -142,6 +223,9 @@ def filled(b: Builder, form: Val, values: Iterator[Value]) -> Val:
     if isinstance(form, Maybe):
         assert form.flag.type is BOOL
         return Maybe(leaf(form.flag), filled(b, form.value, values), form.otherwise)
+    if isinstance(form, Columns):
+        whole = columns.with_leaves(form, map(leaf, columns.leaves(form)))
+        return replace(whole, length=b.op("extent", whole.length), capacity=b.op("extent", whole.capacity))
     return form
 
 

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adcc.frontend import arrays, iteration
+from adcc.frontend import arrays, calls, choices, heap, iteration, objects
 from adcc.frontend.constants import lift, python_int, table
-from adcc.frontend.merging import branch
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import NONE, Array, List, Number, Range, Slice, Static, Tuple, Val, describe, static_value
+from adcc.frontend.values import (
+    NONE,
+    Array,
+    List,
+    Mutable,
+    Number,
+    Range,
+    Rows,
+    Slice,
+    Static,
+    Stream,
+    Tuple,
+    Val,
+    describe,
+    is_static,
+    python_type,
+    static_value,
+)
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
@@ -18,6 +34,7 @@ from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64, INTEGERS
 
 _ELLIPSIS, _EVERYTHING = Static(...), Slice((NONE, NONE, NONE))
+_OUT_OF_RANGE = failure(Status.OUT_OF_BOUNDS, "IndexError", "index {} is out of range for a sequence of length {}")
 _ZERO_STEP = failure(Status.RAISED, "ValueError", "slice step cannot be zero")
 
 
@@ -52,18 +69,21 @@ def get_item(t: Tracer, container: Val, index: Val) -> Val:
             buffer = container.buffer
             return arrays.tabulate(t, chosen.shape, lambda at: Number(t.b.load(buffer, chosen.position(t, at))))
         return chosen.view if chosen.shape or _ELLIPSIS in _parts(index) else arrays.element(t, chosen.view, ())
-    if isinstance(container, Tuple | List) and isinstance(index, Slice):
-        return type(container)(container.items[static_value(index, "the slice of a tuple or list")])
+    if choices.is_open(container, index):
+        return choices.distribute(t, [container, index], lambda *given: get_item(t, *given))
+    if method := objects.special(t, container, "__getitem__"):
+        return calls.call(t, method, [index])
+    held = heap.contents(t, container)
+    if isinstance(held, Tuple | List | Rows) and isinstance(index, Slice):
+        return _sublist(t, held, index)
     if isinstance(container, Range) and isinstance(index, Slice):
         start, step, length = map(t.integer, container.items)
         first, stride, count = _slice(t, index, length)
         moved = t.b.op("add", start, t.b.op("mul", first, step))
         return Range(tuple(map(python_int, (moved, t.b.op("mul", step, stride), count))))
-    if isinstance(container, Tuple | List | Range):
-        stream, position = iteration.consume(t, container), t.integer(index)
-        problem = failure(Status.OUT_OF_BOUNDS, "IndexError", "index {} is out of range for a sequence of length {}")
-        t.check(t.b.op("within", position, stream.length), problem, position, stream.length)
-        return stream.item(t.b.op("wrap", position, stream.length))
+    if isinstance(held, Tuple | List | Rows | Range):
+        stream = iteration.consume(t, held)
+        return stream.item(position_in(t, index, stream.length))
     if isinstance(container, Static) and hasattr(container.value, "__getitem__"):
         key = static_value(index, f"the subscript of {describe(container)}")
         try:
@@ -73,11 +93,34 @@ def get_item(t: Tracer, container: Val, index: Val) -> Val:
     t.wrong_type(container, "an array or a sequence")
 
 
+def position_in(t: Tracer, index: Val, length: Value) -> Value:
+    """Of an item of a sequence, counted from its start."""
+    position = t.integer(index)
+    t.check(t.b.op("within", position, length), _OUT_OF_RANGE, position, length)
+    return t.b.op("wrap", position, length)
+
+
+def _sublist(t: Tracer, held: Tuple | List | Rows, index: Slice) -> Val:
+    cls = list if python_type(held) is list else tuple
+    if isinstance(held, Tuple | List) and is_static(index):
+        result: Val = (List if cls is list else Tuple)(held.items[static_value(index)])
+    else:
+        stream = iteration.consume(t, held)
+        first, step, count = _slice(t, index, stream.length)
+        chosen = Stream(t.b.op("extent", count), lambda at: stream.item(t.b.op("add", first, t.b.op("mul", at, step))))
+        result = iteration.collected(t, replace(chosen, depth=t.b.region.depth), cls)
+    return heap.new(t, result) if isinstance(result, Mutable) and cls is list else result
+
+
 def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
+    if choices.is_open(container, index):
+        choices.distribute(t, [container, index], lambda target, at: set_item(t, target, at, value))
+        return None
+    if method := objects.special(t, container, "__setitem__"):
+        calls.call(t, method, [index, value])
+        return None
     if not isinstance(container, Array):
-        t.wrong_type(
-            container, "an array to write to", "only arrays can be changed: make one with np.array or np.zeros"
-        )
+        t.wrong_type(container, "an array, a list or a dict to write to", "make one with np.array() or list()")
     chosen, given = _select(t, container, index), arrays.numeric(t, value)
     if not chosen.gathers:
         return arrays.assign(t, chosen.view, given)
@@ -106,16 +149,7 @@ def item_at(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:
         first = t.number(items[0])
         numbers = np.array([static_value(item) for item in items], first.type.dtype)
         return Number(t.b.load(table(t, numbers), index), first.weak)
-
-    def search(low: int, high: int) -> Val:
-        middle = (low + high) // 2
-        if middle == low:
-            return items[low]
-        return branch(
-            t, t.b.op("lt", index, integer(middle)), lambda: search(low, middle), lambda: search(middle, high)
-        )
-
-    return search(0, len(items))
+    return choices.select(t, index, items)
 
 
 def is_table(items: tuple[Val, ...]) -> bool:

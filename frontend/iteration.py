@@ -1,21 +1,48 @@
-"""Iterables, as a length and a way to get each item."""
+"""Iterables: as a length and a way to get each item where that is possible, and else as generators."""
 
 from __future__ import annotations
 
-import ast
+import enum
+from collections.abc import Callable
+from dataclasses import replace
 
-from adcc.frontend import arrays, expressions, indexing, statements
+from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects
 from adcc.frontend.constants import lift, python_int
-from adcc.frontend.merging import forget
-from adcc.frontend.scopes import Comprehension, Frame, scope_of
+from adcc.frontend.merging import loop
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Conflict, List, Range, Static, Stream, Tuple, Val
-from adcc.ir.nodes import ONE, ZERO, Const, Value, integer
+from adcc.frontend.values import (
+    DEAD,
+    NONE,
+    Array,
+    Boxed,
+    Choice,
+    Conflict,
+    Consumer,
+    Dict,
+    Generator,
+    List,
+    Range,
+    Ref,
+    Rows,
+    Slice,
+    Static,
+    Stream,
+    Tuple,
+    Val,
+)
+from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
 
 _MAX_UNROLLED_NUMBERS, _MAX_ITEMS = 16, 10_000
+_SHORT, _MAX_COPIES = 16, 64  # iterations that are unrolled by choice, and the copies of a body that may come of that
 _WRONG_COUNT = failure(Status.BAD_SHAPE, "ValueError", "wrong number of values to unpack (expected {}, got {})")
+_TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack (expected at least {}, got {})")
+_RESIZED = failure(
+    Status.RAISED,
+    "RuntimeError",
+    "a list changes its length while it is iterated over: use `while`, or iterate over a copy",
+)
 
 
 def range_length(t: Tracer, start: Value, stop: Value, step: Value) -> Value:
@@ -27,32 +54,76 @@ def range_length(t: Tracer, start: Value, stop: Value, step: Value) -> Value:
 
 
 def length(t: Tracer, value: Val) -> Value:
-    if isinstance(value, Stream):
-        t.wrong_type(value, "a sequence", "take the length of what it iterates over")
-    return consume(t, value).length
+    if method := objects.special(t, value, "__len__"):
+        return t.integer(calls.call(t, method, []))
+    stream = None if isinstance(value, Stream | Generator) else _sequence(t, value)
+    if stream is None:
+        t.wrong_type(value, "a sequence", "take the length of a list, a tuple or an array")
+    return stream.length
+
+
+def start(t: Tracer, value: Val) -> Stream | Generator:
+    """Start on an iterable. An iterator can be started just once."""
+    value, region = t.present(value), t.b.region
+    if isinstance(value, Stream | Generator):
+        if value.used or any(around.repeats and around.depth > value.depth for around in region.ancestry()):
+            raise CompileError("an iterator can be used only once", hint="make it where it is used, or use a list")
+        value.used = True
+        return replace(value, depth=region.depth, used=False)
+    if isinstance(value, Choice):
+        return Generator(lambda consumer: _each_option(t, value, consumer), region.depth)
+    if method := objects.special(t, value, "__iter__"):
+        iterator = calls.call(t, method, [])
+        if not isinstance(iterator, Stream | Generator):
+            raise CompileError("an iterator with __next__ is not supported", hint="write __iter__ with `yield`")
+        return start(t, iterator)
+    stream = _sequence(t, value) or t.wrong_type(value, "something to iterate over", "use a range, an array or a list")
+    return replace(stream, depth=region.depth)
+
+
+def _each_option(t: Tracer, value: Choice, consumer: Consumer) -> None:
+    choices.distribute(t, [value], lambda option: generators.as_generator(t, option).run(consumer))
 
 
 def consume(t: Tracer, value: Val) -> Stream:
-    """Start on an iterable. An iterator can be started just once."""
-    b, depth, value = t.b, t.b.region.depth, t.present(value)
-    if isinstance(value, Static) and isinstance(value.value, tuple | dict | str):
-        value = lift(t, tuple(value.value))
-    if isinstance(value, Stream):
-        if value.used or any(region.repeats and region.depth > value.depth for region in b.region.ancestry()):
-            raise CompileError("an iterator can be used only once", hint="make it where it is used")
-        value.used = True
-        return Stream(value.length, value.item, depth, value.unrolled)
-    if isinstance(value, Tuple | List):
-        items = value.items
+    """Like `start`, but a generator is run to its end first."""
+    source = start(t, value)
+    return source if isinstance(source, Stream) else consume(t, collected(t, source))
+
+
+def _sequence(t: Tracer, value: Val) -> Stream | None:
+    b, held = t.b, heap.contents(t, value)
+    if isinstance(held, Static) and isinstance(held.value, tuple | dict | str | enum.EnumMeta):
+        held = lift(t, tuple(held.value))
+    elif isinstance(held, Dict):
+        held = lift(t, held.keys)
+    if isinstance(value, Ref | Boxed) and value.cls is list and (now := _sequence(t, held)):
+        return replace(now, item=lambda index: _current_item(t, value, index), watched=((value, now.length),))
+    if isinstance(held, Tuple | List):
+        items = held.items
         unrolled = len(items) <= _MAX_UNROLLED_NUMBERS or not indexing.is_table(items)
-        return Stream(integer(len(items)), lambda index: _item(t, items, index), depth, unrolled)
-    if isinstance(value, Range):
-        start, step, count = map(t.integer, value.items)
-        return Stream(b.op("extent", count), lambda i: python_int(b.op("add", start, b.op("mul", i, step))), depth)
-    if isinstance(value, Array) and value.shape:
-        array = value
-        return Stream(array.shape[0], lambda index: _row(t, array, index), depth)
-    t.wrong_type(value, "something to iterate over", "iterate over a range, an array or a tuple")
+        return Stream(integer(len(items)), lambda index: _item(t, items, index), unrolled)
+    if isinstance(held, Rows):
+        rows = held
+        return Stream(ZERO if rows.element is DEAD else rows.length, lambda index: columns.read(b, rows, index))
+    if isinstance(held, Range):
+        first, step, count = map(t.integer, held.items)
+        return Stream(b.op("extent", count), lambda i: python_int(b.op("add", first, b.op("mul", i, step))))
+    if isinstance(held, Array) and held.shape:
+        array = held
+        return Stream(array.shape[0], lambda index: _row(t, array, index))
+    if (get := objects.special(t, value, "__getitem__")) and objects.special(t, value, "__len__"):
+        return Stream(b.op("max", length(t, value), ZERO), lambda index: calls.call(t, get, [python_int(index)]))
+    return None
+
+
+def _current_item(t: Tracer, changing: Val, index: Value) -> Val:
+    return indexing.get_item(t, heap.contents(t, changing), python_int(index))
+
+
+def require_same_lengths(t: Tracer, stream: Stream, goes_on: Value = TRUE) -> None:
+    for watched, first in stream.watched:
+        t.check(t.b.op("or", t.b.op("not", goes_on), t.b.op("eq", length(t, watched), first)), _RESIZED)
 
 
 def _item(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:
@@ -77,50 +148,86 @@ def unpacked(t: Tracer, value: Val, count: int | None = None) -> list[Val]:
         count = stream.length.value
     else:
         raise CompileError(
-            f"the length of a list or tuple must be known at build time, and at most {_MAX_ITEMS}",
-            hint="fill an array in a loop instead",
+            f"the number of these items must be known at build time, and at most {_MAX_ITEMS}",
+            hint="pass the list itself, or use an array",
         )
     return [stream.item(integer(index)) for index in range(count)]
 
 
-def comprehension(t: Tracer, node: Comprehension) -> Stream:
-    """Lazy if it is one plain `for`. Otherwise all its lengths and conditions must be known at build time."""
-    first, *others = node.generators
-    source = expressions.evaluate(t, first.iter)
-    frame = Frame(t.frame.function, scope_of(node), t.frame, t.frame.caller)
-
-    if others or first.ifs:
-        with t.within(frame):
-            items = Tuple(tuple(_expand(t, node, node.generators, source)))
-        forget(t, frame, items)
-        return consume(t, items)
-    stream = consume(t, source)
-
-    def item(index: Value) -> Val:
-        with t.within(frame):
-            statements.assign(t, first.target, stream.item(index))
-            result = expressions.optional(t, node.elt)
-        forget(t, frame, result)
-        return result
-
-    return Stream(stream.length, item, stream.depth, stream.unrolled)
+def unpacked_around(t: Tracer, value: Val, before: int, after: int) -> list[Val]:
+    """The first items, a list of those in the middle, and the last."""
+    whole = collected(t, value)
+    count, least = length(t, whole), integer(before + after)
+    t.check(t.b.op("le", least, count), _TOO_FEW, least, count)
+    middle = Slice((lift(t, before), lift(t, -after) if after else NONE, NONE))
+    indices = [*(lift(t, at) for at in range(before)), middle, *(lift(t, at) for at in range(-after, 0))]
+    return [indexing.get_item(t, whole, index) for index in indices]
 
 
-def _expand(t: Tracer, node: Comprehension, generators: list[ast.comprehension], source: Val) -> list[Val]:
-    generator, *inner = generators
-    items: list[Val] = []
-    for item in unpacked(t, source):
-        statements.assign(t, generator.target, item)
-        if all(_holds(t, test) for test in generator.ifs):
-            if inner:
-                items += _expand(t, node, inner, expressions.evaluate(t, inner[0].iter))
-            else:
-                items.append(expressions.optional(t, node.elt))
-    return items
+def is_short(t: Tracer, stream: Stream) -> bool:
+    count = stream.length.value if isinstance(stream.length, Const) else None
+    return count is not None and count <= _SHORT and (count * t.copies <= _MAX_COPIES or t.frame.is_numeric)
 
 
-def _holds(t: Tracer, test: ast.expr) -> bool:
-    truth = t.b.truth(expressions.condition(t, test))
-    if truth is None:
-        raise CompileError("the condition of a comprehension must be known at build time", hint="use a loop with `if`")
-    return truth
+def rolled_or_not(
+    t: Tracer, stream: Stream, roll: Callable[[], None], unroll: Callable[[int], None], short: bool
+) -> None:
+    """Go over a stream in a loop, unless the code needs its index at build time, as an axis, say."""
+    count = stream.length.value if isinstance(stream.length, Const) else None
+    if count is None or not (stream.unrolled or short or count < 2):
+        before = dict(t.state)
+        try:
+            return roll()
+        except CompileError:
+            if count is None or count > _MAX_COPIES:
+                raise
+            t.state = before
+    copies, t.copies = t.copies, t.copies * max(count, 1)
+    try:
+        return unroll(count)
+    finally:
+        t.copies = copies
+
+
+def collected(t: Tracer, value: Val, cls: type = list) -> Tuple | List | Rows:
+    """The items of an iterable, as the contents of a new list or tuple."""
+    source = start(t, value)
+    with heap.under_construction(t, List(())) as ref:
+
+        def append(item: Val) -> Value:
+            calls.call(t, Static(list.append), [ref, item])
+            return TRUE
+
+        if isinstance(source, Generator):
+            generators.drain(t, source, append, may_stop=False)
+        else:
+            fixed = isinstance(source.length, Const) and source.length.value <= _MAX_COPIES and cls is tuple
+            rolled_or_not(
+                t,
+                source,
+                lambda: _fill(t, ref, source),
+                lambda n: _list(t, ref, source, n),
+                fixed or is_short(t, source),
+            )
+    held = heap.taken(t, ref)
+    assert isinstance(held, List | Rows)
+    return held if cls is list else Tuple(held.items) if isinstance(held, List) else replace(held, cls=tuple)
+
+
+def _list(t: Tracer, ref: Ref, stream: Stream, count: int) -> None:
+    items = tuple(stream.item(integer(index)) for index in range(count))
+    require_same_lengths(t, stream)
+    heap.update(t, ref, DEAD, List(items))
+
+
+def _fill(t: Tracer, ref: Ref, stream: Stream) -> None:
+    def step(index: Value) -> None:
+        item, rows = stream.item(index), heap.contents(t, ref)
+        assert isinstance(rows, Rows)
+        rows = columns.fitted(t.b, rows, item)
+        columns.write(t.b, rows, index, item)
+        heap.update(t, ref, DEAD, rows)
+        require_same_lengths(t, stream)
+
+    heap.update(t, ref, DEAD, columns.unfilled(stream.length))
+    loop(t, "for", stream.length, step, (), lambda cell: True)

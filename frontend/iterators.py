@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import sys
+from dataclasses import replace
 
-from adcc.frontend import iteration, operators
-from adcc.frontend.constants import python_int
+from adcc.frontend import calls, heap, iteration, operators
+from adcc.frontend.constants import lift, python_int
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import NONE, List, Range, Slice, Stream, Tuple, Val
-from adcc.ir.nodes import ONE, ZERO
+from adcc.frontend.values import NONE, Generator, Mutable, Range, Slice, Static, Stream, Tuple, Val
+from adcc.ir.nodes import ONE, ZERO, Value, integer
 from adcc.ir.ops import Status, failure
+from adcc.ir.source import CompileError
 
 _ZERO_STEP = failure(Status.RAISED, "ValueError", "range() arg 3 must not be zero")
 _UNEQUAL = failure(Status.BAD_SHAPE, "ValueError", "zip() arguments have different lengths, {} and {}")
@@ -37,52 +41,95 @@ def len_(t: Tracer, sequence: Val, /) -> Val:
     return python_int(iteration.length(t, sequence))
 
 
-@implements(enumerate)
+@implements(iter)
 @Primitive
-def enumerate_(t: Tracer, iterable: Val, start: Val = _FIRST) -> Val:
-    source, first = iteration.consume(t, iterable), t.integer(start)
-    return Stream(
-        source.length,
-        lambda index: Tuple((python_int(t.b.op("add", first, index)), source.item(index))),
-        source.depth,
-        source.unrolled,
-    )
+def iter_(t: Tracer, iterable: Val, /) -> Val:
+    return iteration.start(t, iterable)
 
 
 @implements(zip)
 @Primitive
 def zip_(t: Tracer, *iterables: Val, strict: Val = NONE) -> Val:
-    b, sources = t.b, [iteration.consume(t, iterable) for iterable in iterables]
-    lengths = [source.length for source in sources] or [ZERO]
+    sources = [iteration.start(t, iterable) for iterable in iterables]
+    streams = [source for source in sources if isinstance(source, Stream)]
+    if len(streams) == len(sources):
+        return _zipped(t, streams, operators.truth(t, strict))
+    return _zipped_with_generators(t, sources, strict)
+
+
+def _zipped(t: Tracer, sources: list[Stream], strict: Value) -> Stream:
+    b, lengths = t.b, [source.length for source in sources] or [ZERO]
     for other in lengths[1:]:
-        t.check(
-            b.op("or", b.op("not", operators.truth(t, strict)), b.op("eq", lengths[0], other)),
-            _UNEQUAL,
-            lengths[0],
-            other,
-        )
+        t.check(b.op("or", b.op("not", strict), b.op("eq", lengths[0], other)), _UNEQUAL, lengths[0], other)
     return Stream(
         functools.reduce(functools.partial(b.op, "min"), lengths),
         lambda index: Tuple(tuple(source.item(index) for source in sources)),
-        b.region.depth,
         any(source.unrolled for source in sources),
+        tuple(watched for source in sources for watched in source.watched),
+        b.region.depth,
     )
+
+
+def _zipped_with_generators(t: Tracer, sources: list[Stream | Generator], strict: Val) -> Val:
+    """One generator leads, and the streams are read beside it."""
+    (position, leader), *others = ((at, source) for at, source in enumerate(sources) if isinstance(source, Generator))
+    if others:
+        raise CompileError("zip() can take only one generator", hint="make lists of the others with list()")
+    streams = [source for source in sources if isinstance(source, Stream)]
+    beside = _zipped(t, streams, operators.truth(t, strict))
+
+    @Primitive
+    def row(t: Tracer, index: Val, item: Val) -> Val:
+        items = [stream.item(t.integer(index)) for stream in streams]
+        return Tuple((*items[:position], item, *items[position:]))
+
+    count = python_int(beside.length if streams else integer(sys.maxsize))
+    arguments = [leader, lift(t, position == 0), count, Static(row), strict if streams else NONE]
+    return calls.call(t, Static(zip.__next__), arguments)
+
+
+@implements(enumerate)
+@Primitive
+def enumerate_(t: Tracer, iterable: Val, start: Val = _FIRST) -> Val:
+    source, first = iteration.start(t, iterable), t.integer(start)
+    if isinstance(source, Generator):
+        return calls.call(t, Static(enumerate.__next__), [source, python_int(first)])
+    return replace(source, item=lambda index: Tuple((python_int(t.b.op("add", first, index)), source.item(index))))
 
 
 @implements(reversed)
 @Primitive
 def reversed_(t: Tracer, sequence: Val, /) -> Val:
     last, source = t.b.op("sub", iteration.length(t, sequence), ONE), iteration.consume(t, sequence)
-    return Stream(source.length, lambda index: source.item(t.b.op("sub", last, index)), source.depth, source.unrolled)
+    return replace(source, item=lambda index: source.item(t.b.op("sub", last, index)))
 
 
 @implements(tuple)
 @Primitive
 def tuple_(t: Tracer, iterable: Val = _EMPTY, /) -> Val:
-    return Tuple(tuple(iteration.unpacked(t, iterable)))
+    return iteration.collected(t, iterable, tuple)
 
 
 @implements(list)
 @Primitive
 def list_(t: Tracer, iterable: Val = _EMPTY, /) -> Val:
-    return List(tuple(iteration.unpacked(t, iterable)))
+    items = iteration.collected(t, iterable)
+    assert isinstance(items, Mutable)
+    return heap.new(t, items, will_change=iterable is _EMPTY)
+
+
+@Primitive
+def has_length(t: Tracer, iterator: Val) -> Val:
+    """Whether an iterator knows its length when it starts."""
+    return lift(t, isinstance(iterator, Stream))
+
+
+@Primitive
+def rest_and_head(t: Tracer, iterator: Val, when_empty: Val) -> Val:
+    """Of such an iterator. `when_empty` is called if it has no item, and must raise."""
+    source = iteration.consume(t, iterator)
+    branch(t, t.b.op("eq", source.length, ZERO), lambda: calls.call(t, when_empty, []))
+    count = t.b.op("extent", t.b.op("sub", source.length, ONE))
+    return Tuple(
+        (replace(source, length=count, item=lambda at: source.item(t.b.op("add", at, ONE))), source.item(ZERO))
+    )

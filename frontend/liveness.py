@@ -72,3 +72,13 @@ def breaks(statements: Sequence[ast.stmt]) -> bool:
 
 def leaves_early(loop: Loop) -> bool:
     return breaks(loop.body) or any(isinstance(n, ast.Return) for node in loop.body for n in own_nodes(node))
+
+
+def yields(loop: Loop) -> bool:
+    return any(isinstance(inner, ast.Yield) for node in loop.body for inner in own_nodes(node))
+
+
+def grows_list(loop: Loop) -> bool:
+    """A guess."""
+    names = {inner.attr for node in loop.body for inner in own_nodes(node) if isinstance(inner, ast.Attribute)}
+    return yields(loop) or not names.isdisjoint(("append", "extend", "insert"))

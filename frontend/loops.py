@@ -5,52 +5,64 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 
-from adcc.frontend import expressions, iteration, statements
-from adcc.frontend.liveness import breaks, leaves_early, live_in_loops
+from adcc.frontend import expressions, generators, iteration, statements
+from adcc.frontend.liveness import breaks, grows_list, leaves_early, live_in_loops, yields
 from adcc.frontend.merging import branch, loop
 from adcc.frontend.scopes import Loop, bound_names
 from adcc.frontend.tracer import Cell, Tracer
-from adcc.frontend.values import Number, Stream, Val
-from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Value, integer
-from adcc.ir.source import CompileError
-
-_MAX_UNROLLED = 64
+from adcc.frontend.values import Generator, Number, Stream, Val
+from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value, integer
 
 
 def run_for(t: Tracer, node: ast.For) -> None:
     with t.at(node.iter):
-        stream = iteration.consume(t, expressions.evaluate(t, node.iter))
+        source = iteration.start(t, expressions.evaluate(t, node.iter))
     statements.set_flag(t, node, FALSE)
-    count = stream.length.value if isinstance(stream.length, Const) else None
-    if count is not None and (stream.unrolled or count < 2):
-        _unroll(t, node, stream, count)
+    if isinstance(source, Generator):
+        _drain(t, node, source)
     else:
-        before = dict(t.state)
-        try:
-            _roll(t, node, stream)
-        except CompileError:
-            if count is None or count > _MAX_UNROLLED:
-                raise
-            t.state = before  # the body may need its index at build time, as an axis, say
-            _unroll(t, node, stream, count)
+        # While a short loop that fills a list is unrolled, the list has a fixed length and may mix types.
+        short = iteration.is_short(t, source) and grows_list(node)
+        iteration.rolled_or_not(t, source, lambda: _roll(t, node, source), lambda n: _unroll(t, node, source, n), short)
     _finish(t, node)
+
+
+def _drain(t: Tracer, node: ast.For, source: Generator) -> None:
+    before = {cell: t.state.get(cell) for cell in _dead_cells(t, node)}
+
+    def take(item: Val) -> Value:
+        _iterate(t, node, lambda: item)
+        for cell, value in before.items():  # or the generator's loops would carry them
+            t.state.update({cell: value}) if value else t.state.pop(cell, None)
+        return _goes_on(t, node)
+
+    generators.drain(t, source, take, may_stop=_leaves_early(t, node))
+
+
+def _leaves_early(t: Tracer, node: Loop) -> bool:
+    return leaves_early(node) or bool(t.frame.consumer and t.frame.consumer.may_stop and yields(node))
 
 
 def _roll(t: Tracer, node: ast.For, stream: Stream) -> None:
     b = t.b
-    if not leaves_early(node):
-        return _loop(t, node, "for", stream.length, lambda index: _iterate(t, node, lambda: stream.item(index)))
+    if not _leaves_early(t, node):
+        return _loop(t, node, "for", stream.length, lambda index: _take(t, node, stream, index))
 
     def step(index: Value) -> Value:
-        _iterate(t, node, lambda: stream.item(index))
+        _take(t, node, stream, index)
         return b.op("and", _goes_on(t, node), b.op("lt", b.op("add", index, ONE), stream.length))
 
     _loop(t, node, "while", b.op("lt", ZERO, stream.length), step)
 
 
+def _take(t: Tracer, node: ast.For, stream: Stream, index: Value) -> None:
+    _iterate(t, node, lambda: stream.item(index))
+    iteration.require_same_lengths(t, stream, _goes_on(t, node))
+
+
 def _unroll(t: Tracer, node: ast.For, stream: Stream, count: int) -> None:
     def step(index: Value) -> None:
-        branch(t, _goes_on(t, node), lambda: _iterate(t, node, lambda: stream.item(index)))
+        branch(t, _goes_on(t, node), lambda: _take(t, node, stream, index))
 
     for index in range(count):
         step(integer(index))
@@ -68,17 +80,22 @@ def run_while(t: Tracer, node: ast.While) -> None:
     first = t.number(test()).ir
     if first is not FALSE:
         _loop(t, node, "while", first, step)
-    if isinstance(node.test, ast.Constant) and first is TRUE and not breaks(node.body) and leaves_early(node):
+    if isinstance(node.test, ast.Constant) and first is TRUE and not breaks(node.body) and _leaves_early(t, node):
         statements.set_flag(t, statements.RETURNED, TRUE)
     _finish(t, node)
 
 
 def _loop(t: Tracer, node: Loop, kind: str, control: Value, step: Callable[[Value], Value | None]) -> None:
-    frame, scope = t.frame, t.frame.scope
+    dead = set(_dead_cells(t, node))
+    assigned = [Cell(t.frame, name) for name in dict.fromkeys(bound_names(node))]
+    loop(t, kind, control, step, assigned, lambda cell: cell not in dead)
+
+
+def _dead_cells(t: Tracer, node: Loop) -> list[Cell]:
+    """The variables that are not read after an iteration."""
+    scope = t.frame.scope
     assert scope is not None
-    dead = scope.locals - live_in_loops(scope)[node]
-    assigned = [Cell(frame, name) for name in dict.fromkeys(bound_names(node))]
-    loop(t, kind, control, step, assigned, lambda cell: cell.frame is not frame or cell.key not in dead)
+    return [Cell(t.frame, name) for name in sorted(scope.locals - live_in_loops(scope)[node])]
 
 
 def _iterate(t: Tracer, node: Loop, item: Callable[[], Val] | None = None) -> None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 
 from adcc.frontend.forms import filled, fillings, form_of, hole, join
-from adcc.frontend.scopes import Frame, next_frame_serial
+from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
-from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Stream, Val, parts
+from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
 from adcc.ir.nodes import FALSE, ONE, ZERO, Value
+from adcc.ir.source import CompileError
 
+_MAX_ROUNDS = 24
 Path = Callable[[], Val | None]
 
 
@@ -66,7 +68,7 @@ def loop(
     forms: State = {
         cell: Number(hole(first.type), first.weak) for cell in assigned if isinstance(first := before.get(cell), Number)
     }
-    while True:
+    for _ in range(_MAX_ROUNDS):
         op = b.start(kind, [control, *_fillings(t, forms, before)])
         index, *currents = op.body.params
         with b.inside(op.body):
@@ -78,14 +80,19 @@ def loop(
         after, wider = t.state, dict(forms)
         for cell, new in after.items():
             if cell.frame.serial < newest and is_live(cell) and (cell in forms or new is not before.get(cell)):
-                wider[cell] = join(forms.get(cell) or _form(t, before.get(cell, UNBOUND)), _form(t, new))
+                wider[cell] = join(
+                    forms.get(cell) or _form(t, before.get(cell, UNBOUND)), _form(t, _outliving(new, newest))
+                )
         conflicts = [cell for cell, form in wider.items() if isinstance(form, Conflict) and cell in before]
+        conflicts = [cell for cell in conflicts if not getattr(wider[cell], "sites", None)]
         if may_peel and any(not isinstance(before[cell], Conflict) for cell in conflicts):
             t.state = before
             return _peel(t, kind, control, iteration, assigned, is_live, conflicts)
         if all(form == (forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()):
             break
         forms = wider
+    else:
+        raise CompileError("a value is nested more deeply in each iteration", hint="collect the items in a list")
     with b.inside(op.body):
         op.body.yields = _fillings(t, forms, after) + ([again] if again and kind == "while" else [])
     t.state = before | _filled(t, forms, b.finish(op))
@@ -111,10 +118,15 @@ def _peel(
     branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
 
 
-def forget(t: Tracer, frame: Frame, result: Val) -> None:
-    """Drop the variables of a frame that has ended, unless its result may still read them."""
-    if not any(isinstance(part, Closure | Stream) for part in parts(result)):
-        t.state = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
+def _outliving(value: Val, newest: int) -> Val:
+    """A value after the iteration that made it, whose frames and cells are gone."""
+    for part in parts(value):
+        if isinstance(part, Ref) and part.home.serial >= newest:
+            return Conflict(describe(part), "one from another iteration", part.sites)
+        if isinstance(part, Closure) and part.parent.parent and part.parent.serial >= newest:
+            hint = "keep the state that it changes with `nonlocal` in an object"
+            return Conflict("a function", "one from another iteration", hint=hint)
+    return value
 
 
 def _form(t: Tracer, value: Val) -> Val:

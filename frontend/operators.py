@@ -3,37 +3,43 @@
 from __future__ import annotations
 
 import ast
+import enum
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, iteration, ufuncs
-from adcc.frontend.constants import lift, python_int
+from adcc.frontend import arrays, calls, choices, heap, iteration, objects, ufuncs
+from adcc.frontend.constants import lift, original, python_int
 from adcc.frontend.registry import PYTHON_OPERATORS
+from adcc.frontend.sites import Frozen
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
     Array,
-    Composite,
+    Boxed,
+    Closure,
     List,
     Maybe,
+    Mutable,
     Number,
     Range,
+    Ref,
     Static,
     Text,
     Tuple,
     Val,
     describe,
     is_static,
+    parts,
     python_type,
     static_value,
 )
-from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value, const
+from adcc.ir.nodes import ONE, TRUE, ZERO, Value, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
-from adcc.ir.types import BOOL, I64
+from adcc.ir.types import BOOL, I64, INTEGERS
 
 _OPERATORS: dict[type, tuple[np.ufunc, Callable[..., Any]]] = {
     ast.Add: (np.add, operator.add),
@@ -59,20 +65,67 @@ _OPERATORS: dict[type, tuple[np.ufunc, Callable[..., Any]]] = {
     ast.Gt: (np.greater, operator.gt),
     ast.GtE: (np.greater_equal, operator.ge),
 }
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _AMBIGUOUS = failure(Status.BAD_SHAPE, "ValueError", "the truth value of an array with {} elements is ambiguous")
 
 
 def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
     ufunc, python = _OPERATORS[type(op)]
+    if not all(isinstance(operand, Number | Array) for operand in operands):
+        if choices.is_open(*operands):
+            return choices.distribute(t, operands, lambda *given: apply(t, op, *given))
+        if overloaded := _overloaded(t, op, python.__name__.rstrip("_"), operands):
+            return overloaded
+        if not all(map(is_static, operands)):
+            operands = tuple(t.number(v) if issubclass(python_type(v), enum.IntEnum) else v for v in operands)
     if ufunc is np.matmul:
         return calls.call(t, Static(ufunc), operands)
     if all(isinstance(operand, Number) and operand.weak for operand in operands):
         return _on_python_scalars(t, op, ufunc, [t.number(operand) for operand in operands])
     if any(isinstance(operand, Static | Text) for operand in operands):
         return _on_objects(t, python, operands)
-    if all(isinstance(operand, Number) for operand in operands) or any(isinstance(v, Array) for v in operands):
+    if any(isinstance(v, Array) or (isinstance(v, Number) and not v.weak) for v in operands):
         return ufuncs.apply(t, ufunc, operands)
-    return _on_sequences(t, op, *operands)
+    raise CompileError(
+        f"this operator does not work on {' and '.join(map(describe, operands))}",
+        hint="convert sequences with np.array(), or give the class the special method",
+    )
+
+
+def _overloaded(t: Tracer, op: ast.AST, name: str, operands: tuple[Val, ...]) -> Val | None:
+    """By the special methods of the operands' classes, in Python's order."""
+    left, *others = operands
+    attempts = [(left, f"__{name}__", others)]
+    for right in others:
+        reflected = right, f"__{_MIRRORED.get(name, f'r{name}')}__", [left]
+        kinds = python_type(left), python_type(right)
+        overrides = getattr(kinds[0], reflected[1], None) is not getattr(kinds[1], reflected[1], None)
+        if not _takes_over(left, kinds[1]):
+            attempts.insert(0 if issubclass(kinds[1], kinds[0]) and overrides else 1, reflected)
+    for owner, method_name, arguments in attempts:
+        if (method := objects.special(t, owner, method_name)) and (result := _attempt(t, method, arguments)):
+            return result
+    if isinstance(op, ast.Eq | ast.NotEq) and any(isinstance(v, Mutable | Tuple | Closure) for v in operands):
+        if isinstance(op, ast.NotEq):
+            equal = _overloaded(t, ast.Eq(), "eq", operands)
+            return equal and Number(t.b.op("not", truth(t, equal)), weak=True)
+        if not any(_takes_over(one, python_type(other)) for one, other in (operands, operands[::-1])):
+            return Number(_identical(t, *operands), weak=True)
+    return None
+
+
+def _takes_over(left: Val, cls: type) -> bool:
+    """Whether NumPy would make an array of an operand of this class, rather than leave the operator to it."""
+    if getattr(cls, "__array_ufunc__", True) is None:
+        return False
+    sequence = hasattr(cls, "__len__") and hasattr(cls, "__getitem__")
+    repeats = isinstance(left, Number) and left.type in INTEGERS and cls in (list, tuple)
+    return isinstance(left, Array) or (isinstance(left, Number) and not left.weak and sequence and not repeats)
+
+
+def _attempt(t: Tracer, method: Val, arguments: list[Val]) -> Val | None:
+    result = calls.call(t, method, arguments)
+    return None if result == Static(NotImplemented) else result
 
 
 def _on_python_scalars(t: Tracer, op: ast.AST, ufunc: np.ufunc, operands: list[Number]) -> Val:
@@ -93,42 +146,28 @@ def _on_objects(t: Tracer, python: Callable[..., Any], operands: tuple[Val, ...]
             return lift(t, python(*map(static_value, operands)))
         except (TypeError, ValueError, ArithmeticError):
             pass
-    elif python in (operator.eq, operator.ne) and NONE in operands and not any(isinstance(v, Array) for v in operands):
+    elif python in (operator.eq, operator.ne) and not any(isinstance(v, Array | Text) for v in operands):
         return Number(const(BOOL, python is operator.ne), weak=True)
     t.wrong_type(next(operand for operand in operands if isinstance(operand, Static | Text)), "a number or an array")
 
 
-def _on_sequences(t: Tracer, op: ast.AST, a: Val, other: Val = NONE) -> Val:
-    if isinstance(a, Tuple | List) and isinstance(other, Composite) and type(a) is type(other):
-        if isinstance(op, ast.Add):
-            return type(a)(a.items + other.items)
-        if isinstance(op, ast.Eq | ast.NotEq):
-            pairs = zip(a.items, other.items, strict=False)
-            equal = t.b.all(_equal(t, *pair) for pair in pairs) if len(a.items) == len(other.items) else FALSE
-            return Number(equal if isinstance(op, ast.Eq) else t.b.op("not", equal), weak=True)
-    for sequence, times in ((a, other), (other, a)):
-        if isinstance(op, ast.Mult) and isinstance(sequence, Tuple | List) and isinstance(times, Number):
-            count = static_value(python_int(t.integer(times)), "the number of repetitions")
-            return type(sequence)(sequence.items * count)
-    raise CompileError(
-        f"this operator does not work on {describe(a)}" + (f" and {describe(other)}" if other != NONE else ""),
-        hint="convert sequences with np.array()",
-    )
-
-
 def in_place(t: Tracer, op: ast.operator, target: Val, operand: Val) -> Val:
-    if isinstance(target, List):
-        raise CompileError("lists cannot be changed", hint="use a tuple or an array")
+    ufunc, python = _OPERATORS[type(op)]
     if isinstance(target, Array):
-        return calls.call(t, Static(_OPERATORS[type(op)][0]), [target, operand], {"out": target})
-    return apply(t, op, target, operand)
+        return calls.call(t, Static(ufunc), [target, operand], {"out": target})
+    if choices.is_open(target):
+        return choices.distribute(t, [target], lambda option: in_place(t, op, option, operand))
+    method = objects.special(t, target, f"__i{python.__name__.rstrip('_')}__")
+    return (method and _attempt(t, method, [operand])) or apply(t, op, target, operand)
 
 
 def compare(t: Tracer, op: ast.cmpop, left: Val, right: Val) -> Val:
     if isinstance(op, ast.Is | ast.IsNot):
         holds = _identical(t, left, right)
     elif isinstance(op, ast.In | ast.NotIn):
-        holds = _contains(t, t.present(right), t.present(left))
+        holds = _contains(t, t.present(right), left)
+    elif isinstance(op, ast.Eq | ast.NotEq) and not any(isinstance(p, Array) for v in (left, right) for p in parts(v)):
+        return choices.distribute(t, [left, right], lambda *given: apply(t, op, *given), none=True)
     else:
         return apply(t, op, t.present(left), t.present(right))
     return Number(holds if isinstance(op, ast.Is | ast.In) else t.b.op("not", holds), weak=True)
@@ -142,34 +181,66 @@ def _identical(t: Tracer, a: Val, b: Val) -> Value:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Maybe) and other == NONE:
             return t.b.op("not", one.flag)
-        if isinstance(one, Static) and not isinstance(other, Maybe):
-            return const(BOOL, one == other)
-        if python_type(one) is bool and not isinstance(other, Maybe):
-            return _equal(t, one, other) if python_type(other) is bool else FALSE
-    raise CompileError("`is` works only with None, True, False and functions", hint="compare values with ==")
+    if any(isinstance(side, Maybe) or choices.is_open(side) for side in (a, b)):
+        return t.number(choices.distribute(t, [a, b], lambda *given: Number(_identical(t, *given)), none=True)).ir
+    if isinstance(a, Static) or isinstance(b, Static) or python_type(a) is not python_type(b):
+        return const(BOOL, a == b)
+    if python_type(a) is bool:
+        return _equal(t, a, b)
+    if isinstance(a, Mutable) and isinstance(b, Mutable):
+        return _same_object(t, a, b)
+    raise CompileError(f"`is` does not work on {describe(a)}", hint="compare values with ==")
+
+
+def _same_object(t: Tracer, a: Mutable, b: Mutable) -> Value:
+    known = all(original(side) or not any(isinstance(site, Frozen) for site in side.sites) for side in (a, b))
+    if known and (original(a) or original(b)):
+        return const(BOOL, original(a) == original(b))
+    for side in (a, b):
+        heap.require_changeable(side)  # which gives it an identity
+    if isinstance(a, Boxed) and isinstance(b, Boxed):
+        if not (a.slots and b.slots):
+            raise CompileError("`is` does not work on these objects", hint="compare their indices in the list")
+        places = t.b.op("eq", t.b.address(a.slots[0]), t.b.address(b.slots[0]))
+        return t.b.op("and", places, t.b.op("eq", a.start, b.start))
+    return const(BOOL, isinstance(a, Ref) and a == b)
 
 
 def _contains(t: Tracer, container: Val, item: Val) -> Value:
-    if isinstance(container, Static):
+    if choices.is_open(container, item):
+        return t.number(choices.distribute(t, [container, item], lambda *given: Number(_contains(t, *given)))).ir
+    if method := objects.special(t, container, "__contains__"):
+        return truth(t, calls.call(t, method, [item]))
+    if isinstance(container, Static) and is_static(item):
         return truth(t, _on_objects(t, operator.contains, (container, item)))
-    if isinstance(container, Tuple | List):
-        return t.b.any(_equal(t, item, candidate) for candidate in container.items)
+    if isinstance(container, Static) and isinstance(container.value, frozenset):
+        container = lift(t, tuple(sorted(container.value, key=repr)))
+    if isinstance(held := heap.contents(t, container), Tuple | List) and not any(
+        isinstance(v, Mutable) for v in parts(item)
+    ):
+        return t.b.any(_equal(t, item, candidate) for candidate in held.items)
     if isinstance(container, Range):
         return truth(t, calls.call(t, Static(range.__contains__), [container, item]))
-    return truth(t, calls.call(t, Static(np.any), [compare(t, ast.Eq(), container, item)]))
+    if isinstance(container, Array):
+        return truth(t, calls.call(t, Static(np.any), [compare(t, ast.Eq(), container, item)]))
+    return truth(t, calls.call(t, Static(operator.countOf), [container, item]))
 
 
 def truth(t: Tracer, value: Val) -> Value:
     b = t.b
-    if isinstance(value, Maybe) and not isinstance(value.value, Array):
+    if isinstance(value, Maybe) and isinstance(value.value, Number):
         return b.op("and", value.flag, truth(t, value.value))
+    if isinstance(value, Maybe) or choices.is_open(value):
+        return t.number(choices.distribute(t, [value], lambda option: Number(truth(t, option)), none=True)).ir
     if isinstance(value, Array):
         t.check(b.op("eq", b.product(value.shape), ONE), _AMBIGUOUS, b.product(value.shape))
         value = arrays.element(t, value, [ZERO] * len(value.shape))
     if isinstance(value, Number):
         return value.ir if value.type is BOOL else b.op("ne", value.ir, const(value.type, 0))
-    if isinstance(value, Tuple | List | Range):
+    if method := objects.special(t, value, "__bool__") or objects.special(t, value, "__len__"):
+        return truth(t, calls.call(t, method, []))
+    if issubclass(python_type(value), tuple | list | dict | range):
         return b.op("lt", ZERO, iteration.length(t, value))
-    if isinstance(value, Maybe | Text):
-        t.wrong_type(value, "a condition", "compare it with `is None` or ==")
+    if isinstance(value, Text):
+        t.wrong_type(value, "a condition", "compare the numbers instead")
     return const(BOOL, bool(value.value)) if isinstance(value, Static) else TRUE

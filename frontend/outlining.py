@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from adcc.frontend import calls
+from adcc.frontend import calls, columns
 from adcc.frontend.forms import filled, fillings, form_of, hole_types, join
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
-from adcc.frontend.values import DEAD, Closure, Conflict, Stream, Tuple, Val, parts
+from adcc.frontend.values import DEAD, Closure, Conflict, Generator, List, Ref, Stream, Tuple, Val, parts, with_parts
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, Const, Function, Region, Value, integer, is_float
 from adcc.ir.ops import Status, failure
@@ -21,6 +21,7 @@ from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64
 
 _LARGE, _INLINING_BUDGET, _MAX_VARIANTS = 800, 10_000, 100  # the first two count IR values
+_MAX_LIST_LENGTHS, _MAX_ROUNDS = 12, 24
 _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
 _names = itertools.count()
 
@@ -31,11 +32,17 @@ class Outlined:
     result: Val = DEAD  # its form, as far as it is known yet
 
 
-def is_due(t: Tracer, closure: Closure) -> bool:
+def is_due(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> bool:
     if closure.parent.in_prelude:
         return False
     sizes = t.program.inlined[closure.scope]
-    return closure.scope in t.inlining or (sum(sizes) > _INLINING_BUDGET and sizes[-1] > _LARGE)
+    if closure.scope in t.inlining:
+        return True
+    if sum(sizes) <= _INLINING_BUDGET or sizes[-1] <= _LARGE or closure.scope.captured or closure.scope.shared:
+        return False
+    inputs = [closure, *variables.values()]
+    given = Tuple((*inputs, *_captured(t, inputs[:]).values()))
+    return not any(isinstance(part, Ref | Stream | Generator) for part in parts(given))
 
 
 def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
@@ -45,26 +52,34 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
         return isinstance(ir, Const) and (ir.type is BOOL if recursive else not is_float(ir))
 
     captured = _captured(t, [closure, *variables.values()])
-    inputs = Tuple((*variables.values(), *captured.values()))
-    if any(isinstance(part, Stream) for part in parts(inputs)):
+    inputs: Val = Tuple((closure, *variables.values(), *captured.values()))
+    if any(isinstance(part, Stream | Generator) for part in parts(inputs)):
         raise CompileError("an iterator cannot be passed to this function", hint="pass what it iterates over")
+    columns.require_in_memory(inputs)
+    variants = sum(known[0] is closure.scope for known in t.program.outlined)
+    if recursive and variants >= _MAX_LIST_LENGTHS:
+        inputs = _with_long_lists(b, inputs)
     form = form_of(inputs, keep)
-    around = closure.parent if closure.parent.scope else closure.parent.function
-    key = closure.scope, around, tuple(variables), tuple(captured), form
+    key = closure.scope, tuple(variables), tuple(captured), form
 
     def body(inner: Tracer, given: Val) -> Val:
         assert isinstance(given, Tuple)
-        inner.state = dict(zip(captured, given.items[len(variables) :], strict=True))
+        function, *others = given.items
+        assert isinstance(function, Closure)
+        inner.state = dict(zip(captured, others[len(variables) :], strict=True))
         before = dict(inner.state)
-        result = calls.inline(inner, closure.scope, closure.parent, dict(zip(variables, given.items, strict=False)))
+        result = calls.inline(inner, function, dict(zip(variables, others, strict=False)))
         if any(inner.state.get(cell) != value for cell, value in before.items()):
             raise CompileError("a recursive function cannot assign nonlocal variables", hint="return the new value")
-        if any(isinstance(part, Closure | Stream) for part in parts(result)):
+        if any(
+            isinstance(p, Stream | Generator) or (isinstance(p, Closure) and p.parent.parent) for p in parts(result)
+        ):
             raise CompileError("a recursive function cannot return a function", hint="return numbers and arrays")
+        columns.require_in_memory(result)
         return result
 
     if key not in t.program.outlined:
-        if sum(known[0] is closure.scope for known in t.program.outlined) > _MAX_VARIANTS and recursive:
+        if variants > _MAX_VARIANTS and recursive:
             raise CompileError("this recursion changes its types at every level", hint="keep ranks and lengths fixed")
         t.program.outlined[key] = Outlined(f"{closure.scope.name.strip('<>')}.{next(_names)}")
         _trace(t, t.program.outlined[key], form, body)
@@ -77,11 +92,18 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     return filled(b, callee.result, iter(results))
 
 
+def _with_long_lists(b: Builder, value: Val) -> Val:
+    """A list that grows with each level must not have its length in its type."""
+    if isinstance(value, List) and value.items:
+        return replace(columns.as_rows(b, value), sites=value.sites)
+    return with_parts(value, lambda item: _with_long_lists(b, item))
+
+
 def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val], Val]) -> None:
     """Again and again, until the form of the result covers what the recursive calls were taken to give."""
     program = t.program
     outlined, functions = dict(program.outlined), dict(program.functions)
-    while True:
+    for _ in range(_MAX_ROUNDS):
         function = Function(callee.name, Region(), t.b.span)
         depth, *parameters = map(function.body.add_param, [I64, *hole_types(form)])
         inner = Tracer(program, Builder(function.body, t.b.span), t.frame, depth)
@@ -104,13 +126,14 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
             program.functions[callee.name] = function
             return
         program.outlined, program.functions = dict(outlined), dict(functions)
+    raise CompileError("this recursion nests its result more deeply at every level", hint="return a flat list")
 
 
 def _captured(t: Tracer, values: list[Val]) -> State:
     found: State = {}
     for value in values:  # grows as it goes
         for frame in (frame for part in parts(value) if isinstance(part, Closure) for frame in part.parent.ancestry()):
-            for name in sorted(frame.scope.captured) if frame.scope else ():
+            for name in sorted(frame.scope.captured if frame.scope else frame.held):
                 if (cell := Cell(frame, name)) in t.state and cell not in found:
                     found[cell] = t.state[cell]
                     values.append(found[cell])

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, iteration, operators, statements
+from adcc.frontend import arrays, calls, heap, iteration, operators, statements
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, attribute, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Number, Static, Tuple, Val, describe, python_type, static_value
+from adcc.frontend.values import Array, Maybe, Number, Rows, Static, Tuple, Val, static_value
 from adcc.frontend.values import is_static as is_static_value
 from adcc.ir.nodes import Value
 from adcc.ir.ops import Failure, Product, Status
@@ -33,14 +33,7 @@ def _type(dtype: Val) -> Scalar:
 # Build time
 
 
-@Primitive
-def at_build_time(t: Tracer, function: Val, *arguments: Val) -> Val:
-    """Call a function in CPython."""
-    given = [static_value(argument, f"the argument of {describe(function)}()") for argument in arguments]
-    try:
-        return lift(t, static_value(function)(*given))
-    except (TypeError, ValueError, ArithmeticError, LookupError) as error:
-        raise CompileError(str(error), hint="check the arguments of this call") from None
+at_build_time = calls.at_build_time
 
 
 @Primitive
@@ -51,7 +44,7 @@ def is_static(t: Tracer, value: Val) -> Val:
 @Primitive
 def static(t: Tracer, value: Val, what: Val) -> Val:
     """`value`, which is refused unless it is known at build time."""
-    static_value(value, static_value(what))
+    static_value(value := heap.contents(t, value), static_value(what))
     return value
 
 
@@ -60,16 +53,18 @@ def refuse(t: Tracer, message: Val, hint: Val) -> None:
     raise CompileError("...".join(statements.message(message)[0]), hint=static_value(hint))
 
 
-@implements(isinstance)
 @Primitive
-def is_instance(t: Tracer, value: Val, classes: Val, /) -> Val:
-    return at_build_time.run(t, Static(issubclass), Static(python_type(value)), classes) or lift(t, False)
+def has_fixed_length(t: Tracer, sequence: Val) -> Val:
+    """Whether each item of a list or a tuple is traced for itself."""
+    return lift(t, not isinstance(heap.contents(t, sequence), Rows))
 
 
-@implements(type)
 @Primitive
-def type_of(t: Tracer, value: Val, /) -> Val:
-    return Static(python_type(value))
+def item_dtype(t: Tracer, sequence: Val) -> Val:
+    """Of the numbers in a list of run-time length, or None if it holds other things."""
+    item = getattr(heap.contents(t, sequence), "element", None)
+    item = item.value if isinstance(item, Maybe) else item
+    return Static(item.type.dtype if isinstance(item, Number) else None)
 
 
 @Primitive

@@ -10,40 +10,53 @@ import linecache
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from adcc.frontend.sugar import as_loops, desugared
 from adcc.ir.source import CompileError, Span
 
+if TYPE_CHECKING:
+    from adcc.frontend.values import Consumer
+
 Loop: TypeAlias = ast.For | ast.While
-Comprehension: TypeAlias = ast.ListComp | ast.GeneratorExp
+Comprehension: TypeAlias = ast.ListComp | ast.GeneratorExp | ast.DictComp
+SOURCE = "<source>"  # the variable that holds a comprehension's first iterable
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 _serials = itertools.count()
 
 
 class Scope:
-    """A function or a comprehension."""
+    """A function, or a comprehension as the generator function that it stands for."""
 
     def __init__(self, node: ast.FunctionDef | ast.Lambda | Comprehension) -> None:
         self.node, self.name = node, getattr(node, "name", "<lambda>")
         self.captured: set[str] = set()  # names that inner functions may read at any later time
         self.globals: set[str] = set()
-        if not isinstance(node, _FUNCTIONS):
-            self.locals = {name for generator in node.generators for name in bound_names(generator.target)}
-            self.captured = self.locals
-            return
-        self.arguments = node.args
+        self.shared = {name for inner in ast.walk(node) if isinstance(inner, ast.Nonlocal) for name in inner.names}
         ending = ast.copy_location(ast.Return(node.body if isinstance(node, ast.Lambda) else None), node)
-        self.body: list[ast.stmt] = [*(node.body if isinstance(node, ast.FunctionDef) else ()), ending]
-        self.locals = {n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg)}
-        self.locals |= {name for statement in self.body for name in bound_names(statement)}
-        for inner in [inner for statement in self.body for inner in own_nodes(statement)]:
+        if isinstance(node, _FUNCTIONS):
+            self.arguments = node.args
+            self.body = [*map(desugared, node.body if isinstance(node, ast.FunctionDef) else ()), ending]
+            self.locals = {n.arg for n in ast.iter_child_nodes(node.args) if isinstance(n, ast.arg)}
+            self.locals |= {name for statement in self.body for name in bound_names(statement)}
+        else:
+            self.body = [as_loops(node, SOURCE), ending]
+            self.locals = {SOURCE, *(name for generator in node.generators for name in bound_names(generator.target))}
+        own = [inner for statement in self.body for inner in own_nodes(statement)]
+        self.yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in own)
+        for inner in own:
             if isinstance(inner, ast.Global | ast.Nonlocal):
                 self.locals -= set(inner.names)
                 self.globals |= set(inner.names) if isinstance(inner, ast.Global) else set()
-            elif isinstance(inner, ast.Yield | ast.YieldFrom):  # refused even where tracing would not reach it
-                self.body = [ast.copy_location(ast.Expr(inner), inner), *self.body]
             elif isinstance(inner, (*_FUNCTIONS, ast.GeneratorExp)):
                 self.captured |= {name.id for name in ast.walk(inner) if isinstance(name, ast.Name)}
+
+    @functools.cached_property
+    def free(self) -> set[str]:
+        """The names that it may read from the scopes around it."""
+        nodes = [node for statement in self.body for node in own_nodes(statement)]
+        names = {node.id for node in nodes if isinstance(node, ast.Name)}
+        return names.union(*(scope_of(node).free for node in nodes if isinstance(node, _FUNCTIONS))) - self.locals
 
     @property
     def defaulted(self) -> list[str]:
@@ -60,7 +73,10 @@ scope_of = functools.cache(Scope)
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """Those of a node's tree that belong to the scope around it."""
     yield node
-    if not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+    if isinstance(node, _FUNCTIONS):
+        for child in (*node.args.defaults, *node.args.kw_defaults, *getattr(node, "decorator_list", ())):
+            yield from own_nodes(child) if child else ()
+    elif not isinstance(node, ast.ClassDef):
         for child in ast.iter_child_nodes(node):
             if not (isinstance(node, ast.comprehension) and child is node.target):
                 yield from own_nodes(child)
@@ -70,7 +86,7 @@ def bound_names(node: ast.AST) -> Iterator[str]:
     for inner in own_nodes(node):
         if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Load):
             yield inner.id
-        elif isinstance(inner, ast.FunctionDef | ast.ClassDef):
+        elif isinstance(inner, ast.FunctionDef | ast.ClassDef | ast.MatchAs | ast.MatchStar) and inner.name:
             yield inner.name
         elif isinstance(inner, ast.alias):
             yield inner.asname or inner.name.partition(".")[0]
@@ -78,18 +94,26 @@ def bound_names(node: ast.AST) -> Iterator[str]:
 
 @dataclass(eq=False)
 class Frame:
-    """One activation of a scope. Without a scope, it stands for all that lies around an imported function."""
+    """One activation of a scope. Without a parent, it stands for all that lies around an imported function."""
 
     function: FunctionType  # the outermost one, which gives the file and the globals
     scope: Scope | None = None
     parent: Frame | None = None
     caller: Span | None = None
     loops: list[Loop] = field(default_factory=list)  # those being traced
+    held: tuple[str, ...] = ()  # instead of a scope: the variables that a closure has taken along
+    enclosing: bool = False  # a closure refers to it
+    consumer: Consumer | None = None  # of what a generator yields
     serial: int = field(default_factory=_serials.__next__)
 
     @property
     def in_prelude(self) -> bool:
         return str(self.function.__globals__.get("__name__")).startswith("adcc.frontend.prelude")
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it is in the part of the prelude that has no use for None or for choices among its arguments."""
+        return self.in_prelude and not is_generic(self.function)
 
     def ancestry(self) -> Iterator[Frame]:
         yield self
@@ -99,9 +123,9 @@ class Frame:
     def owner(self, name: str) -> Frame | None:
         """The frame that holds a variable, or None if the name is frozen."""
         for frame in self.ancestry():
-            if frame.scope is None or name in frame.scope.globals:
+            if frame.scope and name in frame.scope.globals:
                 break
-            if name in frame.scope.locals:
+            if name in (frame.scope.locals if frame.scope else frame.held):
                 return frame
         return None
 
@@ -115,9 +139,29 @@ class Frame:
         except (AttributeError, ValueError):
             raise CompileError(f"the name '{name}' is not defined", hint="define or import it") from None
 
+    def mangled(self, name: str) -> str:
+        """An attribute's name, which is private to the class around it if it starts with two underscores."""
+        classes = self.function.__qualname__.rpartition("<locals>.")[2].split(".")[:-1]
+        private = classes and name.startswith("__") and not name.endswith("__")
+        return f"_{classes[-1].lstrip('_')}{name}" if private else name
+
     def span(self, node: ast.expr | ast.stmt) -> Span:
         end = node.end_col_offset if node.end_lineno == node.lineno else None
         return Span(self.function.__code__.co_filename, node.lineno, node.col_offset, end, self.caller)
+
+
+@dataclass(eq=False)
+class Home(Frame):
+    """Owns the cells of one list, dict or object."""
+
+    keys: set[str] = field(default_factory=set)
+    building: bool = False
+    vacated: bool = False
+
+
+def is_generic(function: Any) -> bool:
+    """Whether a function of the compiler is in a module that takes values of every kind as they are."""
+    return bool(function.__globals__.get("GENERIC"))
 
 
 def next_frame_serial() -> int:

@@ -8,13 +8,26 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from adcc.frontend import calls, expressions, indexing, iteration, loops, operators
+from adcc.frontend import calls, expressions, indexing, iteration, loops, objects, operators
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
 from adcc.frontend.syntax import unsupported
 from adcc.frontend.tracer import Cell, Tracer
-from adcc.frontend.values import DEAD, NONE, UNBOUND, List, Number, Raisable, Static, Text, Val, describe
+from adcc.frontend.values import (
+    DEAD,
+    NONE,
+    UNBOUND,
+    Array,
+    Mutable,
+    Number,
+    Raisable,
+    Static,
+    Text,
+    Val,
+    describe,
+    python_type,
+)
 from adcc.ir.nodes import FALSE, TRUE, Value
 from adcc.ir.ops import Failure, Status
 from adcc.ir.source import CompileError
@@ -99,11 +112,12 @@ def assign(t: Tracer, target: ast.expr, value: Val) -> None:
             bind(t, target.id, value)
         elif isinstance(target, ast.Subscript):
             container = expressions.evaluate(t, target.value)
-            indexing.set_item(t, container, expressions.evaluate(t, target.slice), t.present(value))
+            indexing.set_item(t, container, expressions.evaluate(t, target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
             _unpack(t, target.elts, t.present(value))
         else:
-            raise CompileError("attributes cannot be assigned", hint="keep the value in a variable or an array")
+            assert isinstance(target, ast.Attribute)
+            objects.set_attribute(t, expressions.evaluate(t, target.value), t.frame.mangled(target.attr), value)
 
 
 def bind(t: Tracer, name: str, value: Val) -> None:
@@ -118,12 +132,10 @@ def bind(t: Tracer, name: str, value: Val) -> None:
 
 def _unpack(t: Tracer, targets: list[ast.expr], value: Val) -> None:
     star = next((position for position, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
-    items = iteration.unpacked(t, value, len(targets) if star is None else None)
-    if star is not None:
-        end = len(items) - (len(targets) - star - 1)
-        if end < star:
-            raise CompileError("not enough values to unpack", hint=f"this needs at least {len(targets) - 1}")
-        items[star:end] = [List(tuple(items[star:end]))]
+    if star is None:
+        items = iteration.unpacked(t, value, len(targets))
+    else:
+        items = iteration.unpacked_around(t, value, star, len(targets) - star - 1)
     for target, item in zip(targets, items, strict=True):
         assign(t, target.value if isinstance(target, ast.Starred) else target, item)
 
@@ -140,20 +152,44 @@ def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
         return operators.in_place(t, node.op, old, expressions.evaluate(t, node.value))
 
     target = node.target
+    if isinstance(target, ast.Attribute):
+        owner, name = expressions.evaluate(t, target.value), t.frame.mangled(target.attr)
+        with t.at(target):
+            old = t.present(objects.attribute(t, owner, name))
+        new = updated(old)
+        if not (new is old and isinstance(old, Array | Mutable) and objects.is_plain_field(owner, name)):
+            objects.set_attribute(t, owner, name, new)
+        return None
     if not isinstance(target, ast.Subscript):
         return assign(t, target, updated(expressions.evaluate(t, target)))
     container, index = expressions.evaluate(t, target.value), expressions.evaluate(t, target.slice)
     with t.at(target):
-        old = indexing.get_item(t, container, index)
-    indexing.set_item(t, container, index, updated(old))
+        old = t.present(indexing.get_item(t, container, index))
+    new = updated(old)
+    if not (new is old and isinstance(old, Array | Mutable) and python_type(container) in (list, dict)):
+        indexing.set_item(t, container, index, new)
+    return None
 
 
 def _delete(t: Tracer, node: ast.Delete) -> None:
     for target in node.targets:
-        if not isinstance(target, ast.Name):
-            raise CompileError("only variables can be deleted", hint="build a new value without the item")
-        expressions.optional(t, target)
-        bind(t, target.id, UNBOUND)
+        if isinstance(target, ast.Name):
+            expressions.optional(t, target)
+            bind(t, target.id, UNBOUND)
+            continue
+        owner = expressions.evaluate(t, target.value) if isinstance(target, ast.Subscript) else NONE
+        if not (isinstance(target, ast.Subscript) and (method := objects.special(t, owner, "__delitem__"))):
+            raise CompileError("only variables and the items of lists and dicts can be deleted", hint="assign None")
+        calls.call(t, method, [expressions.evaluate(t, target.slice)])
+
+
+def _expression(t: Tracer, node: ast.Expr) -> None:
+    if not isinstance(node.value, ast.Yield):
+        return expressions.discard(t, node.value)
+    assert t.frame.consumer is not None
+    goes_on = t.frame.consumer.take(expressions.optional(t, node.value.value) if node.value.value else NONE)
+    branch(t, t.b.op("not", goes_on), lambda: _return(t, ast.Return(None)))
+    return None
 
 
 def _assert(t: Tracer, node: ast.Assert) -> None:
@@ -219,7 +255,7 @@ _STATEMENTS: dict[type, Callable[[Tracer, Any], object]] = {
     ast.Assign: _assign,
     ast.AnnAssign: _assign,
     ast.AugAssign: _augmented_assign,
-    ast.Expr: lambda t, node: expressions.discard(t, node.value),
+    ast.Expr: _expression,
     ast.If: _if,
     ast.For: lambda t, node: loops.run_for(t, node),
     ast.While: lambda t, node: loops.run_while(t, node),

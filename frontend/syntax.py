@@ -9,15 +9,10 @@ from adcc.ir.source import CompileError
 
 _ADVICE: dict[type, tuple[str, str]] = {
     ast.Try: ("`try`", "test for the condition with `if`"),
-    ast.With: ("`with`", "move it to the caller"),
-    ast.Match: ("`match`", "use `if` and `elif`"),
-    ast.ClassDef: ("a class inside a function", "use tuples and functions"),
-    ast.Dict: ("a dict", "use variables or a tuple, or define the dict at the top of the module"),
-    ast.DictComp: ("a dict", "use a tuple or an array"),
-    ast.Set: ("a set", "use a tuple"),
-    ast.SetComp: ("a set", "use a tuple or an array"),
-    ast.Yield: ("`yield`", "fill an array and return it"),
-    ast.YieldFrom: ("`yield`", "fill an array and return it"),
+    ast.ClassDef: ("a class inside a function", "define it at the top of the module"),
+    ast.SetComp: ("a set", "use a list or an array"),
+    ast.Yield: ("the value of `yield`", "use `yield` as a statement"),
+    ast.YieldFrom: ("the value of `yield from`", "use `yield from` as a statement"),
 }
 
 

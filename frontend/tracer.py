@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from adcc.frontend.scopes import Frame, Scope
-from adcc.frontend.values import NONE, UNBOUND, Array, Conflict, Maybe, Missing, Number, Val, describe
+from adcc.frontend.sites import Placements, Restart, Site
+from adcc.frontend.values import (
+    NONE,
+    UNBOUND,
+    Array,
+    Choice,
+    Conflict,
+    Maybe,
+    Missing,
+    Number,
+    Static,
+    Val,
+    describe,
+    python_type,
+)
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value
+from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value, integer
 from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
@@ -52,11 +68,18 @@ class Program:
     """What the IR functions of one exported function share."""
 
     recursion_limit: int
+    placements: Placements = field(default_factory=Placements)
+    roots: dict[FunctionType, Frame] = field(default_factory=dict)  # one each, so that their closures can be joined
+    assigned: dict[tuple[Site, str], Span] = field(default_factory=dict)  # fields, after their objects were built
     functions: dict[str, Function] = field(default_factory=dict)
     outlined: dict[tuple[Hashable, ...], Outlined] = field(default_factory=dict)
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
     twins: list[Twin] = field(default_factory=list)
+
+    def restarted(self) -> Program:
+        """Without what the abandoned trace has made."""
+        return replace(self, assigned={}, functions={}, outlined={}, inlined=defaultdict(list), twins=[])
 
 
 class Tracer:
@@ -66,6 +89,12 @@ class Tracer:
         self.program, self.b, self.frame, self.call_depth = program, b, frame, call_depth
         self.state: State = {}
         self.inlining: list[Scope] = []
+        self.node: Hashable = None  # the innermost being traced
+        self.copies = 1  # of the code being traced, from the loops around it that are unrolled
+
+    @property
+    def site(self) -> Site:
+        return Site(self.b.span, self.node)
 
     @contextlib.contextmanager
     def within(self, frame: Frame) -> Iterator[None]:
@@ -78,27 +107,41 @@ class Tracer:
     @contextlib.contextmanager
     def at(self, node: Any) -> Iterator[None]:
         """Blame a node of the user's code for what is emitted or raised."""
-        outer = self.b.span
+        outer = self.b.span, self.node
+        self.node = node
         if not self.frame.in_prelude:
             self.b.span = self.frame.span(node)
         try:
             yield
-        except CompileError as error:
+        except (CompileError, Restart) as stop:
+            error = stop.otherwise if isinstance(stop, Restart) else stop
             error.span = error.span or self.b.span
             raise
         finally:
-            self.b.span = outer
+            self.b.span, self.node = outer
+
+    @contextlib.contextmanager
+    def at_site(self, key: Hashable) -> Iterator[None]:
+        """Tell apart the objects that one node makes."""
+        outer, self.node = self.node, (self.node, key)
+        try:
+            yield
+        finally:
+            self.node = outer
 
     def read(self, cell: Cell) -> Val:
-        value = self.state.get(cell, UNBOUND)
+        return self.bound(self.state.get(cell, UNBOUND), f"'{cell.key}'")
+
+    def bound(self, value: Val, what: str, exception: str | None = None) -> Val:
+        """A variable's or a field's value, on the paths where it has one."""
         while isinstance(missing := value.otherwise if isinstance(value, Maybe) else value, Missing):
-            unbound = Failure(Status.RAISED, missing.exception, (missing.message.format(cell.key),))
+            unbound = Failure(Status.RAISED, exception or missing.exception, (missing.message.format(what),))
             if not isinstance(value, Maybe):
                 self.fail(unbound)
             self.check(value.flag, unbound)
             value = value.value
         if isinstance(value, Conflict):
-            raise value.error(f"'{cell.key}'")
+            raise value.error(what)
         return value
 
     def check(self, condition: Value, problem: Failure, *details: Value) -> None:
@@ -129,6 +172,14 @@ class Tracer:
         value = self.present(value)
         if isinstance(value, Array) and not value.shape:
             return Number(self.b.load(value.buffer, value.offset))
+        if isinstance(value, Static) and isinstance(value.value, enum.IntEnum):
+            return Number(integer(value.value), weak=True)
+        if isinstance(value, Choice) and all(issubclass(python_type(v), enum.IntEnum) for v in value.options):
+            tag, number, *others = (self.number(item) for item in value.items)
+            for position, other in enumerate(others, 1):
+                chosen = self.b.op("eq", tag.ir, integer(position))
+                number = Number(self.b.op("select", chosen, other.ir, number.ir), weak=True)
+            return number
         return value if isinstance(value, Number) else self.wrong_type(value, "a number")
 
     def integer(self, value: Val) -> Value:

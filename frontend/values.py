@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from types import FunctionType, GeneratorType, MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from adcc.frontend.sites import Restart, Sites
 from adcc.ir.nodes import ONE, Const, Value
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, F64, I64, Scalar, as_scalar, element_of
 
 if TYPE_CHECKING:
-    from adcc.frontend.scopes import Frame, Scope
+    from adcc.frontend.scopes import Frame, Home, Scope
 
 PYTHON_TYPES: dict[Scalar, type] = {BOOL: bool, I64: int, F64: float}
 
@@ -66,7 +68,9 @@ class Static(Val):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Static) or type(self.value) is not type(other.value):
             return False
-        return self.value is other.value or (isinstance(self.value, str | np.dtype) and self.value == other.value)
+        return self.value is other.value or (
+            isinstance(self.value, str | np.dtype | frozenset) and self.value == other.value
+        )
 
     def __hash__(self) -> int:
         return hash(type(self.value))
@@ -77,17 +81,85 @@ NONE = Static(None)
 
 @dataclass(frozen=True)
 class Composite(Val):
-    """An immutable value with a fixed number of parts."""
+    """A value with a fixed number of parts."""
 
     items: tuple[Val, ...]
 
 
+@dataclass(frozen=True)
 class Tuple(Composite):
+    cls: type = tuple  # or a NamedTuple
+
+
+@dataclass(frozen=True)
+class Mutable(Val):
+    """A list, a dict or an object. Only `heap.py` makes and changes them."""
+
+    sites: Sites = field(default=frozenset(), kw_only=True, compare=False)  # where it may have been made
+
+
+@dataclass(frozen=True)
+class List(Composite, Mutable):
     pass
 
 
-class List(Composite):
-    pass
+@dataclass(frozen=True)
+class Dict(Composite, Mutable):
+    keys: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True)
+class Object(Composite, Mutable):
+    names: tuple[str, ...]  # sorted
+    cls: type
+
+    @property
+    def fields(self) -> dict[str, Val]:
+        return dict(zip(self.names, self.items, strict=True))
+
+
+@dataclass(frozen=True)
+class Ref(Mutable):
+    """One whose contents are in cells of the tracer's state."""
+
+    home: Home
+    cls: type
+
+
+@dataclass(frozen=True)
+class Columns(Mutable):
+    """Values of one form in memory. Each hole of the form has a slot: a buffer with a row for each value, or, where
+    they all agree, what fills the hole.
+    """
+
+    cls: type
+    element: Val
+    slots: tuple[Value, ...]
+    uniform: tuple[bool, ...]
+    start: Value
+    length: Value
+    capacity: Value
+    lent: bool = False  # the buffers are the caller's
+
+
+class Rows(Columns):
+    """A list or a tuple whose length is known only at run time."""
+
+
+class Boxed(Columns):
+    """A list, a dict or an object whose contents are one row. All who refer to it share the buffers."""
+
+
+class Choice(Composite):
+    """A number, then the strings, functions or objects of different classes among which it chooses."""
+
+    @property
+    def options(self) -> tuple[Val, ...]:
+        return self.items[1:]
+
+
+class Super(Composite):
+    """A class, and an object whose attributes are looked up in the classes after it."""
 
 
 class Slice(Composite):
@@ -112,10 +184,11 @@ class Raisable(Composite):
 
 @dataclass(frozen=True)
 class Closure(Composite):
-    """A function, with the values of its defaults as items."""
+    """A function. Its items are the values of its defaults, then of the variables that it has taken along."""
 
     scope: Scope
     parent: Frame
+    held: tuple[str, ...] = ()  # those variables
 
 
 @dataclass(eq=False)
@@ -124,8 +197,23 @@ class Stream(Val):
 
     length: Value
     item: Callable[[Value], Val]
-    depth: int  # of the region in which it was made
     unrolled: bool = False  # its items may differ in type, so a loop over it should not stay a loop
+    watched: tuple[tuple[Val, Value], ...] = ()  # the lists behind it, with the lengths that they must keep
+    depth: int = 0  # of the region in which it was made
+    used: bool = False
+
+
+class Consumer(NamedTuple):
+    take: Callable[[Val], Value]  # gives whether to go on
+    may_stop: bool
+
+
+@dataclass(eq=False)
+class Generator(Val):
+    """Any other iterator. Its code is traced where it is used, with the consumer's code at each `yield`."""
+
+    run: Callable[[Consumer], None]
+    depth: int = 0
     used: bool = False
 
 
@@ -137,9 +225,9 @@ class Missing(Val):
     message: str
 
 
-UNBOUND = Missing("UnboundLocalError", "the variable '{}' is read before it is given a value")
-RESHAPED = Missing("ValueError", "'{}' gets its type in a loop that did not run; give it that type before the loop")
-DEAD = Missing("UnboundLocalError", "the variable '{}' has no value here")  # on a path that never reads it
+UNBOUND = Missing("UnboundLocalError", "{} is read before it is given a value")
+RESHAPED = Missing("ValueError", "{} gets its type in a loop that did not run; give it that type before the loop")
+DEAD: Val = Missing("UnboundLocalError", "{} has no value here")  # on a path that never reads it
 
 
 @dataclass(frozen=True)
@@ -157,19 +245,48 @@ class Conflict(Val):
 
     one: str
     other: str
+    sites: Sites = field(default=frozenset(), compare=False)  # of objects that could be joined in memory
+    hint: str = "give it the same rank and dtype on every path, or move its use into each branch"
 
-    def error(self, what: str) -> CompileError:
-        return CompileError(
-            f"{what} has different types on different paths: {self.one} and {self.other}",
-            hint="give it the same rank and dtype on every path, or move its use into each branch",
+    def error(self, what: str) -> Exception:
+        error = CompileError(
+            f"{what} has different types on different paths: {self.one} and {self.other}", hint=self.hint
         )
+        return Restart(self.sites, error, DEAD) if self.sites else error
 
 
 def parts(value: Val) -> Iterator[Val]:
-    """A value and all the values inside it."""
+    """A value and all the values and forms inside it."""
     yield value
-    for item in value.items if isinstance(value, Composite) else (value.value,) if isinstance(value, Maybe) else ():
-        yield from parts(item)
+    if isinstance(value, Composite):
+        for item in value.items:
+            yield from parts(item)
+    elif isinstance(value, Maybe | Columns):
+        yield from parts(value.value if isinstance(value, Maybe) else value.element)
+
+
+def with_parts(value: Val, change: Callable[[Val], Val]) -> Val:
+    """`value` with the values directly inside it changed. It is the same object if they all are."""
+    if isinstance(value, Composite):
+        items = tuple(map(change, value.items))
+        return value if all(a is b for a, b in zip(items, value.items, strict=True)) else replace(value, items=items)
+    if isinstance(value, Maybe) and (inner := change(value.value)) is not value.value:
+        return replace(value, value=inner)
+    return value
+
+
+_PYTHON_CLASSES: dict[type, type] = {
+    Array: np.ndarray,
+    List: list,
+    Dict: dict,
+    Slice: slice,
+    Range: range,
+    Text: str,
+    Closure: FunctionType,
+    Method: MethodType,
+    Stream: GeneratorType,
+    Generator: GeneratorType,
+}
 
 
 def python_type(value: Val) -> type:
@@ -177,24 +294,31 @@ def python_type(value: Val) -> type:
         return PYTHON_TYPES[value.type] if value.weak else value.type.dtype.type
     if isinstance(value, Static):
         return type(value.value)
-    return {Array: np.ndarray, Tuple: tuple, List: list, Slice: slice, Range: range, Text: str}.get(type(value), object)
+    return value.cls if isinstance(value, Tuple | Object | Ref | Columns) else _PYTHON_CLASSES.get(type(value), object)
 
 
 def describe(value: Val) -> str:
     """A value's type, in the user's terms."""
+    name = python_type(value).__name__
     if isinstance(value, Number):
-        return python_type(value).__name__ if value.weak else value.type.name
+        return name if value.weak else value.type.name
     if isinstance(value, Array):
         return f"{value.type}[{', '.join(':' * len(value.shape)) or '()'}]"
-    if isinstance(value, Tuple | List):
-        return f"{python_type(value).__name__}[{', '.join(map(describe, value.items))}]"
+    if isinstance(value, Tuple | List | Object):
+        return f"{name}[{', '.join(map(describe, value.items))}]"
+    if isinstance(value, Dict):
+        return f"dict[{', '.join(map('{!r}: {}'.format, value.keys, map(describe, value.items)))}]"
+    if isinstance(value, Columns):
+        return describe(value.element) if isinstance(value, Boxed) else f"{name}[{describe(value.element)}, ...]"
     if isinstance(value, Maybe):
         return describe(value.value)
+    if isinstance(value, Choice):
+        return " or ".join(map(describe, value.options))
     if isinstance(value, Static):
         shown = value.value is None or isinstance(value.value, str | np.dtype)
-        return repr(value.value) if shown else getattr(value.value, "__name__", type(value.value).__name__)
-    names = {Closure: "a function", Method: "a method", Stream: "an iterator", Raisable: "an exception"}
-    return names.get(type(value), python_type(value).__name__)
+        return repr(value.value) if shown else getattr(value.value, "__name__", name)
+    names = {FunctionType: "a function", MethodType: "a method", GeneratorType: "an iterator"}
+    return "an exception" if isinstance(value, Raisable) else names.get(python_type(value), name)
 
 
 def is_static(value: Val) -> bool:
@@ -212,5 +336,5 @@ def static_value(value: Val, what: str = "this value") -> Any:
         return python_type(value)(value.ir.value)
     if isinstance(value, Tuple | List | Slice):
         items = [static_value(item, what) for item in value.items]
-        return slice(*items) if isinstance(value, Slice) else python_type(value)(items)
+        return slice(*items) if isinstance(value, Slice) else items if isinstance(value, List) else tuple(items)
     raise CompileError(f"{what} must be known at build time", hint="use a literal or a module-level constant")

@@ -14,8 +14,10 @@ from adcc.frontend.primitives import (
     at_build_time,
     cast,
     elementwise,
+    has_fixed_length,
     is_dense,
     is_static,
+    item_dtype,
     numeric,
     require,
     result_type,
@@ -134,12 +136,25 @@ def _layout(value: Any) -> tuple[Shape, DType]:
         return (len(value),), np.dtype(int)
     if not isinstance(value, (tuple, list)):
         return np.shape(value), value.dtype
+    if not has_fixed_length(value):
+        return _layout_of_rows(value)
     if not value:
         return (0,), np.dtype(float)
     shapes, dtypes = zip(*[_layout(item) for item in value], strict=False)
     for shape in shapes[1:]:
         require_shape(shape == shapes[0], f"the items of an array differ in shape: {shapes[0]} and {shape}")
     return (len(value), *shapes[0]), at_build_time(np.result_type, *dtypes)
+
+
+def _layout_of_rows(items: Any) -> tuple[Shape, DType]:
+    if item_dtype(items) is not None:
+        return (len(items),), item_dtype(items)
+    require_shape(len(items) > 0, "an empty list has no shape for the array's other axes: test for it first")
+    first, dtype = _layout(items[0])
+    for item in items:
+        shape = _layout(item)[0]
+        require_shape(shape == first, f"the items of an array differ in shape: {first} and {shape}")
+    return (len(items), *first), dtype
 
 
 def _place(target: Array, indices: Indices, value: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import adcc
+from adcc.frontend.detaching import with_leaves
 from adcc.frontend.prelude.common import is_float, is_python
 from adcc.frontend.primitives import operation, python_scalar, twin
 from adcc.frontend.registry import implements
@@ -14,9 +15,9 @@ from adcc.frontend.registry import implements
 
 @implements(adcc.stop_gradient)
 def stop_gradient(x: Any) -> Any:
-    if isinstance(x, (tuple, list)):
-        return type(x)(stop_gradient(item) for item in x)
-    if not isinstance(x, (float, np.floating, np.ndarray)) or not is_float(x):
+    if not isinstance(x, (int, float, np.generic, np.ndarray)):
+        return with_leaves(x, stop_gradient, "stop_gradient()")
+    if not is_float(x):
         return x
     if isinstance(x, np.ndarray):
         return twin(x, stop_gradient)

@@ -1,7 +1,5 @@
 """Each compile error: its message, its place and its hint."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pytest
 from running import assert_matches_cpython, assert_refused, translated
@@ -14,11 +12,6 @@ TABLE, MASKED, BYTES = np.ones(3), np.ma.ones(3), np.ones(3, np.uint8)
 SETTINGS = {"scale": 2.0}
 COUNT = 0
 WITHOUT_SOURCE = eval("lambda x: x")
-
-
-@dataclass
-class Point:
-    x: float
 
 
 def helper(a, b=1):
@@ -39,19 +32,13 @@ def walking(n, items):
     return 0 if n == 0 else walking(n - 1, items)
 
 
-def making(n):
-    return (lambda: 1) if n == 0 else making(n - 1)
-
-
 # The function, a part of the message, the source text that is blamed, and a part of the hint.
 EXPRESSIONS = [
     (lambda x, n: absent, "'absent' is not defined", "absent", "import"),
     (lambda x, n: np.absent, "no attribute 'absent'", "np.absent", "name"),
     (lambda x, n: x.flags, "attribute 'flags' of f64[:]", "x.flags", "docs/language.md"),
-    (lambda x, n: [n].append(1), "attribute 'append'", "[n].append", "fill an array"),
     (lambda x, n: np.sort(x), "sort() is not supported", "np.sort(x)", "loops"),
     (lambda x, n: np.isnat(x), "isnat() is not supported", "np.isnat(x)", "docs/language.md"),
-    (lambda x, n: Point(n), "objects of classes", "Point(n)", "tuple"),
     (lambda x, n: x(n), "expected a function, not f64[:]", "x(n)", "type"),
     (lambda x, n: WITHOUT_SOURCE(x), "source of '<lambda>'", "WITHOUT_SOURCE(x)", "def"),
     (lambda x, n: helper(), "'a' is missing", "helper()", "parameters"),
@@ -59,7 +46,6 @@ EXPRESSIONS = [
     (lambda x, n: helper(1, a=2), "'a' is given twice", "helper(1, a=2)", "parameters"),
     (lambda x, n: x.sum(where=n), "keyword 'where'", "x.sum(where=n)", "parameters"),
     (lambda x, n: len(x, n), "too many positional", "len(x, n)", "parameters"),
-    (lambda x, n: helper(**SETTINGS), "`**`", "helper(**SETTINGS)", "name each"),
     (lambda x, n: np.add(x), "takes 2 arguments", "np.add(x)", "call"),
     (lambda x, n: np.sin(x, where=n), "keyword 'where' of np.sin", "np.sin(x, where=n)", "np.where"),
     (lambda x, n: np.sin(x, n), "an array as `out`", "np.sin(x, n)", "type"),
@@ -71,30 +57,25 @@ EXPRESSIONS = [
     (lambda x, n: (n, 1) - n, "does not work on tuple[int, int] and int", "(n, 1) - n", "np.array"),
     (lambda x, n: abs((n,)), "sequence", "abs((n,))", "np.abs"),
     (lambda x, n: "%d" % n, "cannot format", '"%d" % n', "f-string"),  # noqa: UP031
-    (lambda x, n: x is n, "`is` works only", "x is n", "=="),
-    (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "=="),
+    (lambda x, n: x is x, "`is` does not work", "x is x", "=="),
+    (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "compare"),
     (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
     (lambda x, n: n + 2**64, "does not fit in 64 bits", "2**64", "float"),
     (lambda x, n: n + 1j, "complex", "1j", "real and imaginary"),
     (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
     (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
     (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),
-    (lambda x, n: {n: 1}, "a dict", "{n: 1}", "tuple"),
-    (lambda x, n: {n}, "a set", "{n}", "tuple"),
-    (lambda x, n: SETTINGS["shift"], "no item 'shift'", 'SETTINGS["shift"]', "subscript"),
-    (lambda x, n: SETTINGS[n], "known at build time", "SETTINGS[n]", "literal"),
+    (lambda x, n: {n: 1}, "key of a dict must be known", "{n: 1}", "literal"),
+    (lambda x, n: {n}, "item of a set must be known", "{n}", "literal"),
+    (lambda x, n: SETTINGS["shift"], "KeyError: 'shift'", 'SETTINGS["shift"]', "guard"),
     (lambda x, n: n[0], "an array or a sequence", "n[0]", "type"),
     (lambda x, n: x[n, n], "too many indices for f64[:]", "x[n, n]", "each axis"),
     (lambda x, n: x[x > 0], "boolean masks", "x[x > 0]", "np.where"),
     (lambda x, n: x[n / 2], "integers as an index", "x[n / 2]", "//"),
     (lambda x, n: range(n / 2), "expected an integer, not float", "range(n / 2)", "//"),
-    (lambda x, n: (1, 2)[:n], "slice of a tuple", "(1, 2)[:n]", "literal"),
     (lambda x, n: (x, n)[n], "chosen at run time has different types", "(x, n)[n]", "same rank"),
-    (lambda x, n: [0] * n, "number of repetitions", "[0] * n", "literal"),
-    (lambda x, n: list(x), "length of a list or tuple", "list(x)", "fill an array"),
-    (lambda x, n: [k for k in (1, 2) if k < n], "condition", "[k for k in (1, 2) if k < n]", "loop"),
     (lambda x, n: sum(n), "something to iterate over", "sum(n)", "range"),
-    (lambda x, n: len(reversed(x)), "expected a sequence", "len(reversed(x))", "iterates over"),
+    (lambda x, n: len(reversed(x)), "expected a sequence", "len(reversed(x))", "a list"),
     (lambda x, n: sum(k := reversed(x)) + sum(k), "only once", "sum(k)", "where it is used"),
     (lambda x, n: 2 * (x if n else n), "f64[:] and int", "x if n else n", "same rank"),
     (lambda x, n: x.sum(n), "the axis must be known", "x.sum(n)", "literal"),
@@ -114,7 +95,6 @@ EXPRESSIONS = [
     (lambda x, n: wrapping(n, 0), "changes its types", "wrapping(n - 1, [value])", "fixed"),
     (lambda x, n: undecided(x, n), "different types", "undecided(x, n - 1)", "same rank"),
     (lambda x, n: walking(n, reversed(x)), "iterator cannot be passed", "walking(n - 1, items)", "iterates"),
-    (lambda x, n: making(n)(), "cannot return a function", "making(n - 1)", "numbers"),
 ]
 
 
@@ -138,37 +118,18 @@ def catching(x, n):
         return 0.0
 
 
-@refused("`with`", 'with np.errstate(all="ignore"):', "caller")
-def managing(x, n):
-    with np.errstate(all="ignore"):
-        return x / n
-
-
-@refused("`match`", "match n:", "`elif`")
-def matching(x, n):
-    match n:
-        case 0:
-            return x
-
-
-@refused("a class inside", "class Local:", "tuples")
+@refused("a class inside", "class Local:", "top of the module")
 def defining_a_class(x, n):
     class Local:
         pass
 
 
-@refused("`yield`", "yield x", "array")
-def generating(x, n):
-    yield x
+@refused("value of `yield`", "yield x", "statement")
+def receiving(x, n):
+    return sum((lambda: (yield x))())
 
 
-@refused("`yield`", "yield x", "array")
-def generating_out_of_reach(x, n):
-    return x
-    yield x
-
-
-@refused("attributes cannot be assigned", "x.shape", "variable")
+@refused("attributes of f64[:] cannot be assigned", "x.shape", "object")
 def assigning_an_attribute(x, n):
     x.shape = n
 
@@ -184,24 +145,12 @@ def writing_a_global(x, n):
     TABLE[n] = 0
 
 
-@refused("an array to write to", "items[0]", "np.array")
-def writing_a_list(x, n):
-    items = [n]
-    items[0] = 1
-
-
-@refused("lists cannot be changed", "items += [1]", "tuple")
-def extending_a_list(x, n):
-    items = [n]
-    items += [1]
-
-
-@refused("only variables", "del x[0]", "new value")
+@refused("only variables", "del x[0]", "None")
 def deleting_an_item(x, n):
     del x[0]
 
 
-@refused("not enough values", "_, _, *_", "at least 2")
+@refused("not enough values", "_, _, *_", "guard")
 def unpacking_too_few(x, n):
     _, _, *_ = (n,)
 
@@ -262,11 +211,6 @@ def result_of_two_ranks(x: f64[:], n: int):
     if n:
         return x
     return n
-
-
-@refused("cannot return list[int]", "def result_is_a_list(x: f64[:], n: int):", "np.array")
-def result_is_a_list(x: f64[:], n: int):
-    return [n]
 
 
 @refused("f64[:], which does not fit", "def result_is_wider(x: f64[:], n: int) -> f32[:]:", "annotation")

@@ -1,0 +1,80 @@
+"""Closures read the variables of their frames late, as in Python. When a frame ends, they take the values along."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from adcc.frontend.scopes import Frame, scope_of
+from adcc.frontend.tracer import Cell, Tracer
+from adcc.frontend.values import UNBOUND, Closure, Generator, Static, Stream, Val, parts, with_parts
+
+_ITSELF = Static(object())  # among the values that a recursive function holds
+
+
+class Entangled(Exception):
+    """A closure cannot take its variables along: one is assigned with `nonlocal`, or they refer to each other."""
+
+
+def make(t: Tracer, node: ast.FunctionDef | ast.Lambda, defaults: Sequence[Val]) -> Closure:
+    scope = scope_of(node)
+    owners = {t.frame.owner(name) for name in scope.free}
+    parent = next(frame for frame in t.frame.ancestry() if frame in owners or frame.parent is None)
+    for frame in parent.ancestry():
+        frame.enclosing = True
+    return Closure(tuple(defaults), scope, parent)
+
+
+def surroundings(t: Tracer, closure: Closure) -> Frame:
+    """The parent of the frame of a call."""
+    if not closure.held:
+        return closure.parent
+    frame = Frame(closure.parent.function, None, closure.parent, held=closure.held, enclosing=True)
+    for name, value in zip(closure.held, closure.items[-len(closure.held) :], strict=True):
+        t.state[Cell(frame, name)] = closure if value is _ITSELF else value
+    return frame
+
+
+def sealed(t: Tracer, closure: Closure, ended: Callable[[Frame], bool], inner: Callable[[Val], Val]) -> Closure:
+    """The closure, holding its variables from the frames that have `ended`. `inner` is applied to all that it holds."""
+    taken: dict[str, Val] = {}
+    for name in sorted(closure.scope.free - set(closure.held)):
+        if (owner := closure.parent.owner(name)) and ended(owner):
+            if owner.scope and name in owner.scope.shared:
+                raise Entangled
+            value = t.state.get(Cell(owner, name), UNBOUND)
+            taken[name] = _ITSELF if value == closure else value
+    parent = next(frame for frame in closure.parent.ancestry() if frame.parent is None or not ended(frame))
+    items = tuple(map(inner, (*closure.items, *taken.values())))
+    return replace(closure, items=items, parent=parent, held=(*closure.held, *taken))
+
+
+def leave(t: Tracer, frame: Frame, result: Val) -> Val:
+    """Drop the variables of a frame that has ended, unless something may still read them. Gives the result anew."""
+    if any(isinstance(part, Stream | Generator) for part in parts(result)):
+        return result
+    others = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
+    if frame.enclosing:
+        reachable: Mapping[Cell, Val] = {} if frame.in_prelude else others
+        try:
+            changed = {cell: _without(t, frame, value) for cell, value in reachable.items()}
+            lasting = _without(t, frame, result)
+        except Entangled:
+            return result
+        closures = [
+            part for value in (lasting, *changed.values()) for part in parts(value) if isinstance(part, Closure)
+        ]
+        if any(frame in closure.parent.ancestry() for closure in closures):
+            return result
+        others, result = others | changed, lasting
+    t.state = others
+    return result
+
+
+def _without(t: Tracer, frame: Frame, value: Val, around: tuple[Val, ...] = ()) -> Val:
+    if not (isinstance(value, Closure) and value.parent is frame):
+        return with_parts(value, lambda item: _without(t, frame, item, around))
+    if value in around:
+        raise Entangled
+    return sealed(t, value, lambda owner: owner is frame, lambda item: _without(t, frame, item, (*around, value)))

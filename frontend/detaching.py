@@ -1,0 +1,61 @@
+"""Values that stand alone, so that they can cross into another IR function or outlast changes to what they came from.
+
+Pass one as `fillings(b, form, value)` for `form = form_of(value, keep)`, and rebuild it with `filled`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from adcc.frontend import calls, closures, heap, iteration
+from adcc.frontend.registry import Primitive
+from adcc.frontend.sites import Frozen
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import Array, Closure, Generator, Mutable, Number, Rows, Stream, Val, static_value, with_parts
+from adcc.ir.source import CompileError
+
+
+def detached(t: Tracer, value: Val, receiver: str) -> Val:
+    """A tree that refers to none of the tracer's cells: closures hold all that they capture, and objects give way to
+    their present contents. Arrays and run-time lists keep their buffers. `receiver` may not change the objects.
+    """
+    hint = "return the new values instead"
+    frozen = frozenset({Frozen(t.b.span, None, f"was passed to {receiver}", hint)})
+
+    def detach(part: Val, around: tuple[Val, ...]) -> Val:
+        if isinstance(part, Stream | Generator):
+            raise CompileError(f"an iterator cannot be passed to {receiver}", hint="make it a list first")
+        if isinstance(part, Closure | Mutable) and part in around:
+            raise closures.Entangled
+
+        def inner(item: Val) -> Val:
+            return detach(item, (*around, part))
+
+        if isinstance(part, Closure):
+            return closures.sealed(t, part, lambda frame: True, inner)
+        held = with_parts(heap.contents(t, part), inner)
+        held = replace(held, lent=False) if isinstance(held, Rows) else held
+        return replace(held, sites=frozen) if isinstance(held, Mutable) else held
+
+    try:
+        return detach(value, ())
+    except closures.Entangled:
+        message = f"{receiver} cannot take objects or functions that refer to each other, or that use `nonlocal`"
+        raise CompileError(message, hint="pass what they share as an argument") from None
+
+
+@Primitive
+def with_leaves(t: Tracer, value: Val, change: Val, receiver: Val) -> Val:
+    """A detached copy in which each number and array has gone through the function `change`."""
+
+    def changed(part: Val) -> Val:
+        if isinstance(part, Number | Array):
+            return calls.call(t, change, [part])
+        if not isinstance(part, Rows):
+            return with_parts(part, changed)
+        source = iteration.consume(t, part)
+        items = replace(source, item=lambda at: changed(detached(t, source.item(at), static_value(receiver))))
+        copy = iteration.collected(t, items, part.cls)
+        return replace(copy, sites=part.sites) if isinstance(copy, Mutable) else copy
+
+    return changed(detached(t, value, static_value(receiver)))

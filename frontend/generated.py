@@ -1,0 +1,126 @@
+"""The methods that dataclasses and named tuples generate, which have no source to compile."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from adcc.frontend import calls, heap, iteration, objects, operators
+from adcc.frontend.constants import lift
+from adcc.frontend.registry import Primitive, implements
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import Dict, Static, Tuple, Val, describe, python_type
+from adcc.ir.source import CompileError
+
+GENERIC = True
+_COMPARISONS = {"__eq__": ast.Eq(), "__lt__": ast.Lt(), "__le__": ast.LtE(), "__gt__": ast.Gt(), "__ge__": ast.GtE()}
+
+
+class Generated(Primitive):
+    def __get__(self, instance: object, owner: object = None) -> Generated:
+        """Marks it as a method."""
+        return self
+
+
+def is_written_out(cls: type, name: str) -> bool:
+    """Whether the class itself has a method of this name, with source."""
+    found = vars(cls).get(name)
+    code = getattr(inspect.unwrap(found), "__code__", None) if callable(found) else None
+    return code is not None and code.co_filename != "<string>"
+
+
+def is_frozen(cls: type) -> bool:
+    return issubclass(cls, tuple) or bool(getattr(getattr(cls, "__dataclass_params__", None), "frozen", False))
+
+
+def method_of(cls: type, name: str) -> Generated | None:
+    return next((method(owner, name) for owner in cls.__mro__ if name in vars(owner)), None)
+
+
+@functools.cache
+def method(cls: type, name: str) -> Generated | None:
+    """For a name that the class itself holds."""
+    if "_fields" in vars(cls) and issubclass(cls, tuple):
+        return _TUPLE_METHODS.get(name)
+    if "__dataclass_fields__" not in vars(cls) or is_written_out(cls, name):
+        return None
+    if name == "__init__":
+        return Generated(_initialiser(cls))
+    return Generated(_comparison(cls, _COMPARISONS[name])) if name in _COMPARISONS else None
+
+
+def _arguments(cls: type, function: Callable[..., Any], *arguments: Any, **keywords: Val) -> inspect.BoundArguments:
+    try:
+        return inspect.signature(function).bind(*arguments, **keywords)
+    except TypeError as error:
+        raise calls.misfit(cls.__name__, str(error)) from None
+
+
+def _initialiser(cls: Any) -> Callable[..., None]:
+    def initialise(t: Tracer, owner: Val, /, *arguments: Val, **keywords: Val) -> None:
+        bound = _arguments(cls, vars(cls)["__init__"], owner, *arguments, **keywords)
+        real, passed_on = dataclasses.fields(cls), []
+        for name, field in cls.__dataclass_fields__.items():
+            if field not in real and name not in bound.signature.parameters:
+                continue  # a class variable
+            if name in bound.arguments and field.init:
+                value = bound.arguments[name]
+            elif field.default_factory is not dataclasses.MISSING:
+                with t.at_site(field):
+                    value = calls.call(t, lift(t, field.default_factory), [])
+            elif field.default is not dataclasses.MISSING:
+                value = lift(t, field.default)
+            else:
+                continue
+            objects.set_field(t, owner, name, value) if field in real else passed_on.append(value)
+        if hasattr(cls, "__post_init__"):
+            calls.call(t, objects.attribute(t, owner, "__post_init__"), passed_on)
+
+    return initialise
+
+
+def _comparison(cls: Any, op: ast.cmpop) -> Callable[..., Val]:
+    def compare(t: Tracer, one: Val, other: Val, /) -> Val:
+        if python_type(one) is not python_type(other):
+            return Static(NotImplemented)
+        names = [field.name for field in dataclasses.fields(cls) if field.compare]
+        keys = (Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other))
+        return operators.compare(t, op, *keys)
+
+    return compare
+
+
+@implements(dataclasses.replace)
+@Primitive
+def replace(t: Tracer, source: Val, /, **changes: Val) -> Val:
+    cls = python_type(source := t.present(source))
+    if not dataclasses.is_dataclass(cls):
+        raise CompileError(f"replace() takes a dataclass, not {describe(source)}", hint="call its class instead")
+    kept = [field.name for field in dataclasses.fields(cls) if field.init and field.name not in changes]
+    return objects.construct(t, cls, [], {name: objects.attribute(t, source, name) for name in kept} | changes)
+
+
+def named_tuple(t: Tracer, cls: Any, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> Tuple:
+    bound = _arguments(cls, cls.__new__, cls, *arguments, **keywords)
+    bound.apply_defaults()
+    return Tuple(tuple(value if isinstance(value, Val) else lift(t, value) for value in bound.args[1:]), cls)
+
+
+def _as_dict(t: Tracer, source: Tuple, /) -> Val:
+    return heap.new(t, Dict(source.items, getattr(source.cls, "_fields", ())))
+
+
+def _replace(t: Tracer, source: Tuple, /, **changes: Val) -> Val:
+    fields = dict(zip(getattr(source.cls, "_fields", ()), source.items, strict=True))
+    return named_tuple(t, source.cls, [], fields | changes)
+
+
+def _make(t: Tracer, cls: Static, items: Val, /) -> Val:
+    return Tuple(tuple(iteration.unpacked(t, items, len(cls.value._fields))), cls.value)
+
+
+_TUPLE_METHODS = {"_asdict": Generated(_as_dict), "_replace": Generated(_replace), "_make": Generated(_make)}

@@ -1,0 +1,215 @@
+"""Attributes, and the making of objects, as Python's data model has them."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+from collections.abc import Mapping, Sequence
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+from adcc.frontend import calls, choices, generated, heap
+from adcc.frontend.constants import is_model_class, lift, original
+from adcc.frontend.registry import ATTRIBUTES, FUNCTIONS, METHODS
+from adcc.frontend.sites import Lent
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import (
+    NONE,
+    Array,
+    Choice,
+    Method,
+    Mutable,
+    Number,
+    Object,
+    Range,
+    Ref,
+    Static,
+    Super,
+    Tuple,
+    Val,
+    describe,
+    python_type,
+)
+from adcc.ir.source import CompileError
+
+_ABSENT = object()
+_TUPLE_FIELD = type(vars(collections.namedtuple("_", "field"))["field"])
+_NOT_COMPILED = ("__new__", "__getattribute__", "__setattr__", "__del__")
+
+
+def _look_up(cls: type, name: str, after: type | None = None) -> Any:
+    """As the class holds it, with what stands for the methods that dataclasses and named tuples generate."""
+    for owner in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
+        if name in vars(owner):
+            return generated.method(owner, name) or vars(owner)[name]
+    return _ABSENT
+
+
+def _bound(t: Tracer, found: Any, owner: Val) -> Val | None:
+    """What a class's attribute gives for an instance, or None if it is not compiled."""
+    if isinstance(found, staticmethod):
+        return Static(found.__func__)
+    if isinstance(found, classmethod):
+        return Method((Static(found.__func__), Static(python_type(owner))))
+    if isinstance(found, property):
+        return calls.call(t, Static(found.fget), [owner])
+    if isinstance(found, _TUPLE_FIELD) and isinstance(owner, Tuple):
+        return owner.items[int(found.__reduce__()[1][0])]
+    if not hasattr(found, "__get__"):
+        return lift(t, found)
+    if isinstance(found, FunctionType) or hasattr(found, "cache_info") or _is_implemented(found):
+        return Method((Static(found), owner))
+    return None
+
+
+def _is_implemented(found: Any) -> bool:
+    return isinstance(found, generated.Generated) or found in FUNCTIONS
+
+
+def special(t: Tracer, value: Val, name: str) -> Val | None:
+    """A special method that the value's class has in the model or the prelude."""
+    if not isinstance(value, Mutable | Tuple) and not (isinstance(value, Static) and is_model_class(type(value.value))):
+        return None
+    found = _look_up(python_type(value), name)
+    if found is _ABSENT or found is None or (isinstance(found, FunctionType) and calls.is_library(found)):
+        return None
+    return _bound(t, found, value)
+
+
+def attribute(t: Tracer, owner: Val, name: str) -> Val:
+    if isinstance(owner, Choice):
+        return choices.distribute(t, [owner], lambda option: attribute(t, option, name))
+    if found := find_attribute(t, owner, name):
+        return found
+    if owner == NONE:
+        t.wrong_type(owner, f"a value with the attribute '{name}'")
+    if isinstance(owner, Static) or is_model_class(python_type(owner)):
+        kind = describe(owner) if isinstance(owner, Static) else python_type(owner).__name__
+        raise CompileError(f"{kind} has no attribute '{name}'", hint="check the name")
+    raise CompileError(
+        f"the attribute '{name}' of {describe(owner)} is not supported", hint="see docs/language.md for what there is"
+    )
+
+
+def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
+    if isinstance(owner, Array | Number):
+        if name in ATTRIBUTES:
+            return calls.call(t, Static(ATTRIBUTES[name]), [owner])
+        return Method((Static(METHODS[name]), owner)) if name in METHODS else None
+    if isinstance(owner, Static):
+        return _at_build_time(t, owner.value, name)
+    if isinstance(owner, Range) and name in ("start", "step"):
+        return owner.items[name == "step"]
+    if isinstance(owner, Super):
+        return _inherited(t, owner, name)
+    cls = python_type(owner)
+    found = Static(cls) if name == "__class__" else _look_up(cls, name)
+    if isinstance(found, property | functools.cached_property) and (source := original(owner)):
+        return _at_build_time(t, source.value, name)
+    held = heap.contents(t, owner)
+    if isinstance(held, Object) and name in held.names and not isinstance(found, property):
+        return t.bound(held.fields[name], f"the field '{name}'", "AttributeError")
+    if isinstance(found, functools.cached_property):
+        raise CompileError("cached_property is not supported", hint="use @property, or set it in __init__")
+    if found is not _ABSENT:
+        return found if isinstance(found, Static) else _bound(t, found, owner)
+    fallback = special(t, owner, "__getattr__")
+    return fallback and calls.call(t, fallback, [Static(name)])
+
+
+def _at_build_time(t: Tracer, owner: object, name: str) -> Val | None:
+    try:
+        found = getattr(owner, name, _ABSENT)
+    except Exception as error:
+        raise CompileError(f"reading '{name}' fails: {error}", hint="check it under CPython") from None
+    if isinstance(owner, type) and (made := generated.method_of(owner, name)):
+        return Method((Static(made), Static(owner))) if name == "_make" else Static(made)
+    return None if found is _ABSENT else lift(t, found)
+
+
+def _inherited(t: Tracer, given: Super, name: str) -> Val | None:
+    after, owner = given.items
+    assert isinstance(after, Static)
+    cls = owner.value if isinstance(owner, Static) and isinstance(owner.value, type) else None
+    found = _look_up(cls or python_type(owner), name, after.value)
+    if cls and isinstance(found, classmethod):
+        return Method((Static(found.__func__), owner))
+    return None if found is _ABSENT else _bound(t, found, owner)
+
+
+def is_plain_field(owner: Val, name: str) -> bool:
+    """Whether assigning the attribute what it already holds does nothing."""
+    cls = python_type(owner)
+    return not (generated.is_frozen(cls) or isinstance(_look_up(cls, name), property))
+
+
+def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
+    if isinstance(owner, Choice):
+        choices.distribute(t, [owner], lambda option: set_attribute(t, option, name, value))
+        return
+    cls = python_type(owner)
+    found = _look_up(cls, name)
+    if isinstance(found, property) and found.fset:
+        calls.call(t, Static(found.fset), [owner, value])
+    elif isinstance(found, property) or generated.is_frozen(cls):
+        raise CompileError(f"'{name}' of {cls.__name__} cannot be assigned", hint="make a new object instead")
+    else:
+        set_field(t, owner, name, value)
+
+
+def set_field(t: Tracer, owner: Val, name: str, value: Val) -> None:
+    held = heap.contents(t, owner)
+    if owner == NONE:
+        t.wrong_type(owner, "an object")
+    if not isinstance(held, Object):
+        raise CompileError(
+            f"the attributes of {describe(owner)} cannot be assigned", hint="keep the value in an object of your own"
+        )
+    found = _look_up(held.cls, name)
+    if hasattr(found, "__set__") and not isinstance(found, MemberDescriptorType):
+        raise CompileError("descriptors are not supported", hint="use a property")
+    if not (isinstance(owner, Ref) and owner.home.building):
+        if name not in held.names and found is not _ABSENT and (plain := _bound(t, found, owner)):
+            held = with_fields(held, {name: plain})  # it had the class's value so far
+        elif name not in held.names:
+            raise CompileError(
+                f"this adds the attribute '{name}' to an object that has been built",
+                hint=f"give it a value in __init__, such as `self.{name} = None`, or declare it as a field",
+            )
+        heap.require_changeable(owner)
+        t.program.assigned.update({(site, name): t.b.span for site in held.sites})
+        if any(isinstance(site, Lent) for site in held.sites):
+            value = heap.lent_number(t, held.fields[name], value)
+    heap.update(t, owner, heap.contents(t, owner) if isinstance(owner, Ref) else held, with_fields(held, {name: value}))
+
+
+def with_fields(held: Object, changes: Mapping[str, Val]) -> Object:
+    fields = dict(sorted((held.fields | dict(changes)).items()))
+    return Object(tuple(fields.values()), tuple(fields), held.cls, sites=held.sites)
+
+
+def construct(t: Tracer, cls: type, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> Val:
+    if issubclass(cls, enum.Enum):
+        return calls.call(t, Static(enum.Enum), [Static(cls), *arguments], keywords)
+    if cls is SimpleNamespace and not arguments:
+        return heap.new(t, with_fields(Object((), (), cls), keywords))
+    _require_plain(cls)
+    if issubclass(cls, tuple):
+        return generated.named_tuple(t, cls, arguments, keywords)
+    with heap.under_construction(t, Object((), (), cls)) as ref:
+        calls.call(t, Static(_look_up(cls, "__init__")), [ref, *arguments], keywords)
+    return heap.finished(t, ref)
+
+
+def _require_plain(cls: type) -> None:
+    if getattr(cls, "__abstractmethods__", None):
+        raise CompileError(f"{cls.__name__} is abstract", hint="make an object of a class that completes it")
+    for base in cls.__mro__:
+        own = [name for name in _NOT_COMPILED if generated.is_written_out(base, name)] if is_model_class(base) else []
+        if own or (is_model_class(type(base)) and "__call__" in vars(type(base))):
+            what = own[0] if own else "a metaclass"
+            raise CompileError(f"a class with {what} is not supported", hint="use __init__ and properties")
+        harmless = base is object or base.__module__ in ("abc", "typing", "collections.abc")
+        if not (is_model_class(base) or harmless or (base is tuple and hasattr(cls, "_fields"))):
+            raise CompileError(f"a subclass of {base.__name__} is not supported", hint="keep it in a field instead")

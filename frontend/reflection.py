@@ -1,0 +1,121 @@
+"""The built-in functions that ask about classes and attributes."""
+
+from __future__ import annotations
+
+import copy
+
+from adcc.frontend import calls, choices, heap, objects
+from adcc.frontend.constants import lift
+from adcc.frontend.registry import Primitive, implements
+from adcc.frontend.tracer import Cell, Tracer
+from adcc.frontend.values import (
+    Array,
+    Closure,
+    Method,
+    Mutable,
+    Static,
+    Super,
+    Val,
+    python_type,
+    static_value,
+)
+from adcc.ir.source import CompileError
+
+GENERIC = True
+
+
+@implements(isinstance)
+@Primitive
+def is_instance(t: Tracer, value: Val, classes: Val, /) -> Val:
+    def test(option: Val) -> Val | None:
+        return calls.at_build_time.run(t, Static(issubclass), Static(python_type(option)), classes)
+
+    return choices.distribute(t, [value], test, none=True)
+
+
+@implements(type)
+@Primitive
+def type_of(t: Tracer, value: Val, /) -> Val:
+    return choices.distribute(t, [value], lambda option: Static(python_type(option)), none=True)
+
+
+@implements(callable)
+@Primitive
+def is_callable(t: Tracer, value: Val, /) -> Val:
+    def test(option: Val) -> Val:
+        plain = isinstance(option, Closure | Method) or (isinstance(option, Static) and callable(option.value))
+        return lift(t, plain or objects.special(t, option, "__call__") is not None)
+
+    return choices.distribute(t, [value], test, none=True)
+
+
+def _name(value: Val) -> str:
+    return str(static_value(value, "the name of an attribute"))
+
+
+@implements(getattr)
+@Primitive
+def get_attribute(t: Tracer, owner: Val, name: Val, default: Val | None = None, /) -> Val:
+    def get(option: Val, chosen: Val) -> Val:
+        if default is None or _has(t, option, _name(chosen)):
+            return objects.attribute(t, option, _name(chosen))
+        return default
+
+    return choices.distribute(t, [owner, name], get, none=True)
+
+
+def _has(t: Tracer, owner: Val, name: str) -> bool:
+    return hasattr(python_type(owner), name) or objects.find_attribute(t, owner, name) is not None
+
+
+@implements(hasattr)
+@Primitive
+def has_attribute(t: Tracer, owner: Val, name: Val, /) -> Val:
+    return choices.distribute(
+        t, [owner, name], lambda option, chosen: lift(t, _has(t, option, _name(chosen))), none=True
+    )
+
+
+@implements(setattr)
+@Primitive
+def set_attribute(t: Tracer, owner: Val, name: Val, value: Val, /) -> None:
+    objects.set_attribute(t, t.present(owner), _name(name), value)
+
+
+@implements(object.__setattr__)
+@Primitive
+def set_field(t: Tracer, owner: Val, name: Val, value: Val, /) -> None:
+    objects.set_field(t, t.present(owner), _name(name), value)
+
+
+@implements(object.__init__)
+@Primitive
+def initialise(t: Tracer, owner: Val, /) -> None:
+    pass
+
+
+@implements(super)
+@Primitive
+def super_(t: Tracer, cls: Val | None = None, owner: Val | None = None, /) -> Val:
+    if cls and owner:
+        return Super((cls, owner))
+    arguments = getattr(t.frame.scope, "arguments", None)
+    if not arguments or "__class__" not in t.frame.function.__code__.co_freevars:
+        raise CompileError("super() is used outside a method", hint="name the class and the object")
+    first = [*arguments.posonlyargs, *arguments.args][0].arg
+    return Super((Static(t.frame.frozen("__class__")), t.read(Cell(t.frame, first))))
+
+
+def _copied(t: Tracer, value: Val) -> Val:
+    if method := objects.special(t, value, "__copy__"):
+        return calls.call(t, method, [])
+    held = heap.contents(t, value)
+    if isinstance(held, Array) or python_type(held) is list:
+        return calls.call(t, objects.attribute(t, value, "copy"), [])
+    return heap.new(t, held) if isinstance(held, Mutable) else held
+
+
+@implements(copy.copy)
+@Primitive
+def shallow_copy(t: Tracer, value: Val, /) -> Val:
+    return choices.distribute(t, [value], lambda option: _copied(t, option), none=True)

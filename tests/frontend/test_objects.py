@@ -1,0 +1,368 @@
+"""Classes, their objects and enums: against CPython, and with gradients in every mode."""
+
+import abc
+import copy
+import dataclasses
+import enum
+from dataclasses import InitVar, dataclass, field
+from types import SimpleNamespace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from checking import check
+from running import assert_all_match_cpython, assert_refused, each
+
+X = np.array([0.5, -1.25, 2.0, 0.75, 1.5])
+CASES = [(X, 3), (X, 0), (-X, 1), (X[:4], 4)]
+
+
+@dataclass(frozen=True)
+class Vec:
+    x: float
+    y: float = 0.0
+
+    def __add__(self, other):
+        return Vec(self.x + other.x, self.y + other.y) if isinstance(other, Vec) else NotImplemented
+
+    def __radd__(self, other):
+        return Vec(self.x + other, self.y + other)
+
+    def __mul__(self, k):
+        return Vec(self.x * k, self.y * k)
+
+    __rmul__ = __mul__
+
+    def __matmul__(self, other):
+        return self.x * other.x + self.y * other.y
+
+    def __neg__(self):
+        return self * -1.0
+
+    def __abs__(self):
+        return (self @ self + 1.0) ** 0.5
+
+    def __iter__(self):
+        yield self.x
+        yield self.y
+
+    @property
+    def swapped(self):
+        return Vec(self.y, self.x)
+
+    @classmethod
+    def diagonal(cls, v):
+        return cls(v, v)
+
+    @staticmethod
+    def unit():
+        return Vec(1.0)
+
+
+ORIGIN = Vec(0.25, 0.5)
+
+
+class Pair(NamedTuple):
+    low: float
+    high: float = 2.0
+
+    def width(self):
+        return self.high - self.low
+
+
+class Counter:
+    step = 1
+
+    def __init__(self, total):
+        self.__total, self.calls = total, 0
+
+    def __call__(self, v):
+        self.__total += v * self.__total
+        self.calls += self.step
+        return self
+
+    def __iadd__(self, v):
+        return self(v)
+
+    def __len__(self):
+        return self.calls
+
+    @property
+    def total(self):
+        return self.__total
+
+    @total.setter
+    def total(self, v):
+        self.__total = 2 * v
+
+
+@dataclass
+class Body:
+    position: np.ndarray
+    mass: float = 1.0
+    history: list = field(default_factory=list)
+    scale: InitVar[float] = 1.0
+    weight: float = field(init=False)
+    gravity: ClassVar[float] = 9.8
+
+    def __post_init__(self, scale):
+        self.weight = self.mass * self.gravity * scale
+
+    def move(self, by):
+        self.history.append(self.position[0])
+        self.position = np.sin(self.position) + by
+
+
+class Shape(abc.ABC):
+    def __init__(self, size):
+        self.size = size
+
+    @abc.abstractmethod
+    def area(self): ...
+
+    def cost(self):
+        return 2 * self.area()
+
+
+class Square(Shape):
+    def area(self):
+        return self.size**2
+
+
+class Slab(Square):
+    def __init__(self, size, depth):
+        super().__init__(size)
+        self.depth = depth
+
+    def area(self):
+        return super().area() * self.depth
+
+
+class Mode(enum.Enum):
+    SOFT = 1
+    HARD = 2
+
+    def gain(self):
+        return 10.0 * self.value
+
+
+class Axis(enum.IntEnum):
+    X = 0
+    Y = 1
+
+
+@dataclass(order=True)
+class Ranked:
+    rank: float
+    payload: float = field(compare=False)
+
+
+class Grid:
+    __slots__ = ("cells",)
+
+    def __init__(self, n):
+        self.cells = np.zeros(n)
+
+    def __getitem__(self, i):
+        return self.cells[i]
+
+    def __setitem__(self, i, v):
+        self.cells[i] = v * v
+
+    def __len__(self):
+        return len(self.cells)
+
+
+def operators_in_a_loop(x, n):
+    v = ORIGIN
+    for i in range(n):
+        v = -v.swapped * 0.5 + float(x[i]) * Vec.diagonal(x[i + 1 - n]) + Vec.unit()
+    a, b = sum([v, v])
+    return abs(v) + a * b + (v == ORIGIN) + (v != ORIGIN.swapped)
+
+
+def named_tuples(x, n):
+    p = Pair(x[0])
+    for i in range(n):
+        p = p._replace(high=p.high * x[i]) if x[i] > 0 else Pair(high=p[0], low=p.width())
+    low, high = Pair._make([p.low, p._asdict()["high"]])
+    return low * high + len(p) + isinstance(p, tuple)
+
+
+def aliases_see_changes(x, n):
+    a = Counter(x[0])
+    b, c = a, copy.copy(a)
+    for i in range(n):
+        b(x[i])(0.5)
+    b += 1.0
+    b.step = 3
+    a.total = a(x[1]).total
+    return a.total + len(a) + c.total + (a is b) + 2 * (a is c) + (4 if c else 8)
+
+
+def changed_through_a_choice(x, n):
+    a, b = Counter(x[0]), Counter(x[1])
+    for i in range(n):
+        (a if x[i] > 0 else b)(x[i])
+        a, b = b, a
+    return a.total * 3 + b.total + a.calls
+
+
+def fields_rebound_and_grown(x, n):
+    body = Body(x, x[1], scale=x[2])
+    for i in range(n):
+        body.move(x[i])
+    twin = dataclasses.replace(Vec(body.weight), y=sum(body.history))
+    return body.position @ x + twin.x * twin.y
+
+
+def objects_in_a_list(x, n):
+    bodies = [Body(x * i, x[i]) for i in range(n)]
+    for first in bodies:
+        for second in bodies:
+            if first is not second:
+                first.move(second.mass)
+    return sum(body.position.sum() * len(body.history) + sum(body.history) for body in bodies) + x[0]
+
+
+def made_anew_in_each_iteration(x, n):
+    last = Counter(x[0])
+    for i in range(n):
+        new = Counter(last.total)
+        last(x[i])
+        new(last.total)
+        last = new
+    return last.total
+
+
+def classes_chosen_at_run_time(x, n):
+    shapes = [Square(v) if v > 0.6 else Slab(v, x[0]) for v in x]
+    for shape in shapes[:n]:
+        shape.size *= 2
+    return sum(shape.cost() + isinstance(shape, Slab) for shape in shapes)
+
+
+def enums(x, n):
+    mode = Mode(1 + n % 2)
+    axis = Axis.Y if n > 1 else Axis.X
+    total = x[axis] * mode.gain() + x[Axis.Y] * (axis + Axis.Y) + len(mode.name)
+    for each_mode in Mode:
+        total += x[2] if each_mode is mode else each_mode.value
+    return total + (mode == Mode["HARD"]) + (mode in (Mode.SOFT,))
+
+
+def matching(x, n):
+    subject = Vec(x[0], x[1]) if n > 3 else Square(x[2]) if n > 1 else None
+    match subject:
+        case Vec(a, y=b) if a > 0:
+            total = a * b
+        case Square(size=s):
+            total = s**3
+        case None | Vec():
+            total = x[3]
+    match (n, "abs" if x[0] > 0 else "square"):
+        case (0 | 1, "abs"):
+            return total
+        case (k, *rest):
+            return total * k + len(rest)
+
+
+def containers_by_special_methods(x, n):
+    grid = Grid(n)
+    for i in range(n):
+        grid[i] = x[i]
+        grid[i] += 1.0
+    return sum(grid) + (1.0 in grid) + x[0]
+
+
+def ordered(x, n):
+    items = [Ranked(-v, v * i) for i, v in enumerate(x)]
+    return min(items).payload + sorted(items)[n - 1].payload
+
+
+def optional_fields(x, n):
+    state = SimpleNamespace(previous=None, total=0)
+    for i in range(n):
+        if state.previous is not None:
+            state.total += state.previous @ x
+        state.previous = x * x[i]
+    return state.total + getattr(state, "absent", x[0]) + hasattr(state, "total")
+
+
+def descend(counter, x, n):
+    if n > 0:
+        descend(counter(x[n - 1]), x, n - 1)
+
+
+def changed_in_a_recursion(x, n):
+    counter = Counter(x[0])
+    descend(counter, x, n)
+    return counter.total
+
+
+MODELS = (
+    operators_in_a_loop,
+    named_tuples,
+    aliases_see_changes,
+    changed_through_a_choice,
+    fields_rebound_and_grown,
+    objects_in_a_list,
+    made_anew_in_each_iteration,
+    classes_chosen_at_run_time,
+    enums,
+    matching,
+    containers_by_special_methods,
+    ordered,
+    optional_fields,
+    changed_in_a_recursion,
+)
+
+
+@each(*MODELS)
+def test_values(f):
+    assert_all_match_cpython(f, CASES)
+
+
+@each(*MODELS)
+def test_gradients(f):
+    check(f, X, 3)
+
+
+SHARED = Counter(1.0)
+
+
+class Link:
+    def __init__(self, value, rest):
+        self.value, self.rest = value, rest
+
+
+def test_an_attribute_added_later_is_refused():
+    def f(x):
+        counter = Counter(x)
+        counter.extra = x
+
+    assert_refused(f, "adds the attribute 'extra'", at="counter.extra", hint="__init__", args=[1.0])
+
+
+def test_changing_an_object_of_the_module_is_refused():
+    def f(x):
+        SHARED.calls = 2
+
+    assert_refused(f, "frozen at build time", at="SHARED.calls", args=[1.0])
+
+
+def test_assigning_a_frozen_field_is_refused():
+    def f(x):
+        v = Vec(x)
+        v.x = 2.0
+
+    assert_refused(f, "cannot be assigned", at="v.x", args=[1.0])
+
+
+def test_a_linked_list_of_run_time_length_is_refused():
+    def f(n):
+        chain = None
+        for i in range(n):
+            chain = Link(i, chain)
+        return chain.value
+
+    assert_refused(f, "nested more deeply", at="for i in range(n):", hint="list", args=[1])
