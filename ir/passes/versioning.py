@@ -45,8 +45,8 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
     if is_invariant(condition, loop):
         return None if condition is FALSE else _Premise(true=(condition,))
     if test := condition.made_by("within"):
-        index, extent = map(polynomial, test.operands)
-        return _all_natural([index + extent, extent - index - 1], loop)
+        index, length = map(polynomial, test.operands)
+        return _all_natural([index + length, length - index - 1], loop)
     return None
 
 
