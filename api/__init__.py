@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from adcc.annotations import Const, f32, f64, i32, i64
 from adcc.decorators import export, stop_gradient
 from adcc.errors import UsageError
+from adcc.external import extern
 from adcc.libraries import build, load
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ __all__ = [
     "UsageError",
     "build",
     "export",
+    "extern",
     "f32",
     "f64",
     "i32",

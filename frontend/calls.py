@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend import choices, closures, generators, heap, objects, outlining, statements, ufuncs
+from adcc.external import external_of
+from adcc.frontend import choices, closures, externs, generators, heap, objects, outlining, statements, ufuncs
 from adcc.frontend.constants import is_installed, is_model_class, lift
 from adcc.frontend.registry import FUNCTIONS, Primitive
 from adcc.frontend.scopes import Frame, definition, is_generic
@@ -104,6 +105,8 @@ def require_callable(t: Tracer, function: Val) -> Any:
         target = target.__wrapped__
     if isinstance(target, Hashable) and target in FUNCTIONS:
         return FUNCTIONS[target]
+    if external := external_of(target):
+        return externs.primitive(external)
     if isinstance(target, Primitive | np.ufunc | functools.partial) or is_exception_class(target):
         return target
     if isinstance(target, FunctionType) and (Frame(target).in_prelude or not is_library(target)):

@@ -19,6 +19,7 @@ from adcc.frontend import (
     operators,
     patterns,
     statements,
+    strings,
 )
 from adcc.frontend.constants import lift
 from adcc.frontend.merging import branch
@@ -217,10 +218,9 @@ def pieces(value: Val) -> Iterator[str | Number]:
         yield f"<{describe(value)}>"
 
 
-def _formatted(t: Tracer, node: ast.JoinedStr) -> Val:
-    return Text(
-        tuple(evaluate(t, part.value if isinstance(part, ast.FormattedValue) else part) for part in node.values)
-    )
+def _field(t: Tracer, node: ast.FormattedValue) -> Val:
+    value, spec = optional(t, node.value), evaluate(t, node.format_spec) if node.format_spec else strings.EMPTY
+    return strings.formatted(t, value, chr(node.conversion) if node.conversion > 0 else "", spec)
 
 
 _EXPRESSIONS: dict[type, Callable[[Tracer, Any], Val]] = {
@@ -246,5 +246,6 @@ _EXPRESSIONS: dict[type, Callable[[Tracer, Any], Val]] = {
     ast.IfExp: _conditional,
     ast.Call: _call,
     ast.Lambda: closure,
-    ast.JoinedStr: _formatted,
+    ast.JoinedStr: lambda t, node: strings.joined([evaluate(t, part) for part in node.values]),
+    ast.FormattedValue: _field,
 }
