@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 from adcc.frontend import arrays, choices, iteration, operators
+from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.strings import Field, formatted
 from adcc.frontend.tracer import Tracer
@@ -20,7 +21,7 @@ GENERIC = True
 @implements(print)
 @Primitive
 def _print(t: Tracer, *values: Val, sep: Val = NONE, end: Val = NONE, file: Val = NONE, flush: Val = NONE) -> None:
-    if file not in (NONE, Static(sys.stdout)):
+    if file != NONE and file != lift(t, sys.stdout):
         raise CompileError("print writes only to the standard output", hint="remove `file`")
     for position, value in enumerate(values):
         if position:
