@@ -28,6 +28,7 @@ MANIFEST_FORMAT = 1
 Wrt: TypeAlias = str | Sequence[str] | None
 Shadows: TypeAlias = Mapping[str, Any] | None
 
+_ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
 _CONTEXT = "typedef struct { size_t peak_bytes; char *exception; char message[512]; void *internal[30]; } context;"
 
 
@@ -39,6 +40,7 @@ class Library:
         self.manifest = _read_manifest(self.path)
         if build_id not in (None, self.manifest["build_id"]):
             raise ImportError(f"{self.path} and these bindings come from different builds; use the pair from one build")
+        _require_this_architecture(self.path)
         self.ffi: Any = cffi.FFI()
         self.ffi.cdef(_CONTEXT)
         self._structs: dict[str, str] = {}
@@ -75,6 +77,14 @@ class Library:
         context = self.local.context
         name = self.ffi.string(context.exception).decode() if context.exception else "RuntimeError"
         return _exception_class(name)(self.ffi.string(context.message).decode(errors="replace"))
+
+
+def _require_this_architecture(path: str) -> None:
+    """The dynamic linker would say that there is no such file."""
+    with open(path, "rb") as file:
+        built_for, here = _ELF_MACHINES.get(file.read(20)[18:]), os.uname().machine
+    if built_for not in (None, here):
+        raise ImportError(f"{path} was built for {built_for}, and this machine is {here}")
 
 
 def _in_order_with_python(function: Callable[..., int]) -> Callable[..., int]:

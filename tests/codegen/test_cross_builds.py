@@ -108,6 +108,8 @@ def test_the_native_host_is_right(native):
 def test_the_default_cpu_runs_on_an_old_machine(native, tmp_path):
     build_host(tmp_path, f"{TRIPLE}-gcc", target=TRIPLE)
     assert_same(emulate(tmp_path, OLDEST), native[1])
+    with pytest.raises(ImportError, match=f"was built for {OTHER}"):
+        adcc.load(tmp_path / "libmodel.so")
 
 
 @emulated
