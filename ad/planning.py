@@ -54,7 +54,7 @@ def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False
         elif value.op not in recomputed:
             recomputed.add(value.op)
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
-    roots = facts.aliasing.reached_from(r for value in kept if is_buffer(value) for r in facts.aliasing.roots(value))
+    roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
     snapshots = roots & facts.volatile.keys() if split else set()
     return Plan(frozenset(kept), frozenset(recomputed), frozenset(copied), frozenset(snapshots), deferral)
 

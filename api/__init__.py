@@ -7,6 +7,7 @@ from adcc.decorators import export, stop_gradient
 from adcc.errors import UsageError
 from adcc.external import extern
 from adcc.libraries import build, load
+from adcc.rules import custom, inactive
 
 if TYPE_CHECKING:
     from adcc.ir.source import CompileError
@@ -17,12 +18,14 @@ __all__ = [
     "Const",
     "UsageError",
     "build",
+    "custom",
     "export",
     "extern",
     "f32",
     "f64",
     "i32",
     "i64",
+    "inactive",
     "load",
     "stop_gradient",
 ]

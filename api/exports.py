@@ -17,6 +17,7 @@ from adcc.errors import UsageError
 from adcc.external import external_of
 from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
+from adcc.rules import rules_of
 from adcc.specs import TYPES, covers, named_leaves, plain_default, restricted, spec_of
 
 _DEFAULT_MODES = ("primal", "grad", "vjp", "augmented", "reverse")
@@ -97,7 +98,8 @@ def _annotated(module: ModuleType) -> dict[str, FunctionType]:
     def qualifies(function: FunctionType) -> bool:
         parameters = inspect.signature(function).parameters.values()
         annotated = all(parameter.annotation is not parameter.empty for parameter in parameters)
-        return bool(parameters) and annotated and not external_of(function)
+        rules = rules_of(function)
+        return bool(parameters) and annotated and not (rules and external_of(rules.plain))
 
     return {
         name: function

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from adcc.annotations import CONST
-from adcc.rules import Custom, custom
+from adcc.rules import Custom, custom, unmarked_copy
 
 if TYPE_CHECKING:
     from adcc.ir.signature import ArraySpec, ScalarSpec
@@ -31,9 +31,9 @@ def extern(symbol: str) -> Callable[[Callable[_P, _R]], Custom[_P, _R]]:
         raise TypeError(f'adcc.extern takes the name of a C function, as in @adcc.extern("cbrt"), not {symbol!r}')
 
     def mark(function: Callable[_P, _R]) -> Custom[_P, _R]:
-        marked = custom(function)
+        marked = unmarked_copy(function, "extern")
         setattr(marked, _EXTERNAL, External(symbol, marked))
-        return marked
+        return custom(marked)
 
     return mark
 

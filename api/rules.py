@@ -43,22 +43,19 @@ class Custom(Protocol[_P, _R_co]):
 
 def custom(function: Callable[_P, _R_co]) -> Custom[_P, _R_co]:
     """Take a function's derivatives from the rules that its `.augmented`, `.reverse` and `.jvp` are given."""
-    return cast("Custom[_P, _R_co]", with_rules(_copy(function, "custom"), function))
+    marked = unmarked_copy(function, "custom")
+    rules = Rules(marked, function)
+    setattr(marked, _RULES, rules)
+    for kind in ("augmented", "reverse", "jvp"):
+        setattr(marked, kind, functools.partial(rules.register, kind))
+    return cast("Custom[_P, _R_co]", marked)
 
 
 def inactive(function: _F) -> _F:
     """What the function returns or writes has no derivative."""
-    marked = _copy(function, "inactive")
+    marked = unmarked_copy(function, "inactive")
     setattr(marked, _RULES, Rules(marked, function, inactive=True))
     return cast("_F", marked)
-
-
-def with_rules(function: _F, plain: Callable[..., Any]) -> _F:
-    rules = Rules(function, plain)
-    setattr(function, _RULES, rules)
-    for kind in ("augmented", "reverse", "jvp"):
-        setattr(function, kind, functools.partial(rules.register, kind))
-    return function
 
 
 def rules_of(function: object) -> Rules | None:
@@ -67,7 +64,7 @@ def rules_of(function: object) -> Rules | None:
     return rules if isinstance(rules, Rules) and rules.function is function else None
 
 
-def _copy(function: object, decorator: str) -> FunctionType:
+def unmarked_copy(function: object, decorator: str) -> FunctionType:
     """The original keeps its own derivatives, so that a rule can call it."""
     if not isinstance(function, FunctionType):
         raise TypeError(f"adcc.{decorator} takes a function made by def or lambda, not {function!r}; wrap it in one")

@@ -144,7 +144,7 @@ def write(t: Tracer, target: Array, value: Numeric) -> None:
     """`value` is a number, or a new array of the target's shape."""
 
     def store(indices: list[Value]) -> None:
-        t.b.store(target.buffer, position(t, target, indices), t.b.convert(element(t, value, indices).ir, target.type))
+        t.store(target.buffer, position(t, target, indices), t.b.convert(element(t, value, indices).ir, target.type))
 
     t.b.nest(target.shape, store)
 

@@ -10,7 +10,19 @@ from typing import Any
 import numpy as np
 
 from adcc.external import external_of
-from adcc.frontend import choices, closures, externs, generators, heap, objects, outlining, statements, ufuncs
+from adcc.frontend import (
+    choices,
+    closures,
+    custom,
+    externs,
+    generators,
+    heap,
+    inactive,
+    objects,
+    outlining,
+    statements,
+    ufuncs,
+)
 from adcc.frontend.constants import is_installed, is_model_class, lift
 from adcc.frontend.registry import FUNCTIONS, Primitive
 from adcc.frontend.scopes import Frame, definition, is_generic
@@ -31,6 +43,7 @@ from adcc.frontend.values import (
 )
 from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
+from adcc.rules import rules_of
 
 _MAX_NESTING = 200
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
@@ -44,6 +57,8 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         return call(t, function.items[0], [*function.items[1:], *arguments], named)
     if method := objects.special(t, function, "__call__"):
         return call(t, method, arguments, named)
+    if isinstance(function, Static) and (rules := rules_of(function.value)):
+        return (inactive.call if rules.inactive else custom.call)(t, rules, arguments, named)
     target = require_callable(t, function)
     if is_exception_class(target):
         return Raisable((function, *arguments))

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable
 from dataclasses import replace
 
-from adcc.frontend import choices, columns, heap, indexing, iteration, operators
+from adcc.frontend import choices, columns, heap, inactive, indexing, iteration, operators
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
@@ -30,6 +30,7 @@ def _items(t: Tracer, target: Val) -> List | Rows:
 @implements(list.append)
 @Primitive
 def append(t: Tracer, target: Val, item: Val, /) -> None:
+    item = inactive.entering(t, target, item)
     held = _items(t, target)
     longer = List((*held.items, item)) if isinstance(held, List) else columns.appended(t.b, held, item)
     heap.update(t, target, held, longer)
@@ -46,6 +47,7 @@ def truncate(t: Tracer, target: Val, count: Val) -> None:
 
 @Primitive
 def put(t: Tracer, target: Val, index: Val, item: Val) -> None:
+    item = inactive.entering(t, target, item)
     b, position = t.b, indexing.position_in(t, index, iteration.length(t, target))
     if isinstance(target, Rows) and target.lent:
         return columns.write(b, target, position, heap.lent_number(t, target.element, item))
@@ -107,6 +109,8 @@ def get_entry(t: Tracer, target: Val, key: Val, /) -> Val:
 @implements(dict.__setitem__)
 @Primitive
 def set_entry(t: Tracer, target: Val, key: Val, value: Val, /) -> None:
+    value = inactive.entering(t, target, value)
+
     def assign(known: Val) -> None:
         _replace_entries(t, target, entries(t, target) | {key_of(known): value})
 

@@ -57,8 +57,9 @@ def _call(t: Tracer, external: External, given: Mapping[str, Val]) -> Val:
     ]
     results = b.emit("foreign", operands, [prototype.result.type] if prototype.result else [], callee)
     written = {views[key]: pointers[key] for key, spec in array_specs.items() if spec.written}
+    sources = operands if t.inactive_since is None else []  # of a derivative
     for array in written.values():
-        b.emit("clobber", [array.buffer, array.offset, b.product(array.shape), *operands], attr=callee)
+        b.emit("clobber", [array.buffer, array.offset, b.product(array.shape), *sources], attr=callee)
     for view, array in written.items():
         if array != view:
             arrays.write(t, view, array)

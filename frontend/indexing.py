@@ -130,7 +130,7 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
 
     def scatter(indices: list[Value]) -> None:  # in order, so that the last of a repeated index wins
         if len(indices) == len(chosen.shape):
-            t.b.store(container.buffer, chosen.position(t, indices), arrays.element(t, source, indices).ir)
+            t.store(container.buffer, chosen.position(t, indices), arrays.element(t, source, indices).ir)
         else:
             t.b.loop(chosen.shape[len(indices)], lambda index: scatter([*indices, index]))
 

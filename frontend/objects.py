@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from adcc.frontend import calls, choices, generated, heap
+from adcc.frontend import calls, choices, generated, heap, inactive
 from adcc.frontend.constants import is_model_class, lift, original
 from adcc.frontend.registry import ATTRIBUTES, FUNCTIONS, METHODS
 from adcc.frontend.sites import Lent
@@ -159,6 +159,7 @@ def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
 
 
 def set_field(t: Tracer, owner: Val, name: str, value: Val) -> None:
+    value = inactive.entering(t, owner, value)
     held = heap.contents(t, owner)
     if owner == NONE:
         t.wrong_type(owner, "an object")

@@ -60,7 +60,7 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     if recursive and variants >= _MAX_LIST_LENGTHS:
         inputs = _with_long_lists(b, inputs)
     form = form_of(inputs, keep)
-    key = closure.scope, tuple(variables), tuple(captured), form
+    key = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None
 
     def body(inner: Tracer, given: Val) -> Val:
         assert isinstance(given, Tuple)
@@ -107,7 +107,7 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
         function = Function(callee.name, Region(), t.b.span)
         depth, *parameters = map(function.body.add_param, [I64, *hole_types(form)])
         inner = Tracer(program, Builder(function.body, t.b.span), t.frame, depth)
-        inner.inlining = t.inlining[:1]
+        inner.inlining, inner.inactive_since = t.inlining[:1], t.inactive_since
         try:
             result = body(inner, filled(inner.b, form, iter(parameters)))
         except Unreachable:

@@ -205,7 +205,7 @@ def element(t: Tracer, array: Val, indices: Val) -> Val:
 def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
-    t.b.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+    t.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
 
 
 @Primitive

@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from adcc.frontend import calls, expressions, indexing, iteration, loops, objects, operators
+from adcc.frontend import calls, expressions, inactive, indexing, iteration, loops, objects, operators
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
@@ -127,6 +127,7 @@ def bind(t: Tracer, name: str, value: Val) -> None:
             f"'{name}' belongs to the module, whose values are frozen at build time",
             hint="return the new value, or write it into an array argument",
         )
+    value = inactive.entering(t, owner, value)  # which may replace the state
     t.state[Cell(owner, name)] = value
 
 

@@ -29,7 +29,7 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value, integer
+from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value, integer, is_float
 from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
@@ -76,6 +76,7 @@ class Program:
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
     twins: list[Twin] = field(default_factory=list)
+    customs: tuple[Hashable, ...] = ()  # the functions with rules whose plain bodies this is part of
 
     def restarted(self) -> Program:
         """Without what the abandoned trace has made."""
@@ -88,6 +89,7 @@ class Tracer:
     def __init__(self, program: Program, b: Builder, frame: Frame, call_depth: Value = ZERO) -> None:
         self.program, self.b, self.frame, self.call_depth = program, b, frame, call_depth
         self.state: State = {}
+        self.inactive_since: int | None = None  # inside an inactive function: a serial below those of its frames
         self.inlining: list[Scope] = []
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
@@ -143,6 +145,11 @@ class Tracer:
         if isinstance(value, Conflict):
             raise value.error(what)
         return value
+
+    def store(self, buffer: Value, index: Value, element: Value) -> None:
+        """Write to an array."""
+        stops = self.inactive_since is not None and is_float(element)
+        self.b.store(buffer, index, self.b.op("stop_gradient", element) if stops else element)
 
     def check(self, condition: Value, problem: Failure, *details: Value) -> None:
         if self.b.truth(condition) is False:

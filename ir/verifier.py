@@ -89,6 +89,9 @@ def _well_typed(module: Module, op: Op) -> bool:
             return isinstance(operands[0], Buffer)
         case "table" | "pointer" | "take_tape":
             return is_buffer(op.result)
+        case "opaque":
+            plain = op.attr.plain.functions[op.attr.plain.entries[0]]
+            return operands == _types(plain.params) and results == plain.result_types
         case "foreign" | "clobber":
             offsets = [operands[at + 1 : at + 2] for at, type in enumerate(operands) if isinstance(type, Buffer)]
             return all(offset == [I64] for offset in offsets) and results in ([], *([s] for s in SCALARS.values()))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from backends import Interpreted, built
-from checking import check_on
+from checking import check, check_on
 from running import each, run_interpreted, translated
 
 from adcc.ad.modes import differentiate
@@ -177,6 +177,16 @@ def unoptimised(module, signature=SIGNATURE):
 def test_handwritten_records(name):
     module = parse_module(HEAD + BODIES[name])
     check_on(backends(module), unoptimised(module), X)
+
+
+def test_a_taped_column_may_hold_an_argument_that_is_written():
+    def f(x):
+        views = [x[:i] if i % 2 else x * x[i] for i in range(len(x))]
+        total = sum(np.sum(view * view) for view in views)
+        x *= total
+        return total
+
+    check(f, X)
 
 
 def test_columns_of_one_type_do_not_alias():

@@ -126,6 +126,32 @@ def test_writes_reach_views_and_later_reads(built):
     np.testing.assert_array_equal(ours, theirs)
 
 
+def test_rules_differentiate_c_functions(tmp_path):
+    model = """
+@cube_root.reverse
+def _(config, kept, seed, x):
+    return (seed / (3 * cube_root(x) ** 2),)
+
+@axpy.reverse
+def _(config, kept, seed, n, a, x, y):
+    shadow = config.shadow("y")
+    return None, shadow @ x, a * shadow, None
+
+@adcc.inactive
+def overwrite(x, y):
+    axpy(2, 1.0, x, y)
+
+@adcc.export
+def f(x: f64[2]) -> float:
+    y, z = np.ones(2), np.zeros(2)
+    axpy(2, cube_root(x[0]), x, y)
+    overwrite(x, z)
+    return y[1] + z[1]
+"""
+    value, gradient = adcc.load(build(tmp_path, model)).f.value_and_grad([8.0, 3.0])
+    np.testing.assert_allclose([value, *gradient], [10.0, 0.25, 2.0])
+
+
 def test_extents_are_checked(built):
     m, _ = built
     with pytest.raises(ValueError, match=r"model.py:\d+: axis 1 of A has size 4, but corner\(\) needs 3"):

@@ -1,0 +1,187 @@
+"""A call of a function that has rules, as an `opaque` operation: its operands, its plain body and its results."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from adcc.frontend import arrays, calls, heap
+from adcc.frontend.arrays import Numeric
+from adcc.frontend.constants import lift
+from adcc.frontend.detaching import detached
+from adcc.frontend.forms import filled, fillings, form_of, hole_types
+from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
+from adcc.frontend.structures import copy_of, map_leaves, packed
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import (
+    DEAD,
+    Array,
+    Choice,
+    Closure,
+    Columns,
+    Composite,
+    Maybe,
+    Number,
+    Static,
+    Tuple,
+    Val,
+    describe,
+    parts,
+)
+from adcc.ir.builder import Values
+from adcc.ir.nodes import ZERO, Const, Value, is_buffer
+from adcc.ir.ops import Status, failure
+from adcc.ir.source import CompileError
+from adcc.ir.types import Record, element_of
+from adcc.rules import Rules
+
+
+class Arguments:
+    """Those of one call, in the order of the parameters and with the defaults filled in."""
+
+    def __init__(self, t: Tracer, rules: Rules, given: Sequence[Val], keywords: Mapping[str, Val]) -> None:
+        self.name = getattr(rules.plain, "__name__", "function")
+        signature = inspect.signature(rules.plain, follow_wrapped=False)
+        try:
+            bound = signature.bind(*given, **keywords)
+        except TypeError as error:
+            raise calls.misfit(self.name, str(error)) from None
+        bound.apply_defaults()
+        self.spread = [p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL]
+        named = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
+        self.keywords = list(bound.kwargs)
+        self.names = named + self.spread * (len(bound.args) - len(named)) + self.keywords
+        values = (
+            value if isinstance(value, Val) else lift(t, value) for value in (*bound.args, *bound.kwargs.values())
+        )
+        whole = detached(t, Tuple(tuple(values)), f"{self.name}(), which has rules")
+        whole = map_leaves(
+            whole, lambda leaf: packed(t, leaf) if isinstance(leaf, Columns) and _holds_records(leaf) else leaf
+        )
+        self.form = form_of(whole, lambda ir: isinstance(ir, Const))
+        self.operands = list(fillings(t.b, self.form, whole))
+
+    @property
+    def functions(self) -> tuple[object, ...]:
+        return tuple(part.scope for part in parts(self.form) if isinstance(part, Closure))
+
+    def received(self, inner: Standalone) -> tuple[list[Value], Tuple]:
+        """The operands as parameters of another function, and the arguments that they make up there."""
+        parameters = inner.parameters(operand.type for operand in self.operands)
+        whole = filled(inner.t.b, self.form, iter(parameters))
+        assert isinstance(whole, Tuple)
+        return parameters, whole
+
+    def positions(self, name: str) -> list[int]:
+        """Of a parameter's operands."""
+        assert isinstance(self.form, Tuple)
+        owners = [owner for owner, item in zip(self.names, self.form.items, strict=True) for _ in hole_types(item)]
+        return [position for position, owner in enumerate(owners) if owner == name]
+
+    def owner(self, position: int) -> str:
+        return next(name for name in self.names if position in self.positions(name))
+
+    def named(self, whole: Tuple, name: str) -> Val:
+        items = tuple(item for item, owner in zip(whole.items, self.names, strict=True) if owner == name)
+        return Tuple(items) if name in self.spread else items[0]
+
+    def call(self, t: Tracer, function: object, leading: Sequence[Val], whole: Val) -> Val:
+        assert isinstance(whole, Tuple)
+        count = len(whole.items) - len(self.keywords)
+        keywords = dict(zip(self.keywords, whole.items[count:], strict=True))
+        return t.bound(calls.call(t, lift(t, function), [*leading, *whole.items[:count]], keywords), "the result")
+
+
+def _holds_records(rows: Columns) -> bool:
+    return any(is_buffer(slot) and isinstance(element_of(slot.type), Record) for slot in rows.slots)
+
+
+class Results:
+    """How a result lies in the operation's results: a number is one, and an array is its buffer, size and extents."""
+
+    def __init__(self, t: Tracer, name: str, result: Val, parameters: Values) -> None:
+        self.name, self.parameters = name, parameters
+        self.plain = detached(t, result, f"the caller of {name}(), which has rules")
+        if odd := [part for part in parts(self.plain) if isinstance(part, Columns | Maybe | Choice)]:
+            raise CompileError(
+                f"{name}() has rules, so it cannot return {describe(odd[0])}, whose structure varies",
+                hint="return numbers and arrays, or the same tuple or object of them on every path",
+            )
+        self.leaves = [part for part in parts(self.plain) if isinstance(part, Numeric)]
+
+    def flattened(self, inner: Standalone, leaves: Iterable[Numeric], taken: Iterable[Value] = ()) -> list[Value]:
+        """An array is copied unless it is new, and apart from the others and from the roots that are `taken`."""
+        values, t = [], inner.t
+        taken = {*taken, *(result for twin in t.program.twins for result in twin.copy.results)}
+        for leaf in leaves:
+            if isinstance(leaf, Number):
+                values.append(leaf.ir)
+                continue
+            roots = inner.memory([leaf.buffer])
+            is_new = all(root.op and root.op.name != "table" and root not in taken for root in roots)
+            array = leaf if is_new and leaf.is_dense and leaf.offset is ZERO else copy_of(t, leaf)
+            taken |= roots if array is leaf else set()
+            values += [array.buffer, t.b.product(array.shape), *array.shape]
+        return values
+
+    def rebuilt(self, t: Tracer, operands: Values, results: Values) -> Val:
+        """Extents that follow from the operands are worked out again, so that they stay known."""
+        remaining, arguments = iter(results), dict(zip(self.parameters, operands, strict=True))
+
+        def rebuild(leaf: Val) -> Val:
+            if isinstance(leaf, Number):
+                return replace(leaf, ir=next(remaining))
+            assert isinstance(leaf, Array)
+            buffer, _ = next(remaining), next(remaining)
+            pairs = zip(leaf.shape, remaining, strict=False)
+            extents = [recomputed(t.b, old, arguments) if follows_from_parameters(old) else new for old, new in pairs]
+            return arrays.dense(t, buffer, [t.b.op("extent", extent) for extent in extents])
+
+        return map_leaves(self.plain, rebuild)
+
+    def matched(self, t: Tracer, operands: Values, given: Val, rule: str) -> Iterator[Numeric]:
+        """The leaves of the result that a rule gives in place of the function's."""
+        arguments = dict(zip(self.parameters, operands, strict=True))
+
+        def match(wanted: Val, value: Val) -> Iterator[Numeric]:
+            value = heap.contents(t, t.present(value))
+            if isinstance(wanted, Numeric) and isinstance(value, Numeric) and _is_like(value, wanted):
+                for old, new in zip(arrays.shape_of(wanted), arrays.shape_of(value), strict=True):
+                    extent = recomputed(t.b, old, arguments) if follows_from_parameters(old) else new
+                    text = f"the shape of the result of {rule} has the extent {{}} where that of the function has {{}}"
+                    t.check(t.b.op("eq", new, extent), failure(Status.BAD_SHAPE, "ValueError", text), new, extent)
+                yield _converted(t, value, wanted)
+            elif (
+                isinstance(wanted, Composite) and isinstance(value, Composite) and _skeleton(wanted) == _skeleton(value)
+            ):
+                for pair in zip(wanted.items, value.items, strict=True):
+                    yield from match(*pair)
+            elif not (isinstance(wanted, Static) and wanted == value):
+                raise CompileError(
+                    f"{rule} gives {describe(value)} where the function gives {describe(wanted)}",
+                    hint="the first of the two values that it returns must be the function's result",
+                )
+
+        return match(self.plain, given)
+
+
+def _skeleton(value: Composite) -> Composite:
+    return replace(value, items=(DEAD,) * len(value.items))
+
+
+def _is_like(value: Numeric, wanted: Numeric) -> bool:
+    same_rank = len(arrays.shape_of(value)) == len(arrays.shape_of(wanted))
+    return same_rank and bool(np.can_cast(value.type.dtype, wanted.type.dtype, "same_kind"))
+
+
+def _converted(t: Tracer, value: Numeric, like: Numeric) -> Numeric:
+    if isinstance(like, Number):
+        return arrays.cast(t, t.number(value), like.type)
+    if isinstance(value, Array) and value.type is like.type:
+        return value
+    return arrays.tabulate(
+        t, arrays.shape_of(value), lambda at: arrays.cast(t, arrays.element(t, value, at), like.type)
+    )

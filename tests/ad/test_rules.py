@@ -1,0 +1,352 @@
+"""Custom rules. True ones are compared with finite differences; false ones show what they saw."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from backends import Interpreted, built, compiled
+from checking import check, check_on, gradients
+from running import each
+
+import adcc
+from adcc import CompileError, Const, f64
+from adcc.ir.printer import print_module
+
+X, Y = np.array([0.5, -1.25, 2.0]), np.array([1.5, 0.25, -0.5])
+hidden = adcc.stop_gradient  # in a body, so that only its rules can give the right derivative
+
+
+@adcc.custom
+def scaled_sine(x, a=2.0, *, shift=0.0):
+    return hidden(a * np.sin(x) + shift)
+
+
+@scaled_sine.reverse
+def _(config, kept, seed, x, a, *, shift):
+    return seed * a * np.cos(x), np.sum(seed * np.sin(x)) if config.active("a") else None, np.sum(seed)
+
+
+@scaled_sine.jvp
+def _(config, args, tangents):
+    (x, a, shift), (dx, da, d_shift) = args, tangents
+    return scaled_sine(x, a, shift=shift), a * np.cos(x) * dx + da * np.sin(x) + d_shift
+
+
+@adcc.custom
+def exponential(x):
+    return hidden(np.exp(x))
+
+
+@exponential.augmented
+def _(config, x):
+    y = np.exp(x)
+    return y, y
+
+
+@exponential.reverse
+def _(config, y, seed, x):
+    seed *= y
+    return (seed,)
+
+
+@exponential.jvp
+def _(config, args, tangents):
+    return np.exp(args[0]), np.exp(args[0]) * tangents[0]
+
+
+@adcc.custom
+def statistics(x):
+    return hidden(x @ x), len(x), hidden(x[::-1] * 3.0)
+
+
+@statistics.augmented
+def _(config, x):
+    return statistics(x), {"view": x[:], "doubles": [2.0 * item for item in x]}
+
+
+@statistics.reverse
+def _(config, kept, seed, x):
+    return (seed[0] * (kept["view"] + 0.5 * np.array(kept["doubles"])) + 3.0 * seed[2][::-1],)
+
+
+@statistics.jvp
+def _(config, args, tangents):
+    return statistics(*args), (2.0 * args[0] @ tangents[0], None, 3.0 * tangents[0][::-1])
+
+
+@adcc.custom
+def cube_in_place(v, a):
+    v[:] = hidden(a * v**3)
+
+
+@cube_in_place.reverse
+def _(config, kept, seed, v, a):
+    shadow = config.shadow("v")
+    d_a = np.sum(shadow * v**3)
+    shadow *= 3.0 * a * v**2
+    return None, d_a
+
+
+@cube_in_place.jvp
+def _(config, args, tangents):
+    (v, a), (dv, da) = args, tangents
+    dv[:] = 3.0 * a * v**2 * dv + da * v**3
+    return cube_in_place(v, a), None
+
+
+@dataclass
+class Line:
+    slope: float
+    points: np.ndarray
+    count: int
+
+
+@adcc.custom
+def height(line):
+    return hidden(line.slope * np.sum(line.points))
+
+
+@height.reverse
+def _(config, kept, seed, line):
+    return (Line(seed * np.sum(line.points), np.full(len(line.points), seed * line.slope), None),)
+
+
+@height.jvp
+def _(config, args, tangents):
+    (line,), (d,) = args, tangents
+    return height(line), d.slope * np.sum(line.points) + line.slope * np.sum(d.points)
+
+
+@adcc.custom
+def squares(items):
+    return hidden(sum(np.sum(item * item) for item in items))
+
+
+@squares.reverse
+def _(config, kept, seed, items):
+    return ([2.0 * seed * item for item in items],)
+
+
+@squares.jvp
+def _(config, args, tangents):
+    return squares(*args), sum(2.0 * np.sum(a * b) for a, b in zip(args[0], tangents[0]))  # noqa: B905
+
+
+@adcc.custom
+def power(x, n):
+    return 1.0 if n == 0 else hidden(x) * power(x, n - 1)
+
+
+@power.reverse
+def _(config, kept, seed, x, n):
+    return seed * n * power(x, n - 1), None
+
+
+@power.jvp
+def _(config, args, tangents):
+    return power(*args), tangents[0] * args[1] * power(args[0], args[1] - 1)
+
+
+@adcc.custom
+def without_rules(x):
+    return x * x
+
+
+def overwritten_afterwards(x, y):
+    z = scaled_sine(x[::-1], y[0], shift=y[1])
+    x *= z
+    return x @ y
+
+
+def result_overwritten(x, y):
+    z = exponential(x)
+    z *= y
+    return z
+
+
+def in_a_loop(x, y):
+    for i in range(len(x)):
+        x = scaled_sine(x, y[i]) if y[i] > 0 else exponential(0.1 * x)
+    return x
+
+
+def keeps_its_argument(x, y):
+    total = 0.0
+    for _ in range(len(x)):
+        square, count, mirrored = statistics(x)
+        x[:] = np.sin(mirrored) * y
+        total += square / count
+    return total
+
+
+def writes_a_view(x, y):
+    for i in range(1, len(x)):
+        cube_in_place(x[i:], 0.2 * y[i])
+    return x @ y
+
+
+def lists_overwritten(x, y):
+    views, numbers = [], []
+    for i in range(len(x)):
+        views.append(x[:i] if i % 2 else y * x[i])
+        numbers.append(x[i] * y[i])
+    total = squares(views) + squares(numbers) + squares([x, y[1:]])
+    x *= total
+    numbers[0] = 1.0
+    return total + numbers[1]
+
+
+def descend(x, depth):
+    return x if depth == 0 else scaled_sine(descend(x * x[0], depth - 1))
+
+
+TRUE_RULES = (
+    lambda x, y: scaled_sine(x) @ y,
+    lambda x, y: scaled_sine(x[0], shift=x[0]) + y[0],
+    lambda x, y: exponential(exponential(x * y)),
+    lambda x, y: height(Line(x[0], y, 3)),
+    lambda x, y: power(x[0], len(y)),
+    lambda x, y: without_rules(x) * y,
+    lambda x, y: descend(x, len(y)),
+    overwritten_afterwards,
+    result_overwritten,
+    in_a_loop,
+    keeps_its_argument,
+    writes_a_view,
+    lists_overwritten,
+)
+
+
+@each(*TRUE_RULES)
+def test_true_rules(f):
+    check(f, X, Y)
+
+
+def test_rules_in_a_library(tmp_path):
+    models = in_a_loop, keeps_its_argument, writes_a_view
+    for f, native in zip(models, built([compiled(f, X, Y) for f in models], tmp_path), strict=True):
+        check_on([native], f, X, Y)
+
+
+def test_the_primal_does_not_pay_for_rules():
+    texts = (
+        print_module(compiled(f, X).modes["primal"])
+        for f in (lambda x: np.sum(exponential(x)), lambda x: np.sum(np.exp(x)))
+    )
+    assert [text.count("for ") + text.count("alloc") for text in texts] == [1, 1]
+
+
+@adcc.custom
+def probe(a, b):
+    return np.sum(a * b)
+
+
+@probe.reverse
+def _(config, kept, seed, a, b):
+    flags = [config.active("b"), config.overwritten("a"), config.overwritten("b")]
+    return seed * np.array([float(flag) for flag in flags]), None
+
+
+@adcc.export(modified_between=("x",))
+def volatile(x: f64[:], y: Const[f64[:]]) -> float:
+    return probe(x, y)
+
+
+@adcc.export(modified_between=())
+def written_later(x: f64[:], y: f64[:]) -> float:
+    result = probe(x, y)
+    y[0] = 0.0
+    return result
+
+
+@pytest.mark.parametrize(
+    "f, combined, split", [(volatile, [0, 0, 0], [0, 1, 0]), (written_later, [1, 0, 1], [1, 0, 1])]
+)
+def test_config_differs_by_call_and_mode(f, combined, split):
+    backend, shadows = Interpreted(compiled(f)), [np.zeros(3) for _ in range(1 + combined[0])]
+    assert backend.vjp((X.copy(), Y.copy()), [1.0], shadows)[1][0].tolist() == combined
+    assert backend.reverse(backend.augmented((X.copy(), Y.copy()))[1], [1.0], shadows)[0].tolist() == split
+
+
+@adcc.custom
+def clipped(x):
+    return x
+
+
+@clipped.reverse
+def _(config, kept, seed, x):
+    return (np.minimum(seed, 1.0),)
+
+
+@functools.wraps(clipped)
+def wrapper(x):
+    return 3.0 * x
+
+
+def test_a_result_that_is_the_argument_has_its_own_seed():
+    np.testing.assert_allclose(gradients(lambda x, y: clipped(x) @ y + 10.0 * x[0], X, Y)[0], [11.0, 0.25, -0.5])
+
+
+def test_a_wrapper_does_not_inherit_rules():
+    np.testing.assert_allclose(gradients(lambda x: wrapper(x), X)[0], 3.0)
+
+
+def ruled(reverse, body=lambda v: np.sum(v * v), **others):
+    function = adcc.custom(body)
+    for kind, rule in {"reverse": reverse, **others}.items():
+        if rule:
+            getattr(function, kind)(rule)
+    return lambda x: function(x)
+
+
+def doubles(v):
+    v *= 2.0
+
+
+def scribbles(config, kept, seed, v):
+    v[0] = seed
+    return (v,)
+
+
+def writes_through_the_result(x):
+    clipped(x)[0] = 1.0
+    return x[0]
+
+
+REFUSED = {
+    "has no reverse rule": ruled(None, jvp=lambda config, args, tangents: (1.0, 1.0)),
+    "returns f64[:]": ruled(lambda config, kept, seed, v: v),
+    "has f64 where f64[:] belongs": ruled(lambda config, kept, seed, v: (v[0],)),
+    "has no parameter 'w'": ruled(lambda config, kept, seed, v: (v * config.active("w"),)),
+    "does not write 'v'": ruled(lambda config, kept, seed, v: (config.shadow("v"),)),
+    "does not update the adjoint of 'v'": ruled(lambda config, kept, seed, v: (None,), doubles),
+    "may only read": ruled(scribbles),
+    "where the function gives f64": ruled(scribbles, augmented=lambda config, v: (v, None)),
+    "may share its memory": writes_through_the_result,
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_refusals(message):
+    with pytest.raises(CompileError) as refusal:
+        compiled(REFUSED[message], X)
+    assert message in refusal.value.message and refusal.value.span.file == __file__
+
+
+def test_only_an_active_call_needs_a_rule():
+    with pytest.raises(CompileError, match="no jvp rule"):
+        compiled(lambda x: clipped(x), X, jvp=True)
+    check(lambda x: x * clipped(np.arange(3.0)), X)
+
+
+def test_a_wrong_extent_fails_at_the_call():
+    backend = Interpreted(compiled(ruled(lambda config, kept, seed, v: (v[1:],)), X))
+    with pytest.raises(ValueError, match=r"test_rules.py:\d+: the gradient for 'v' .* shape \(2,\) instead of \(3,\)"):
+        backend.vjp((X,), [1.0], [np.zeros(3)])
+
+
+def test_under_cpython_only_the_function_runs():
+    assert clipped(X) is X and scaled_sine(0.0, shift=1.0) == 1.0
+    with pytest.raises(TypeError, match="def or lambda"):
+        adcc.custom(np.sin)

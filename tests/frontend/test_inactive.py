@@ -1,0 +1,150 @@
+"""What an `@adcc.inactive` function returns or writes has no derivative, and what it leaves alone keeps its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from checking import gradients
+from running import assert_matches_cpython, assert_refused
+
+import adcc
+
+X = np.array([0.5, -1.25, 2.0])
+
+
+@dataclass
+class Cell:
+    h: np.ndarray
+    start: np.ndarray
+
+
+@adcc.inactive
+def frozen(f, *args):
+    return f(*args)
+
+
+@adcc.inactive
+def scale_first(v, factor):
+    v[0] *= factor
+
+
+@adcc.inactive
+def reset(cell, when=True):
+    if when:
+        cell.h = cell.start
+
+
+@adcc.inactive
+def log(history, value):
+    history.append(value)
+
+
+@adcc.inactive
+def fill(v, k):
+    if k < len(v):
+        v[k] = v[k] * v[k]
+        fill(v, k + 1)
+
+
+def returns(x):
+    total, (items, cell) = frozen(lambda: (x @ x, ([2.0 * item for item in x], Cell(x, x * x))))
+    return total * x[0] + items[1] + cell.h[2] + cell.start[2]
+
+
+def writes_one_element(x):
+    scale_first(x, x[1])
+    return np.sum(x)
+
+
+def writes_recursively(x):
+    v = x * 3.0
+    fill(v, len(x) - 1)
+    return np.sum(v)
+
+
+def assigns_what_is_there(x):
+    cell = Cell(x, x)
+    reset(cell)
+    return np.sum(cell.h) + 2.0 * np.sum(cell.start)
+
+
+def assigns_on_some_paths(x):
+    cell, total = Cell(x * 2.0, x * 5.0), 0.0
+    for i in range(len(x)):
+        reset(cell, x[i] < 0)
+        total += cell.h[i]
+    return total
+
+
+def appends_to_a_growing_list(x):
+    history = []
+    for i in range(4 * len(x)):
+        history.append(x[0])
+        log(history, x[i % 3])
+    return sum(history)
+
+
+def assigns_nonlocal(x):
+    total = x[0]
+
+    def add():
+        nonlocal total
+        total += x[1]
+
+    frozen(add)
+    return total + x[2]
+
+
+def builds_an_object(x):
+    def build():
+        cell = Cell(x, x)
+        cell.h = x * x
+        return cell
+
+    cell = frozen(build)
+    cell.start = x
+    return np.sum(cell.h + cell.start)
+
+
+EXPECTED = {
+    returns: [X @ X, 0, 0],
+    writes_one_element: [0, 1, 1],
+    writes_recursively: [3, 3, 0],
+    assigns_what_is_there: [2, 2, 2],
+    assigns_on_some_paths: [2, 0, 0],
+    appends_to_a_growing_list: [12, 0, 0],
+    assigns_nonlocal: [0, 0, 1],
+    builds_an_object: [1, 1, 1],
+}
+
+
+@pytest.mark.parametrize("f", EXPECTED, ids=lambda f: f.__name__)
+def test_values_and_gradients(f):
+    assert_matches_cpython(f, X)
+    np.testing.assert_allclose(gradients(f, X)[0], EXPECTED[f])
+
+
+def test_a_write_that_would_show_the_copy_is_refused():
+    def through_the_original(x):
+        cell = Cell(x * 2.0, x * 3.0)
+        reset(cell)
+        cell.start[0] = 1.0
+        return cell.h[0]
+
+    def through_another_copy(x):
+        v = x * 2.0
+        first, second = frozen(lambda: (v, v))
+        first[0] = 1.0
+        return second[0]
+
+    assert_refused(through_the_original, "may share its memory", at="cell.start[0]", args=[X])
+    assert_refused(through_another_copy, "may share its memory", at="first[0]", args=[X])
+
+
+def test_a_changing_object_cannot_be_handed_on():
+    def f(x):
+        cell = Cell(x, x)
+        cell.h = x * x
+        return frozen(lambda: cell).h
+
+    assert_refused(f, "cannot return or store Cell", at="frozen(lambda: cell)", args=[X])
