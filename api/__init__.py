@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from adcc.annotations import Const, f32, f64, i32, i64
 from adcc.decorators import export, stop_gradient
+from adcc.derivatives import grad, jvp, vjp
 from adcc.errors import UsageError
 from adcc.external import extern
 from adcc.libraries import build, load
@@ -23,11 +24,14 @@ __all__ = [
     "extern",
     "f32",
     "f64",
+    "grad",
     "i32",
     "i64",
     "inactive",
+    "jvp",
     "load",
     "stop_gradient",
+    "vjp",
 ]
 
 if not TYPE_CHECKING:

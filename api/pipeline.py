@@ -27,7 +27,7 @@ def compile_function(
     function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False, jvp: bool = False
 ) -> Compiled:
     """With `naive`, the tapes hold every value that the reverse sweep needs. `jvp` adds forward mode."""
-    return compile_module(*translate(function, signature, recursion_limit), naive=naive, jvp=jvp)
+    return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive, jvp=jvp)
 
 
 def compile_module(module: Module, signature: Signature, *, naive: bool = False, jvp: bool = False) -> Compiled:
@@ -43,6 +43,12 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False,
         modes[name] = _run(mode, [*AFTER_DIFFERENTIATION, *placement, *MEMORY], "differentiation")
         verify(modes[name], after="the last pass")
     return Compiled(signature, modes, taped)
+
+
+def nested_modes(module: Module, signature: Signature, forward: bool) -> dict[str, Module]:
+    """For a derivative that a model takes itself. Its barriers stay, since an outer derivative may follow."""
+    primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
+    return {"jvp": forward_mode(primal, signature)} if forward else differentiate(primal, signature)[0]
 
 
 def _run(module: Module, passes: Iterable[Pass], maker: str) -> Module:

@@ -11,11 +11,23 @@ from adcc.frontend import calls, closures, heap, iteration
 from adcc.frontend.registry import Primitive
 from adcc.frontend.sites import Frozen
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Closure, Generator, Mutable, Number, Rows, Stream, Val, static_value, with_parts
+from adcc.frontend.values import (
+    Array,
+    Closure,
+    Generator,
+    Mutable,
+    Number,
+    Rows,
+    Stream,
+    Taped,
+    Val,
+    static_value,
+    with_parts,
+)
 from adcc.ir.source import CompileError
 
 
-def detached(t: Tracer, value: Val, receiver: str) -> Val:
+def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -> Val:
     """A tree that refers to none of the tracer's cells: closures hold all that they capture, and objects give way to
     their present contents. Arrays and run-time lists keep their buffers. `receiver` may not change the objects.
     """
@@ -25,6 +37,9 @@ def detached(t: Tracer, value: Val, receiver: str) -> Val:
     def detach(part: Val, around: tuple[Val, ...]) -> Val:
         if isinstance(part, Stream | Generator):
             raise CompileError(f"an iterator cannot be passed to {receiver}", hint="make it a list first")
+        if isinstance(part, Taped) and not pullbacks:
+            message = f"a pullback cannot pass through {receiver}"
+            raise CompileError(message, hint="call the pullback first, or call adcc.vjp inside the function")
         if isinstance(part, Closure | Mutable) and part in around:
             raise closures.Entangled
 

@@ -7,12 +7,12 @@ import pkgutil
 from dataclasses import replace
 from types import FunctionType
 
-from adcc.frontend import calls, heap, iterators, prelude, printing, reflection  # noqa: F401  (some only register themselves)
+from adcc.frontend import calls, differentiation, heap, iterators, prelude, printing, reflection  # noqa: F401  (some only register themselves)
 from adcc.frontend.parameters import Parameters
 from adcc.frontend.results import finals, result_spec, result_values
 from adcc.frontend.scopes import Frame
 from adcc.frontend.sites import Restart
-from adcc.frontend.tracer import Program, Tracer, Unreachable
+from adcc.frontend.tracer import Differentiator, Program, Tracer, Unreachable
 from adcc.frontend.values import NONE, Conflict, Static
 from adcc.frontend.writes import refuse_hidden_writes
 from adcc.ir.analysis.aliasing import Aliasing
@@ -24,10 +24,12 @@ from adcc.ir.source import CompileError
 ENTRY = "primal"
 
 
-def translate(function: FunctionType, signature: Signature, recursion_limit: int = 1000) -> tuple[Module, Signature]:
+def translate(
+    function: FunctionType, signature: Signature, differentiate: Differentiator, recursion_limit: int = 1000
+) -> tuple[Module, Signature]:
     for module in pkgutil.iter_modules(prelude.__path__, f"{prelude.__name__}."):
         importlib.import_module(module.name)
-    program = Program(recursion_limit)
+    program = Program(differentiate, recursion_limit)
     try:
         while True:
             try:

@@ -92,7 +92,7 @@ def join(a: Val, b: Val) -> Val:
             return inner if isinstance(inner, Conflict) else Maybe(same(flag_a, flag_b), inner, absent)
     if isinstance(a, Number) and isinstance(b, Number):
         return Number(a.ir if a.ir is b.ir and a.type is promoted((a, b)) else hole(promoted((a, b))), a.weak & b.weak)
-    if isinstance(a, Array) and isinstance(b, Array) and (a.type, len(a.shape)) == (b.type, len(b.shape)):
+    if isinstance(a, Array) and isinstance(b, Array) and (a.buffer.type, len(a.shape)) == (b.buffer.type, len(b.shape)):
         strides = tuple(map(same, _strides(a), _strides(b))) if a.strides or b.strides else ()
         return Array(same(a.buffer, b.buffer), same(a.offset, b.offset), tuple(map(same, a.shape, b.shape)), strides)
     if isinstance(a, Choice) or isinstance(b, Choice) or (kind(a) and kind(b) and kind(a) != kind(b)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Array, Boxed, Number, Object, Rows, Tuple, Val
 from adcc.ir.nodes import ONE, ZERO, Value, integer
 from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, ir_types
-from adcc.ir.types import I64, Scalar
+from adcc.ir.types import I64, Scalar, Type
 
 Path = tuple[str | int, ...]
 
@@ -32,8 +32,9 @@ class _Table(NamedTuple):
 
 
 class Parameters:
-    def __init__(self, t: Tracer) -> None:
-        self.t, self.span = t, t.b.span
+    def __init__(self, t: Tracer, take: Callable[[Type], Value] | None = None) -> None:
+        """`take` gives the next IR value, in place of a new parameter."""
+        self.t, self.span, self.take = t, t.b.span, take or t.b.region.add_param
         self.buffers: list[Value | None] = []  # for each declared leaf, the one that holds its values
         self._named: dict[str, Value] = {}
 
@@ -46,9 +47,9 @@ class Parameters:
             whole = _compound(spec, [self.value(item, (*path, at)) for at, item in enumerate(spec.items)])
             return heap.new(self.t, whole, self.site(path)) if isinstance(whole, Object) else whole
         if isinstance(spec, ListSpec):
-            length = b.op("extent", b.region.add_param(I64))
+            length = b.op("extent", self.take(I64))
             return self._rows(self._table(spec.item, (*path, 0)), path, ZERO, length)
-        first, *rest = map(b.region.add_param, ir_types(spec))
+        first, *rest = map(self.take, ir_types(spec))
         self.buffers.append(first if rest else None)
         if isinstance(spec, ScalarSpec):
             return Number(first, spec.python)
@@ -64,7 +65,7 @@ class Parameters:
         return Rows(list, table.element, slots, uniform, start, length, length, lent=True, sites=sites)
 
     def _column(self, type: Scalar) -> tuple[Value, Value]:
-        buffer, size, _ = map(self.t.b.region.add_param, ir_types(ArraySpec(type, (None,))))
+        buffer, size, _ = map(self.take, ir_types(ArraySpec(type, (None,))))
         return buffer, size
 
     def _table(self, spec: Spec, path: Path) -> _Table:

@@ -60,6 +60,10 @@ def result_spec(t: Tracer, value: Val, declared: Spec | None) -> Spec:
     )
 
 
+def inferred_spec(t: Tracer, value: Val) -> Spec | None:
+    return _spec(_outline(t, value), None)
+
+
 def _outline(t: Tracer, value: Val) -> Val:
     """Its type alone: objects are opened, and None is left out."""
     if isinstance(value, Maybe | Boxed):

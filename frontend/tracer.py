@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -29,12 +29,14 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import FALSE, ZERO, Function, Op, Value, integer, is_float
+from adcc.ir.nodes import FALSE, ZERO, Function, Module, Op, Value, integer, is_float
 from adcc.ir.ops import Failure, Status, failure
+from adcc.ir.signature import Signature
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
 
 if TYPE_CHECKING:
+    from adcc.frontend.differentiation import Derivative
     from adcc.frontend.outlining import Outlined
 
 
@@ -46,6 +48,7 @@ class Cell(NamedTuple):
 
 
 State = dict[Cell, Val]
+Differentiator = Callable[[Module, Signature, bool], dict[str, Module]]  # gives the reverse modes, or the forward one
 
 
 class Unreachable(Exception):
@@ -67,6 +70,7 @@ class Twin(NamedTuple):
 class Program:
     """What the IR functions of one exported function share."""
 
+    differentiate: Differentiator
     recursion_limit: int
     placements: Placements = field(default_factory=Placements)
     roots: dict[FunctionType, Frame] = field(default_factory=dict)  # one each, so that their closures can be joined
@@ -77,10 +81,14 @@ class Program:
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
     twins: list[Twin] = field(default_factory=list)
     customs: tuple[Hashable, ...] = ()  # the functions with rules whose plain bodies this is part of
+    derivatives: dict[Hashable, Derivative] = field(default_factory=dict)  # that the model takes itself
+    level: int = 0  # how many of those this is part of
 
     def restarted(self) -> Program:
         """Without what the abandoned trace has made."""
-        return replace(self, assigned={}, functions={}, outlined={}, inlined=defaultdict(list), twins=[])
+        return replace(
+            self, assigned={}, functions={}, outlined={}, inlined=defaultdict(list), twins=[], derivatives={}
+        )
 
 
 class Tracer:

@@ -174,6 +174,10 @@ class Method(Composite):
     """A function and its first argument."""
 
 
+class Taped(Composite):
+    """What a pullback holds. Its buffers, of whatever type, are held as arrays without axes."""
+
+
 class Text(Composite):
     """Strings and numbers that make up a message."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from adcc.frontend.tracer import Twin
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.analysis.order import Order
-from adcc.ir.nodes import Op, Value, is_buffer
+from adcc.ir.nodes import Module, Op, Value, is_buffer
 from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.source import CompileError
 
@@ -28,6 +28,18 @@ def refuse_hidden_writes(aliasing: Aliasing, twins: Iterable[Twin]) -> None:
         siblings = {each.copy for each in twins if aliasing.may_alias(each.original, twin.original)} - {twin.copy}
         original = aliasing.roots(twin.original).union(*(sibling.results for sibling in siblings))
         _check_twin(aliasing, order, twin.copy, original, ops, writes)
+
+
+def refuse_written_inputs(module: Module, receiver: str) -> None:
+    """For a module whose inputs may be copies, or may overlap."""
+    aliasing = Aliasing(module)
+    for op in module.walk():
+        if any(root.op is None for target in buffers_written(op) for root in aliasing.roots(target)):
+            raise CompileError(
+                f"this writes to an array that the function given to {receiver} takes or captures",
+                op.span,
+                hint="write to a .copy() of it, and return that if the caller needs it",
+            )
 
 
 def _check_twin(

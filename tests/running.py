@@ -31,6 +31,7 @@ from adcc.ir.signature import (
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import BY_DTYPE
 from adcc.ir.verifier import verify
+from adcc.pipeline import nested_modes
 from adcc.stack import on_deep_stack
 
 Model = Callable[..., Any]
@@ -71,7 +72,7 @@ def signature_for(f: Model, *args: Any) -> Signature:
 
 def translated(f: Model, *args: Any) -> tuple[Module, Signature]:
     """Verified IR."""
-    module, signature = on_deep_stack(lambda: translate(f, signature_for(f, *args)))
+    module, signature = on_deep_stack(lambda: translate(f, signature_for(f, *args), nested_modes))
     verify(module)
     return module, signature
 
