@@ -1,6 +1,6 @@
 """Exported functions that take and return structs and lists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -82,3 +82,17 @@ ORIGIN = Readout(np.ones(2), 0.5)
 def summary(readouts: list[Readout], origin: Readout = ORIGIN):
     scaled = [Readout(each.weights * origin.weights * each.offset, origin.offset) for each in readouts]
     return Cell(2.0, len(readouts), origin.weights), scaled
+
+
+Wide = make_dataclass("Wide", [(f"a{k}", f64[:]) for k in range(20)])  # too many arrays to compare pair by pair
+
+
+@export
+def traces(matrices: list[f64["k", "k"]]) -> float:
+    return sum([np.sum(A @ A) for A in matrices])
+
+
+@export
+def bump(wide: Wide) -> float:
+    wide.a7[0] *= wide.a12[0]
+    return wide.a7 @ wide.a3

@@ -13,7 +13,7 @@ import pytest
 from backends import Interpreted, Native, compiled
 from checking import check_on
 from handmade import STRICT, run
-from nested_model import Cell, Layer, Network, Readout
+from nested_model import Cell, Layer, Network, Readout, Wide
 from running import assert_same
 
 import adcc
@@ -52,6 +52,8 @@ CASES = {
     "scale": [(vectors(*sizes), [0.5 + size for size in sizes], *vectors(1)) for sizes in ([], [2, 0, 1], range(20))],
     "grow": [(Cell(0.5, steps, *vectors(2)), Cell(1.5, 0, *vectors(2))) for steps in (0, 1, -1)],
     "mixed": [([],), ([[layer(1), layer(3, on=False), layer(2)], [], [layer(0), layer(1)]],)],
+    "traces": [(vectors((3, 3), (3, 3)),)],
+    "bump": [(Wide(*vectors(*[2] * 20)),)],
     "summary": [([Readout(x, 1.5) for x in vectors(*[2] * count)], Readout(*vectors(2), 0.5)) for count in (0, 3)],
 }
 
@@ -128,6 +130,8 @@ MANY, ONES, CELL, LAYER = vectors(*[2] * 30), [1.0] * 31, Cell(1.0, 0, np.ones(2
         (TypeError, r"'cell'\.steps must be an integer", lambda m: m.grow(Cell(1, 0.5, []), CELL)),
         (ValueError, r"axis 1 of groups\[0\]\[0\]\.W has size 1", lambda m: m.mixed([[Layer(1, [[1]], 0, 0, (0, 0))]])),
         (ValueError, r"readouts\[1\]\.weights has size 1, but n is 2", lambda m: m.summary([([1, 2], 0), ([1], 0)])),
+        (ValueError, r"axis 0 of matrices\[1\] has size 2, but k is 1", lambda m: m.traces([[[1]], np.eye(2)])),
+        (ValueError, r"wide\.a7 is written", lambda m: m.bump.grad(Wide(*MANY[:19], MANY[7]))),
         (ValueError, "'cell' and 'other' overlap", lambda m: m.grow(CELL, CELL)),
         (ValueError, r"'groups'\[i\]\[i\] overlap", lambda m: m.mixed([[LAYER], [LAYER]])),
         (ValueError, "'factors' and 'by' overlap", lambda m: m.scale([], ONES, ONES)),
