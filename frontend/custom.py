@@ -21,6 +21,7 @@ from adcc.frontend.tracer import Tracer, Twin, Unreachable
 from adcc.frontend.values import (
     NONE,
     Array,
+    Choice,
     Columns,
     List,
     Number,
@@ -31,6 +32,7 @@ from adcc.frontend.values import (
     describe,
     parts,
     static_value,
+    with_parts,
 )
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Const, Module, Value, const, is_buffer, is_float
@@ -183,7 +185,8 @@ class _Custom(Rule):
             given = snapshot(t, whole, {operands[position] for position in lent}.__contains__)
             returned = self.arguments.call(t, self.rules.given["augmented"], [self._config(t, usage)], given)
             result, kept = self._pair(t, returned, "augmented", "what the reverse rule needs, or None")
-            leaves, kept = self._result(t, usage, operands, result, "augmented"), detached(t, kept, "a reverse rule")
+            leaves = self._result(t, usage, operands, result, "augmented")
+            kept = detached(t, kept, "a reverse rule", pullbacks=True)
             self._refuse_writes(inner, [operands[position] for position in self.written], "augmented")
             held = inner.memory(ir_values(t, kept))
             if exposed := [position for position in usage.overwritten if operands[position] in held]:
@@ -292,4 +295,8 @@ def _derivative(t: Tracer, value: Val, given: Mapping[Value, Value]) -> Val:
         place = None if leaf.ir in given else located(leaf, given)
         return replace(leaf, ir=t.number(place).ir if place else given.get(leaf.ir, const(leaf.type)))
 
-    return map_leaves(value, of_leaf) if has_floats(value) else NONE
+    if not has_floats(value):
+        return NONE
+    if isinstance(value, Numeric | Columns | Choice):  # a list's items and a choice's options keep their forms
+        return map_leaves(value, of_leaf)
+    return with_parts(value, lambda part: _derivative(t, part, given))

@@ -238,6 +238,124 @@ def test_the_primal_does_not_pay_for_rules():
 
 
 @adcc.custom
+def again(f, *args):
+    return hidden(f(*args))
+
+
+@again.reverse
+def _(config, kept, seed, f, *args):
+    return adcc.vjp(lambda g, *given: g(*given), f, *args)[1](seed)
+
+
+@again.jvp
+def _(config, args, tangents):
+    return adcc.jvp(lambda g, *given: g(*given), args, tangents)
+
+
+@adcc.custom
+def taped(f, x):
+    return hidden(f(x))
+
+
+@taped.augmented
+def _(config, f, x):
+    return adcc.vjp(lambda g, z: g(z), f, x)
+
+
+@taped.reverse
+def _(config, pullback, seed, f, x):
+    return pullback(seed)
+
+
+taped.jvp(lambda config, args, tangents: adcc.jvp(lambda g, z: g(z), args, tangents))
+
+
+@dataclass
+class Layer:
+    weights: np.ndarray
+    gain: float
+
+    def __call__(self, v):
+        return self.gain * np.tanh(self.weights * v)
+
+
+def reuses_a_buffer(x, y):
+    buffer, total = np.zeros_like(x), 0.0
+    for j in range(len(x), 0, -1):
+        buffer[:j] = j * x[:j]
+        total += again(lambda s: s * np.sum(buffer[:j] ** 2), y[0]) + taped(lambda v: v @ buffer, y)  # noqa: B023
+    return total
+
+
+def captures_a_list(x, y):
+    layers = [Layer(x * y[i], y[i]) for i in range(len(x))]
+
+    def network(v):
+        for layer in layers:
+            v = layer(v)
+        return v
+
+    return again(network, y)
+
+
+def captures_what_may_be_none(x, y):
+    z = x * 2.0 if y[1] > 0 else None
+    absent = y * 2.0 if y[1] < 0 else None
+    total = again(lambda v: (0.0 if z is None else z @ v) + (0.0 if absent is None else absent @ v), y)
+    if z is not None:
+        z[0] = 0.0
+    if absent is not None:
+        absent[0] = 0.0
+    return total
+
+
+@each(
+    lambda x, y: again(Layer(x, y[0]), y),
+    lambda x, y: again(lambda a, k, d: a * k * d["w"], x, len(x), {"w": y[1]}),
+    lambda x, y: np.array([again(lambda v: again(lambda: v @ y * z), x) for z in x]),  # noqa: B023
+    reuses_a_buffer,
+    captures_a_list,
+)
+def test_rules_and_nested_derivatives(f):
+    check(f, X, Y)
+
+
+def test_a_captured_array_may_be_none():
+    check_on([Interpreted(compiled(captures_what_may_be_none, X, Y))], captures_what_may_be_none, X, Y)
+
+
+def test_a_second_derivative_uses_the_rule_again():
+    (second,) = gradients(lambda x: adcc.grad(lambda v: np.sum(scaled_sine(v) ** 2 + exponential(v)))(x), X)
+    np.testing.assert_allclose(second, 8.0 * np.cos(2.0 * X) + np.exp(X))
+
+
+def test_a_result_that_is_not_needed_may_be_left_out():
+    @adcc.custom
+    def halve(v):
+        v *= 0.5
+        return v[1:] * 2.0
+
+    @halve.augmented
+    def _(config, v):
+        result = halve(v)
+        return result if config.needs_primal else None, None
+
+    @halve.reverse
+    def _(config, kept, seed, v):
+        config.shadow("v")[:] *= 0.5 + np.sum(seed) + 10.0 * (config.needs_primal or config.needs_shadow)
+
+    def f(x):
+        halve(x)
+        return np.sum(x)
+
+    np.testing.assert_allclose(gradients(f, X)[0], 0.5)
+
+
+def test_single_precision():
+    check(lambda x, y: scaled_sine(exponential(x), y[0]), X.astype(np.float32), Y.astype(np.float32))
+
+
+@adcc.custom
 def probe(a, b):
     return np.sum(a * b)
 
