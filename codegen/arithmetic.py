@@ -112,11 +112,20 @@ class Arithmetic:
             if name in _HAS_SLOW_PATH:
                 operands = [self.masked(operand, self.number(1)) for operand in operands]
             return self.instruction(symbol, *operands)
+        if self.lanes > 1:
+            return self._lane_by_lane(name, operands)
         symbol = f"@{'adcc.' * (name == 'lgamma')}{name}{'f' * (self.scalar is F32)}"
         if name != "lgamma":
             parameters = ", ".join([element] * len(operands))
             unit.globals[symbol] = f"declare {element} {symbol}({parameters}) nounwind willreturn memory(none)"
         return self.instruction(symbol, *operands)
+
+    def _lane_by_lane(self, name: str, operands: Sequence[str]) -> str:
+        code, scalar, result = self.code, Arithmetic(self.code, self.scalar), "poison"
+        for lane in range(self.lanes):
+            value = scalar.apply(name, *(code.let(f"extractelement {self.type} {x}, i64 {lane}") for x in operands))
+            result = code.let(f"insertelement {self.type} {result}, {scalar.type} {value}, i64 {lane}")
+        return result
 
     # Building blocks
 

@@ -21,7 +21,7 @@ from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
 from adcc.ir.source import Span
 from adcc.ir.types import Scalar, Type, as_scalar, element_of
-from adcc.runtime import matmul
+from adcc.runtime import matmul, transposing
 
 _NO_MEMORY = failure(Status.NO_MEMORY, "MemoryError", "out of memory")
 _NO_PLACE = failure(Status.NO_MEMORY, "MemoryError", "no context, or no memory in it, to keep the result in")
@@ -270,6 +270,15 @@ class Emitter:
 
     def _take_tape(self, op: Op) -> list[str]:
         return [self.code.let("call ptr @adcc.take_tape(ptr %call)")]
+
+    def _transpose(self, op: Op, tile: str, source: str, offset: str, stride: str, columns: str) -> None:
+        code, type = self.code, as_scalar(element_of(op.operands[0].type))
+        element, side = llvm_type(type), min(op.attr, code.unit.target.vector_bits // (8 * type.size))
+        symbol = transposing.symbol(element, side)
+        if symbol not in code.unit.globals:
+            code.unit.include({symbol: transposing.definition(element, side)})
+        start = memory.address(code, op.operands[1].type, source, offset)
+        code.do(f"call void {symbol}(ptr {tile}, ptr {start}, i64 {stride}, i64 {columns}, i64 {op.attr})")
 
     def _matmul(self, op: Op, *operands: str) -> None:
         code, unit = self.code, self.code.unit

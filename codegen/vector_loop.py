@@ -1,4 +1,4 @@
-"""Emits an innermost loop on vectors, by its plan.
+"""Emits a loop on vectors, by its plan.
 
 The scalar emitter keeps the invariant values, and the first lane of each varying `i64`, from which addresses come.
 Every value is also made as a vector, and LLVM drops whichever goes unused.
@@ -113,7 +113,7 @@ class _Phase:
     def bind(self, values: Sequence[Value], texts: Sequence[str]) -> None:
         for value, text in zip(values, texts, strict=True):
             self.terms[value] = Term(text)
-            if value.type is I64:
+            if value.type is I64 or value not in self.plan.varying:
                 self.emitter.bind([value], [self._lane(value, "0")])
 
     def _lane(self, value: Value, lane: str) -> str:
@@ -129,6 +129,8 @@ class _Phase:
     def op(self, op: Op) -> None:
         if op.name == "if":
             self.bind(op.results, self._if(op))
+        elif op.name == "for":
+            self.bind(op.results, self._for(op))
         elif op.name == "accumulate":
             self._accumulate(op, self.term(op.operands[2]))
         elif op.name == "store":
@@ -174,6 +176,21 @@ class _Phase:
             lane = truth.lowest_lane(flags)
             details = [(as_scalar(detail.type), self._lane(detail, lane)) for detail in op.operands[1:]]
             self.emitter.fail(op.span, op.attr, details)
+
+    def _for(self, op: Op) -> list[str]:
+        """All lanes have the same count."""
+        code, count, firsts = self.code, self.emitter.text(op.operands[0]), list(map(self.text, op.operands[1:]))
+        types = [llvm_type(result.type, self.lanes) for result in op.results]
+
+        def step(index: str, *currents: str) -> list[str]:
+            self.emitter.bind(op.body.params[:1], [index])
+            self.bind(op.body.params[1:], currents)
+            return self.region(op.body)
+
+        some = code.let(f"icmp slt i64 0, {count}")
+        return code.branch(
+            some, types, lambda: code.count(("0", count, 1), types, firsts, step, _FINISHED), lambda: firsts
+        )
 
     def _if(self, op: Op) -> list[str]:
         condition, (then, otherwise) = op.operands[0], op.regions

@@ -59,10 +59,22 @@ class VectorAccess:
 
         if pattern is Pattern.SCATTERED:
             self._accumulate_lanes(arithmetic.settle(term))
+        elif pattern is Pattern.FOLDED:
+            self._accumulate_folded(arithmetic.masked(arithmetic.settle(term), arithmetic.number(0)))
         elif pattern is Pattern.STRETCHED:
             self.code.branch(self._is_broadcast(), [], fixed, adjacent)
         else:
             (fixed if pattern is Pattern.FIXED else adjacent)()
+
+    def _accumulate_folded(self, value: str) -> None:
+        code, period = self.code, self.access.stride
+        part, place = Arithmetic(code, self.type, period), self.emitter.address(self.op)
+        total = code.let(f"load {part.type}, ptr {place}, {self.alignment}{self.tag}")
+        for start in range(0, self.lanes, period):
+            picks = f"{vector_of('i32', period)} {listed('i32', range(start, start + period))}"
+            piece = code.let(f"shufflevector {self.arithmetic.type} {value}, {self.arithmetic.type} poison, {picks}")
+            total = part.apply("add", total, piece)
+        code.do(f"store {part.type} {total}, ptr {place}, {self.alignment}{self.tag}")
 
     def _is_broadcast(self) -> str:
         assert self.access.extent

@@ -13,7 +13,7 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES, Dependence
 from adcc.ir.analysis.reductions import Reduction
 from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float
-from adcc.ir.ops import ELEMENTARY, Space
+from adcc.ir.ops import ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
 from adcc.ir.polynomial import polynomial
 from adcc.ir.types import BOOL, I64, Type, stored_type
 from adcc.runtime import elementary
@@ -25,6 +25,7 @@ class Pattern(enum.Enum):
     FIXED = enum.auto()  # all in one place
     WINDOW = enum.auto()  # a small constant stride apart, so within a few vectors of memory
     STRETCHED = enum.auto()  # adjacent, or fixed if an axis turns out to be broadcast
+    FOLDED = enum.auto()  # adjacent, but starting again after every `stride` lanes
     SCATTERED = enum.auto()
 
 
@@ -75,7 +76,7 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
     if len(kinds) < len(reductions) or not Dependence.applies_to(loop):
         return Declined.OPEN
     dependence = Dependence(loop, aliasing)
-    if not all(_has_vector_form(op, dependence.varying) for op in loop.body.walk()):
+    if loop.attr != LOCKSTEP and not all(_has_vector_form(op, dependence.varying) for op in loop.body.walk()):
         return Declined.OPEN
     accesses = {op: _access(op, dependence) for op in dependence.accesses}
     scattered = any(access.pattern is Pattern.SCATTERED for access in accesses.values())
@@ -86,6 +87,10 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
     lanes = target.vector_bits // (8 * _lane_bytes(dependence))
     while trips and lanes >= 2 * trips:
         lanes //= 2
+    if loop.attr == LOCKSTEP and trips:
+        periods = [access.stride for access in accesses.values() if access.pattern is Pattern.FOLDED]
+        bulk = max([trips * target.vector_bits // (8 * VECTOR_BYTES), *periods])
+        return Plan(1, bulk, dependence.varying, accesses, kinds, [])
     model = _Model(dependence, accesses, target, lanes)
     if lanes < 2 or not model.pays(trips) or not dependence.allows_lockstep():
         return declined
@@ -129,12 +134,27 @@ def _access(op: Op, dependence: Dependence) -> Access:
         fits = abs(stride) <= (1 if op.name == "accumulate" else _WIDEST_WINDOW)
         return Access(Pattern.WINDOW, stride) if fits else Access(Pattern.SCATTERED)
     for atom in polynomial(index).atoms():
+        if dependence.loop.attr == LOCKSTEP and op.name == "accumulate" and (period := _period(atom, dependence.loop)):
+            line = dependence.line(index, along=atom)
+            if line and line.stride.constant == 1:
+                return Access(Pattern.FOLDED, period)
         stretch = atom.made_by("stretch")
         if stretch and stretch.operands[1] not in dependence.varying and scale == 1 and op.name != "store":
             lines = dependence.line(index, along=atom), dependence.line(stretch.operands[0])
             if all(line and line.stride.constant == 1 for line in lines):
                 return Access(Pattern.STRETCHED, 1, stretch.operands[1])
     return Access(Pattern.SCATTERED)
+
+
+def _period(atom: Value, loop: Op) -> int | None:
+    """`n`, if `atom` is the loop's index modulo a power of two, `n`, that divides its count."""
+    low_bits = atom.made_by("and")
+    mask = polynomial(low_bits.operands[1]).constant if low_bits and low_bits.operands[0] is loop.body.params[0] else 0
+    return (
+        mask + 1
+        if mask and mask > 0 and mask & (mask + 1) == 0 and mask < (polynomial(loop.operands[0]).constant or 0)
+        else None
+    )
 
 
 def _is_rewritten_at_once(loop: Op, accesses: dict[Op, Access]) -> bool:

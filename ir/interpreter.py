@@ -155,6 +155,10 @@ class Interpreter:
         cells, target = matrices[8].cells, places(8, m, n)
         cells[target] = terms.sum(axis=1) + (cells[target] if op.attr.add else 0)
 
+    def _transpose(self, op: Op, tile: Memory, source: Memory, offset: Any, stride: Any, columns: Any) -> None:
+        for column, row in np.ndindex(columns, op.attr):
+            tile.cells[tile.at(column * op.attr + row)] = source.cells[source.at(offset + row * stride + column)]
+
     def _address(self, op: Op, memory: Memory | None) -> list[Any]:
         return [np.int64(0 if memory is None else id(memory))]
 

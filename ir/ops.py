@@ -11,6 +11,9 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
     store buffer, index, value [field]
     accumulate buffer, index, value [field]  adds; accumulations commute with each other
     matmul m, n, k, A, B, C [Product]  each matrix is buffer, offset, row stride, column stride
+    transpose tile, source, offset, stride, columns [rows]
+                                     tile[column * rows + row] = source[offset + row * stride + column], for one column
+                                     or more. It may spoil a vector's worth of further columns
     address buffer                   as an integer, 0 for null
     pointer address                  the reverse, with which the C interface reaches into the host's structs
     retain buffer / release buffer   reference counts; they leave memory outside the workspace alone
@@ -19,7 +22,8 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
     if condition {then} {else}
     for count, firsts {index, currents -> nexts} [independent]
                                      gives the lasts. If `independent`, no iteration loads or stores an element that
-                                     another writes, except that all may accumulate into one
+                                     another writes, except that all may accumulate into one. LOCKSTEP says
+                                     that too, and that each iteration should have a vector lane
     while condition, firsts {index, currents -> nexts, condition}
                                      gives the lasts, then the number of trips
     call arguments [name]
@@ -84,6 +88,10 @@ class Space:
     STACK = "stack"
     TAPE = "tape"  # in the segments of a tape that the caller owns
     RESULT = "result"  # in the context, until the next call returns
+
+
+LOCKSTEP = "lockstep"
+VECTOR_BYTES = 64  # the most that any target has
 
 
 class Product(NamedTuple):
@@ -226,7 +234,7 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
 COMMUTATIVE = frozenset({"add", "mul", "mul0", "eq", "ne", "and", "or", "xor"})
 ALLOCATIONS = frozenset({"alloc", "map", "resize"})
 MEMORY_OPS = frozenset(
-    {"table", "load", "store", "accumulate", "matmul", "clobber"}
+    {"table", "load", "store", "accumulate", "matmul", "transpose", "clobber"}
     | {"address", "pointer", "retain", "release", "take_tape"}
 )
 CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
@@ -242,6 +250,8 @@ def buffers_read(op: Op) -> list[Value]:
     """The buffers whose contents `op` itself reads. A callee's accesses are not counted."""
     if op.name in ("load", "resize"):
         return op.operands[:1]
+    if op.name == "transpose":
+        return op.operands[1:2]
     if op.name in ("foreign", "clobber", "opaque"):
         return list(filter(is_buffer, op.operands))
     return [matrix.buffer for matrix in matrices(op)[:2]] if op.name == "matmul" else []
@@ -252,7 +262,7 @@ def field_accessed(op: Op) -> int | None:
 
 
 def buffer_written(op: Op) -> Value | None:
-    if op.name in ("store", "accumulate", "clobber"):
+    if op.name in ("store", "accumulate", "transpose", "clobber"):
         return op.operands[0]
     return matrices(op)[2].buffer if op.name == "matmul" else None
 

@@ -85,6 +85,8 @@ def _well_typed(module: Module, op: Op) -> bool:
             return indexed and _types(op.body.yields) == [stored_type(results[0], None)]
         case "matmul":
             return operands == [I64] * 3 + [matrices(op)[0].buffer.type, I64, I64, I64] * 3
+        case "transpose":
+            return operands == [operands[0], operands[0], I64, I64, I64] and is_buffer(op.operands[0])
         case "address" | "retain" | "release":
             return isinstance(operands[0], Buffer)
         case "table" | "pointer" | "take_tape":

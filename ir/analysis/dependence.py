@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import Op, Value
-from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.ops import LOCKSTEP, SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial
 
 ACCESSES = frozenset({"load", "store", "accumulate"})
@@ -20,8 +21,23 @@ class Line(NamedTuple):
     start: Polynomial
 
 
+def varying_in(loop: Op, seeds: Iterable[Value] = ()) -> set[Value]:
+    """The values that may differ between iterations of `loop`, at the same indices of the loops inside it."""
+    varying, ops = {*loop.body.params, *seeds}, list(loop.body.walk())
+    while True:
+        count = len(varying)
+        for op in ops:
+            if op.is_loop and op.operands[0] not in varying:
+                changing = [each for each in op.carried() if each.first in varying or each.next in varying]
+                varying.update(value for each in changing for value in (each.current, each.last))
+            elif op.regions or not varying.isdisjoint(op.operands):
+                varying.update(op.results, *(region.params for region in op.regions))
+        if len(varying) == count or not any(op.is_loop for op in ops):
+            return varying
+
+
 class Dependence:
-    """Of a `for` that holds only scalar operations, `ACCESSES`, checks and branches.
+    """Of a `for` that holds only scalar operations, `ACCESSES`, checks and branches, or that is marked `LOCKSTEP`.
 
     A load from a fixed place counts as invariant. That is so if `allows_lockstep`, which alone makes it matter.
     """
@@ -29,16 +45,12 @@ class Dependence:
     def __init__(self, loop: Op, aliasing: Aliasing) -> None:
         self.loop, self.aliasing = loop, aliasing
         self.accesses = [op for op in loop.body.walk() if op.name in ACCESSES]
-        self.varying = set(loop.body.params)
-        for op in loop.body.walk():
-            if op.regions or not self.varying.isdisjoint(op.operands):
-                self.varying.update(op.results)
+        self.varying = varying_in(loop)
 
     @staticmethod
     def applies_to(loop: Op) -> bool:
-        return all(
-            op.name in SCALAR_OPS or op.name in ACCESSES or op.name in ("check", "if") for op in loop.body.walk()
-        )
+        control = ("check", "if", "for") if loop.attr == LOCKSTEP else ("check", "if")
+        return all(op.name in SCALAR_OPS or op.name in ACCESSES or op.name in control for op in loop.body.walk())
 
     def line(self, value: Value, along: Value | None = None) -> Line | None:
         """`value` in terms of the loop's index, or of another varying atom, if it is linear in that alone."""

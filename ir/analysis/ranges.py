@@ -16,7 +16,8 @@ def least_values(p: Polynomial, loop: Op) -> list[Polynomial] | None:
         return [p]
     atom = max(moving, key=lambda value: value.serial)
     slope, rest = p.divide((atom,))
-    count = trip_count(atom)
+    stretch = atom.made_by("stretch")
+    count = stretch.operands[1] if stretch else trip_count(atom)
     if count is None or atom in slope.atoms():
         return None
     first, last = rest, rest + slope * (polynomial(unclamped(count)) - 1)

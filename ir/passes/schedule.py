@@ -18,6 +18,7 @@ from adcc.ir.passes.fusion import fuse_maps
 from adcc.ir.passes.induction import simplify_induction
 from adcc.ir.passes.initialising import merge_initialisation
 from adcc.ir.passes.load_hoisting import hoist_loads
+from adcc.ir.passes.lockstep import run_in_lockstep
 from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.opening import open_opaque
@@ -76,4 +77,5 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     remove_dead_stores,
     hoist_loads,
     remove_dead_code,
+    run_in_lockstep,
 ]
