@@ -29,9 +29,18 @@ def test_python_dash_m(tmp_path):
 
 def test_options(build):
     words = "build m.py -o libg.so --export f --export g --wrt a,b --wrt c --prefix p --cpu znver4 --emit ir,asm"
+    words += " --target aarch64-linux-gnu --link m"
     assert invoke(*words.split()).exit_code == 0
     build.assert_called_once_with(
-        "m.py", "libg.so", export=("f", "g"), wrt=["a", "b", "c"], prefix="p", cpu="znver4", emit=["ir", "asm"]
+        "m.py",
+        "libg.so",
+        export=("f", "g"),
+        wrt=["a", "b", "c"],
+        prefix="p",
+        cpu="znver4",
+        emit=["ir", "asm"],
+        target="aarch64-linux-gnu",
+        link=("m",),
     )
 
 
