@@ -79,7 +79,7 @@ def _each(t: Tracer, rows: Rows, change: Callable[[Val, Value], Val]) -> Val:
         with t.at_site(Rows):
             return change(source.item(index), index)
 
-    return iteration.collected(t, Stream(source.length, item), rows.cls)
+    return iteration.collected(t, Stream(source.length, item, depth=t.b.region.depth), rows.cls)
 
 
 def _holds_floats(value: Val) -> bool:

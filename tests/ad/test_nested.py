@@ -252,6 +252,33 @@ def ragged_lists(x, y):
     return total, jvp(f, (rows,), ([y[: len(row)] for row in rows],))[1]
 
 
+@equals(lambda x, y: (2 * x[1] * y[1], 6 * x[1]))
+def lists_of_lists(x, y):
+    def triangle(v):
+        return [list(v[: i + 1]) for i in range(len(v))]
+
+    def f(rows):
+        return [[row[1] ** 2 for _ in row] for row in rows[1:]]
+
+    _, tangents = jvp(f, (triangle(x),), (triangle(y),))
+    return tangents[2][3], grad(lambda rows: sum(f(rows)[1]))(triangle(x))[2][1]
+
+
+@equals(lambda x, y: 2 * x * y)
+def rule_that_calls_vjp(x, y):
+    return vjp(lambda v: call(lambda a: a * v, y), np.ones(len(x)))[1](x)[0]
+
+
+@adcc.custom
+def call(f, x):
+    return f(x)
+
+
+@call.reverse
+def _(config, kept, seed, f, x):
+    return vjp(lambda g, z: g(z), f, x)[1](2 * seed)
+
+
 @equals(lambda x, y: x * y * 2)
 def list_as_the_result(x, y):
     value, pullback = vjp(lambda v: [(a * a, i) for i, a in enumerate(v)], x)
@@ -369,6 +396,7 @@ def counts(x):
         (writes_its_argument, "writes to an array", "v[0]"),
         (writes_what_it_captures, "writes to an array", "x[1]"),
         (appends, "changes an object that was passed to adcc.grad", "log.append(a)"),
+        (lambda x: jvp(call, (np.sin, x), (None, x)), "has no jvp rule", "jvp(call, (np.sin, x), (None, x))"),
         (counts, "nonlocal", "vjp(f, x)"),
         (lambda x: grad(np.sin)(x), "returns a number, not f64[:]", "grad(np.sin)(x)"),
         (lambda x: grad(cube)(2), "but that is int", "grad(cube)(2)"),
