@@ -1,10 +1,12 @@
 """`--target`: one C host gives the same gradient on this machine and, under qemu, on the other architecture."""
 
 import platform
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,9 +72,9 @@ int main(void) {
 """
 
 
-def build_host(folder, compiler, **options):
-    (folder / "model.py").write_text(MODEL)
-    (folder / "host.c").write_text(HOST)
+def build_host(folder, compiler, model=MODEL, host=HOST, **options):
+    (folder / "model.py").write_text(model)
+    (folder / "host.c").write_text(host)
     adcc.build(folder / "model.py", folder / "libmodel.so", **options)
     run(folder, compiler, "-std=c99", *STRICT, "host.c", "-L.", "-lmodel", "-lm", "-Wl,-rpath,$ORIGIN", "-o", "host")
 
@@ -118,6 +120,22 @@ def test_a_newer_cpu_is_tested_for(native, tmp_path, monkeypatch):
     build_host(tmp_path, f"{TRIPLE}-gcc", target=f"{OTHER}-unknown-linux-gnu", cpu=NEWER)
     assert_same(emulate(tmp_path, "max"), native[1])
     assert f"built for a {NEWER} CPU" in emulate(tmp_path, OLDEST)[0]
+
+
+@emulated
+def test_a_list_of_float32_arrays_is_fitted_alike(tmp_path):
+    examples = Path(__file__).parents[2] / "examples/from_enzyme"
+    model, host = (examples / "regression.py").read_text(), (examples / "run_regression.c").read_text()
+    host = host.replace('"regression.h"', '"model.h"')
+
+    def numbers(lines):
+        return [float(word) for word in re.findall(r"-?\d+\.\d+", " ".join(lines))]
+
+    build_host(tmp_path, "cc", model, host, prefix="regression")
+    here = numbers(run(tmp_path, "./host").splitlines())
+    build_host(tmp_path, f"{TRIPLE}-gcc", model, host, prefix="regression", target=TRIPLE)
+    assert numbers(emulate(tmp_path, OLDEST)) == pytest.approx(here, rel=1e-4)
+    assert here[2:] == pytest.approx([1, 2, 3, 4, 5, 0.5], abs=0.02)
 
 
 @pytest.mark.parametrize(
