@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from adcc.frontend import prelude
 from adcc.frontend.values import Val
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -48,3 +52,11 @@ method = _registering(METHODS)
 """A method, by name, of arrays and numbers."""
 attribute = _registering(ATTRIBUTES)
 """An attribute, by name, of arrays and numbers."""
+
+
+def load_prelude() -> None:
+    """A module named `scipy_linalg…` is loaded only once the model has imported `scipy.linalg`, and so on."""
+    for module in pkgutil.iter_modules(prelude.__path__):
+        library, submodule, *_ = *module.name.split("_"), ""
+        if library != "scipy" or f"scipy.{submodule}" in sys.modules:
+            importlib.import_module(f"{prelude.__name__}.{module.name}")
