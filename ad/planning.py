@@ -14,6 +14,8 @@ from adcc.ad.deferral import Deferral, defer
 from adcc.ad.facts import Facts
 from adcc.ad.mincut import Edge, sink_side
 from adcc.ad.needs import Needs
+from adcc.ir.analysis.dependence import ACCESSES
+from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices
 from adcc.ir.types import Scalar, element_of
@@ -32,6 +34,7 @@ class Plan:
     copied: frozenset[tuple[Op, int]]  # factors of matrix products that are overwritten later
     snapshots: frozenset[Value]  # arguments that the caller may change, and that the tape refers to
     deferral: Deferral
+    pooled: frozenset[Value]  # kept arrays that are slices of one for all the iterations of their loop
 
 
 def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False) -> Plan:
@@ -47,16 +50,34 @@ def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False
     planner = _Planner(facts, deferral, split, naive)
     wanted = [value for value in needed if not planner.is_at_hand(value)]
     late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
-    kept, recomputed = set(), set()
+    kept, recomputed, pooled = set(), set(), set()
     for value in wanted:  # grows as it goes
         if value.op is None or (value, "made") not in late:
             kept.add(value)
+            if value.op and _can_pool(facts, value.op):
+                pooled.add(value)
+                wanted += [extent for extent in value.op.operands if not planner.is_at_hand(extent)]
         elif value.op not in recomputed:
             recomputed.add(value.op)
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
     roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
     snapshots = roots & facts.volatile.keys() if split else set()
-    return Plan(frozenset(kept), frozenset(recomputed), frozenset(copied), frozenset(snapshots), deferral)
+    return Plan(
+        frozenset(kept), frozenset(recomputed), frozenset(copied), frozenset(snapshots), deferral, frozenset(pooled)
+    )
+
+
+def _can_pool(facts: Facts, op: Op) -> bool:
+    """Whether each iteration of a `for` allocates an array of one size, and uses it only for its elements."""
+    loop = op.parent.owner
+    return (
+        op.name == "alloc"
+        and loop is not None
+        and loop.name == "for"
+        and isinstance(element_of(op.result.type), Scalar)
+        and all(is_invariant(extent, loop) for extent in op.operands)
+        and all(isinstance(user, Op) and user.name in (*ACCESSES, "matmul") for user in facts.users[op.result])
+    )
 
 
 class _Planner:

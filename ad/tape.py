@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adcc.ad.facts import Facts
 from adcc.ad.planning import Plan
+from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.nodes import Op, Region, Value, is_buffer
 from adcc.ir.ops import matrices
 from adcc.ir.types import Buffer, Field, Record, as_scalar, element_of
@@ -26,6 +28,7 @@ class Segment:
     handle: Value  # stands for its buffer
     slots: list[Value]
     loops: list[Op]
+    pooled: Op | None = None  # an allocation that takes its memory from here, instead of slots
 
     @property
     def fields(self) -> list[tuple[int | None, Value]]:
@@ -40,6 +43,7 @@ class Tape:
         self.slots: dict[Region, list[Value]] = {}
         self.written: dict[Op, list[Segment]] = defaultdict(list)  # by the body of this loop
         self.opened: dict[Op, list[Segment]] = defaultdict(list)  # just before this loop
+        self.pools: dict[Value, Segment] = {}
         self.copies: dict[tuple[Op, int], Value] = {}
         self.frames: dict[Op, Value] = {}
         self.frame_records = {f.name: Record(f"frame{n}") for n, f in enumerate(facts.active_callees)}
@@ -86,10 +90,13 @@ class Tape:
 
     def _segments(self, loop: Op, slots: list[Value]) -> list[Value]:
         """Give the slots of a loop's body their segments. Returns the handles of those that start at this loop."""
-        nest = self._nest(loop)
+        for slot in filter(self.plan.pooled.__contains__, slots):
+            self._pool(loop, slot)
+        nest, slots = self._nest(loop), [slot for slot in slots if slot not in self.plan.pooled]
         innermost = not any(op.is_loop for op in loop.body.walk())
         # A loop that may be vectorised gets an array for each value.
-        apart = loop.name == "for" and innermost and (loop.attr or len(slots) <= _MAX_STREAMS)
+        deferred = any(outer.is_loop and outer in self.plan.deferral.deferred for outer in owners(loop))
+        apart = loop.name == "for" and (deferred or (innermost and (loop.attr or len(slots) <= _MAX_STREAMS)))
         for group in [[slot] for slot in slots] if apart else [slots] if slots else []:
             if len(group) == 1 and not is_buffer(group[0]):
                 one = self.field(group[0])
@@ -102,11 +109,18 @@ class Tape:
             self.opened[nest[0]].append(segment)
         return [segment.handle for segment in self.opened[loop]]
 
-    def _nest(self, loop: Op) -> list[Op]:
-        """The loop, after those directly around it that do not change the trip counts inside them."""
+    def _pool(self, loop: Op, buffer: Value) -> None:
+        assert buffer.op is not None
+        nest = self._nest(loop, buffer.op.operands)
+        handle = self._handle(nest[0], Field(buffer.type, buffer.span, "the array, for each iteration"))
+        self.pools[buffer] = Segment(handle, [], nest, buffer.op)
+        self.opened[nest[0]].append(self.pools[buffer])
+
+    def _nest(self, loop: Op, extents: Sequence[Value] = ()) -> list[Op]:
+        """The loop, after those directly around it that change neither the trip counts inside them nor the extents."""
         nest = [loop]
         while loop.name == "for" and (outer := nest[0].parent.owner) and outer.name == "for":
-            varies = any(inner.operands[0].region.depth >= outer.body.depth for inner in nest)
+            varies = not all(is_invariant(size, outer) for size in (*extents, *(inner.operands[0] for inner in nest)))
             if varies or outer in self.plan.deferral.deferred:
                 break
             nest.insert(0, outer)

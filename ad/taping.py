@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 
 from adcc.ad.tape import Segment, Tape
+from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Op, Region, Value, const, integer
 from adcc.ir.ops import Matrix, matrices
@@ -61,7 +63,31 @@ class Taping(Rewriter):
         for position in (0, 1) if op.name == "matmul" else ():
             if copy := self.tape.copies.get((op, position)):
                 self.new[copy] = self._copy_factor(op, position)
+        if op.name == "alloc" and op.result in self.tape.pools:
+            return []
+        if op.name in ACCESSES or op.name == "matmul":
+            return self._access(op)
         return self.copy(op)
+
+    def _access(self, op: Op) -> Values:
+        if self.tape.pools.keys().isdisjoint(op.operands):
+            return self.copy(op)
+        return self.b.emit(op.name, self._located(op.operands), [result.type for result in op.results], op.attr)
+
+    def _located(self, operands: Values) -> list[Value]:
+        """New operands, with each pooled array and the position that follows it turned into a place in its pool."""
+        b, located = self.b, []
+        for before, operand in itertools.pairwise([ZERO, *operands]):
+            if pool := self.tape.pools.get(before):
+                start = b.product([self._position(pool), *self._extents(pool)])
+                located.append(b.op("add", start, self.value(operand)))
+            else:
+                located.append(self.value(pool.handle if (pool := self.tape.pools.get(operand)) else operand))
+        return located
+
+    def _extents(self, segment: Segment) -> list[Value]:
+        """Of one element. The check that they are not negative may still be to come."""
+        return [self.b.op("max", self.value(n), ZERO) for n in segment.pooled.operands] if segment.pooled else []
 
     def _branch(self, op: Op) -> Values:
         slots = [slot for region in op.regions for slot in self.tape.slots[region]]
@@ -79,7 +105,7 @@ class Taping(Rewriter):
         growing = self.tape.written[op] if op.name == "while" else []
         for segment in self.tape.opened[op] if op.name == "for" else ():
             counts = [self.value(loop.operands[0]) for loop in segment.loops]
-            self.new[segment.handle] = b.alloc(element_of(segment.handle.type), counts)
+            self.new[segment.handle] = b.alloc(element_of(segment.handle.type), counts + self._extents(segment))
         empty = [value for segment in growing for value in (const(segment.handle.type), ZERO)]
         new = b.start(op.name, [*self.values(op.operands), *empty], op.attr)
         with b.inside(new.body):
@@ -115,7 +141,7 @@ class Taping(Rewriter):
         return [k, n] if position else [m, k]
 
     def _copy_factor(self, product: Op, position: int) -> Value:
-        b, factor = self.b, Matrix(*self.values(matrices(product)[position]))
+        b, factor = self.b, Matrix(*self._located(matrices(product)[position]))
         shape = self._factor_shape(product, position)
         copy = b.alloc(element_of(factor.buffer.type), shape)
         b.nest(shape, lambda at: b.store(copy, b.row_major(at, shape), b.load(factor.buffer, factor.position(b, *at))))
@@ -126,7 +152,7 @@ class Taping(Rewriter):
     def operand(self, product: Op, position: int) -> Matrix:
         if copy := self.tape.copies.get((product, position)):
             return Matrix(self.new[copy], ZERO, self._factor_shape(product, position)[1], ONE)
-        return Matrix(*self.values(matrices(product)[position]))
+        return Matrix(*self._located(matrices(product)[position]))
 
     def frame(self, call: Op) -> Value:
         return self.new[self.tape.frames[call]]

@@ -12,6 +12,7 @@ from adcc.ir.passes.by_value import pass_by_value
 from adcc.ir.passes.check_hoisting import hoist_checks
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.dead_stores import remove_dead_stores
+from adcc.ir.passes.detaching import detach_sums
 from adcc.ir.passes.extents import settle_extents
 from adcc.ir.passes.forwarding import forward_loads
 from adcc.ir.passes.fusion import fuse_maps
@@ -22,6 +23,7 @@ from adcc.ir.passes.lockstep import run_in_lockstep
 from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.opening import open_opaque
+from adcc.ir.passes.privatising import privatise_scratch
 from adcc.ir.passes.scalarising import scalarise_allocations
 from adcc.ir.passes.sinking import sink_scalars
 from adcc.ir.passes.unrolling import unroll_loops
@@ -45,6 +47,8 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     remove_dead_code,
     simplify_branches,
     simplify_induction,
+    privatise_scratch,
+    detach_sums,
     remove_dead_code,
     sink_scalars,
 ]
