@@ -14,6 +14,7 @@ from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
 from adcc.ir.ops import buffers_written, field_accessed
 from adcc.ir.passes.lowering import lower_resizes
+from adcc.ir.remarks import Reason, because
 from adcc.ir.rules import Usage
 from adcc.ir.signature import ArraySpec, Signature, is_lasting, leaves, positions
 
@@ -76,11 +77,18 @@ class Facts:
 
     def is_intact(self, reader: Op, buffer: Value, *, split: bool) -> bool:
         """Whether the reverse sweep can read again what `reader` read. An argument may need a snapshot for that."""
+        return self.spoiler(reader, buffer, split=split) is None
+
+    def spoiler(self, reader: Op, buffer: Value, *, split: bool) -> Reason | None:
+        """Why it cannot, if so."""
         roots = self.aliasing.roots(buffer)
-        if split and any(root in self.volatile and self.volatile[root].written for root in roots):
-            return False
         writes = (write for root in roots for write in self._writes[root, field_accessed(reader)])
-        return not any(self.order.may_follow(reader, *write) for write in writes)
+        later = next((op for op, target in writes if self.order.may_follow(reader, op, target)), None)
+        if later:
+            return because("{} may overwrite it", later)
+        if split and any(root in self.volatile and self.volatile[root].written for root in roots):
+            return because("the function writes this argument, and the caller may change it between the halves")
+        return None
 
     def is_first_write(self, write: Op, buffer: Value) -> bool:
         """Whether the elements that `write` overwrites have no derivative, so that their shadows need no clearing."""

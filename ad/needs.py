@@ -9,23 +9,27 @@ from adcc.ad.facts import Facts
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Const, Op, Region, Value
 from adcc.ir.ops import Matrix, matrices
+from adcc.ir.source import Span
 from adcc.ir.types import I64, Buffer
 
 
 class Needs:
     def __init__(self, facts: Facts) -> None:
         self.values: dict[Value, None] = {}
+        self.askers: dict[Value, Span] = {}  # for each value, an operation whose derivative asks for it
         self.factors: dict[tuple[Op, int], None] = {}  # operands of matrix products
         self._region = Region()
         seeds, shadows = (list(map(self._region.add_param, types(facts))) for types in (seed_types, shadow_types))
-        reverse_entry(facts, Builder(self._region), self, seeds, shadows)
+        self._b = Builder(self._region)
+        reverse_entry(facts, self._b, self, seeds, shadows)
         for function in facts.active_callees:
-            reverse_callee(facts, Builder(self._region), self, function)
+            self._b = Builder(self._region)
+            reverse_callee(facts, self._b, self, function)
 
     def value(self, old: Value) -> Value:
         if isinstance(old, Const):
             return old
-        self.values[old] = None
+        self.values[old], self.askers[old] = None, self._b.span
         return Value(old.type, self._region)
 
     def operand(self, product: Op, position: int) -> Matrix:

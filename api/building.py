@@ -7,8 +7,10 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import FunctionType
+from typing import TypeVar
 
 from adcc import __version__
 from adcc.codegen.bindings import bindings_text
@@ -24,12 +26,13 @@ from adcc.errors import UsageError
 from adcc.exports import exports_of
 from adcc.frontend.loading import imported
 from adcc.ir.printer import print_module
-from adcc.ir.signature import Compiled
+from adcc.ir.signature import Compiled, Signature
 from adcc.ir.source import CompileError
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
 
+_T = TypeVar("_T")
 _ONE_AT_A_TIME = threading.RLock()  # a build changes sys.path, sys.modules and the recursion limit
 
 
@@ -48,9 +51,9 @@ def build_library(
     refuse_foreign(outputs.paths)
     try:
         with _ONE_AT_A_TIME:
-            target = Target.named(cpu, triple)
+            target = target_named(cpu, triple)
             linked = [find_linked(given, target) for given in link]
-            functions = _compile(model, export, wrt)
+            functions = compile_exports(model, export, wrt, compile_function)
             contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None
@@ -66,13 +69,23 @@ def _prefix(given: str | None, model: Path) -> str:
     raise UsageError(f"--prefix: '{given}' is not a C identifier", hint="use letters, digits and _, and no digit first")
 
 
-def _compile(model: Path, export: Sequence[str], wrt: Sequence[str] | None) -> tuple[Compiled, ...]:
+def target_named(cpu: str | None, triple: str | None) -> Target:
+    try:
+        return Target.named(cpu, triple)
+    except ToolchainError as error:
+        raise UsageError(error.message, hint=error.hint) from None
+
+
+def compile_exports(
+    model: Path, export: Sequence[str], wrt: Sequence[str] | None, compile: Callable[[FunctionType, Signature, int], _T]
+) -> tuple[_T, ...]:
+    """`compile` takes each exported function, its signature and the recursion limit."""
     callers_limit, folder = sys.getrecursionlimit(), os.getcwd()
     try:
         with imported(model) as module:
             limit = sys.getrecursionlimit()  # the model may have set it, and compiled recursion honours it
             return on_deep_stack(
-                lambda: tuple(compile_function(f, signature, limit) for f, signature in exports_of(module, export, wrt))
+                lambda: tuple(compile(f, signature, limit) for f, signature in exports_of(module, export, wrt))
             )
     finally:
         sys.setrecursionlimit(callers_limit)

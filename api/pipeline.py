@@ -17,6 +17,7 @@ from adcc.ir.passes.opening import open_opaque
 from adcc.ir.passes.ownership import count_references
 from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, BEFORE_DIFFERENTIATION, Pass
 from adcc.ir.passes.stack import place_on_stack
+from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.verifier import verify
 
@@ -40,7 +41,8 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False,
     modes = {}
     for name, mode in ({"primal": primal} | derivatives).items():
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
-        modes[name] = _run(mode, [*AFTER_DIFFERENTIATION, *placement, *MEMORY], "differentiation")
+        with about(name):
+            modes[name] = _run(mode, [*AFTER_DIFFERENTIATION, *placement, *MEMORY], "differentiation")
         verify(modes[name], after="the last pass")
     return Compiled(signature, modes, taped)
 
@@ -48,7 +50,8 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False,
 def nested_modes(module: Module, signature: Signature, forward: bool) -> dict[str, Module]:
     """For a derivative that a model takes itself. Its barriers stay, since an outer derivative may follow."""
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
-    return {"jvp": forward_mode(primal, signature)} if forward else differentiate(primal, signature)[0]
+    with about("inner derivative"):
+        return {"jvp": forward_mode(primal, signature)} if forward else differentiate(primal, signature)[0]
 
 
 def _run(module: Module, passes: Iterable[Pass], maker: str) -> Module:

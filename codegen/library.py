@@ -19,6 +19,7 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.passes.outlining import outline_large_regions
+from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, is_active
 from adcc.ir.types import BOOL, Buffer
 
@@ -76,7 +77,8 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     entries = {mode: f"{name}.{mode}:{mode}" for mode in compiled.modes}
     for mode, whole in compiled.modes.items():
         prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
-        emit_module(unit, module, prefix, Aliasing(module))
+        with about(mode):
+            emit_module(unit, module, prefix, Aliasing(module))
         checked, callee = wrapper(compiled, mode, entries, tape_id), f"{name}.checked.{mode}"
         emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1

@@ -15,6 +15,7 @@ from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Op, Region, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.remarks import Reason, because, no_vector_form, recurrence
 from adcc.ir.types import BOOL, Scalar, element_of
 
 Users = dict[Value, list[Op | Region]]
@@ -56,29 +57,38 @@ class Lockstep:
     repeatable: bool  # `mul0` may be a plain product, if the loop is run again when its sums turn out NaN
 
 
-def lockstep(loop: Op, aliasing: Aliasing, users: Users, temporaries: set[Op]) -> Lockstep | None:
-    """None if that would be wrong, or slower."""
+def lockstep(loop: Op, aliasing: Aliasing, users: Users, temporaries: set[Op]) -> Lockstep | Reason:
+    """Or else why that would be wrong, or slower."""
     ops = list(loop.body.walk())
     privates = [op for op in ops if op.name == "alloc"]
-    if len(ops) > _MOST_OPS or not all(_is_simple(op, loop, temporaries) for op in ops):
-        return None
-    if not all(reduction(carried, users) and carried.first.type is not BOOL for carried in loop.carried()):
-        return None
+    if len(ops) > _MOST_OPS:
+        return because("its body is too large")
+    for op in ops:
+        if not _is_simple(op, loop, temporaries):
+            return no_vector_form(op)
+    for carried in loop.carried():
+        if not reduction(carried, users) or carried.first.type is BOOL:
+            return recurrence(carried)
     varying = varying_in(loop, [op.result for op in privates])
     inner = [op for op in ops if op.name == "for"]
-    if any(op.operands[0] in varying for op in inner):
-        return None
+    for op in inner:
+        if op.operands[0] in varying:
+            return because("the length of {} differs between iterations", op)
     accesses = [op for op in ops if op.name in ACCESSES]
     shared = [op for op in accesses if is_invariant(op.operands[0], loop)]
     read = {root for op in shared if op.name == "load" for root in aliasing.roots(op.operands[0])}
     written = {root for op in shared if op.name != "load" for root in aliasing.roots(op.operands[0])}
-    if not loop.attr and (read & written or not _stores_apart(loop, shared, aliasing)):
-        return None
+    if not loop.attr and read & written:
+        write = next(op for op in shared if op.name != "load" and not read.isdisjoint(aliasing.roots(op.operands[0])))
+        return because("it reads an array that {} writes", write)
+    if not loop.attr and not _stores_apart(loop, shared, aliasing):
+        return because("two iterations may store to one element")
     found = {op: _way(op, loop, varying, written.isdisjoint(aliasing.roots(op.operands[0]))) for op in accesses}
     ways = {op: way for op, (way, _) in found.items()}
     work = sum(_TRIPS ** _depth(op, loop) for op in ops if not varying.isdisjoint(op.operands))
-    if _GATHER * sum(_TRIPS ** _depth(op, loop) for op, way in ways.items() if way is Way.SLOW) > work / 2:
-        return None
+    slow = {op: _TRIPS ** _depth(op, loop) for op, way in ways.items() if way is Way.SLOW}
+    if _GATHER * sum(slow.values()) > work / 2:
+        return because("{} would go lane by lane", max(slow, key=slow.__getitem__))
     deepest = max(_depth(op, loop) for op in inner)
     innermost = [op for op in inner if _depth(op, loop) == deepest]
     return Lockstep(

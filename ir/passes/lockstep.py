@@ -17,6 +17,7 @@ from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Function, Module, Op, Value, const, integer, is_float, users_in
 from adcc.ir.ops import LOCKSTEP, VECTOR_BYTES
 from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.remarks import Kind, Reason, remark
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import F64, Scalar, as_scalar, element_of
 
@@ -33,8 +34,17 @@ def run_in_lockstep(module: Module) -> Module:
     def change(function: Function) -> Function:
         users, plans = users_in(function.body), {}
         for op in filter(is_candidate, function.body.walk()):
-            plan = not any(owner in plans for owner in owners(op)) and lockstep(op, aliasing, users, movable)
-            if plan and not (isinstance(op.operands[0], Const) and op.operands[0].value < _lanes(plan)[1]):
+            if any(owner in plans for owner in owners(op)):
+                continue
+            plan = lockstep(op, aliasing, users, movable)
+            if isinstance(plan, Reason):
+                remark(Kind.SCALAR, op.span, plan._replace(text=f"outer loop: {plan.text}"))
+            elif isinstance(op.operands[0], Const) and op.operands[0].value < _lanes(plan)[1]:
+                remark(Kind.SCALAR, op.span, f"outer loop: it has fewer than {_lanes(plan)[1]} iterations")
+            else:
+                remark(
+                    Kind.VECTORISED, op.span, f"outer loop, {_lanes(plan)[1]} iterations at a time if the sizes suit"
+                )
                 plans[op] = plan
         return _Widener(plans).run(function) if plans else function
 
