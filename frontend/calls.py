@@ -21,6 +21,7 @@ from adcc.frontend import (
     objects,
     outlining,
     statements,
+    strings,
     ufuncs,
 )
 from adcc.frontend.constants import is_installed, is_model_class, lift
@@ -47,6 +48,14 @@ from adcc.rules import rules_of
 
 _MAX_NESTING = 200
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
+_INSTEAD = {
+    "set": "use a list with `in`, or an array of flags",
+    "deque": "use a list, with pop(0) for popleft()",
+    "defaultdict": "use a dict that starts with all its keys, or an array for keys that are integers",
+    "Counter": "count in an array, or in a dict that starts with all its keys",
+    "namedtuple": "define the class at the top of the module",
+    "vars": "use dataclasses.asdict(), or getattr()",
+}
 
 
 def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[str, Val] | None = None) -> Val:
@@ -129,11 +138,11 @@ def require_callable(t: Tracer, function: Val) -> Any:
     if isinstance(target, type) and is_model_class(target):
         return target
     if isinstance(target, BuiltinMethodType) and isinstance(target.__self__, str):
+        if target.__name__ == "format":
+            return functools.partial(strings.format_method, target.__self__)
         return functools.partial(at_build_time, target)
-    raise CompileError(
-        f"{describe(function)}() is not supported",
-        hint="write it with loops and the functions in docs/language.md, or call it at the top of the module",
-    )
+    hint = "write it with loops and the functions in docs/language.md, or call it at the top of the module"
+    raise CompileError(f"{describe(function)}() is not supported", hint=_INSTEAD.get(describe(function), hint))
 
 
 @Primitive
@@ -191,7 +200,8 @@ def misfit(name: str, problem: str) -> CompileError:
 def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: Consumer | None = None) -> Val:
     """The function's result, which may be a `Conflict`."""
     if len(t.inlining) > _MAX_NESTING:
-        raise CompileError("calls are nested too deeply", hint="use a loop")
+        hint = "a generator cannot call itself to a run-time depth: append to a list" if consumer else "use a loop"
+        raise CompileError("calls are nested too deeply", hint=hint)
     scope, parent, start = closure.scope, closures.surroundings(t, closure), values_made()
     frame = Frame(parent.function, scope, parent, t.b.span if t.inlining else None, consumer=consumer)
     t.state.update({Cell(frame, name): value for name, value in variables.items()})

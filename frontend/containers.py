@@ -10,7 +10,7 @@ from adcc.frontend import choices, columns, heap, inactive, indexing, iteration,
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Dict, List, Number, Rows, Val, is_static, python_type, static_value
+from adcc.frontend.values import Dict, List, Number, Rows, Val, View, is_static, python_type, static_value
 from adcc.ir.nodes import ZERO, Const, Value, integer
 from adcc.ir.ops import Failure, Status
 from adcc.ir.source import CompileError
@@ -61,7 +61,10 @@ def put(t: Tracer, target: Val, index: Val, item: Val) -> None:
 
 
 def key_of(value: Val) -> Hashable:
-    key = static_value(value, "the key of a dict")
+    if not is_static(value):
+        hint = "start the dict with all its keys; for keys that are integers, use a list or an array"
+        raise CompileError("the key of a dict must be known at build time", hint=hint)
+    key = static_value(value)
     try:
         hash(key)
     except TypeError:
@@ -131,3 +134,8 @@ def new_dict(t: Tracer, pairs: Val) -> Val:
         key, value = iteration.unpacked(t, pair, 2)
         found[key_of(key)] = value
     return heap.new(t, Dict(tuple(found.values()), tuple(found)))
+
+
+@Primitive
+def view(t: Tracer, source: Val, part: Val) -> Val:
+    return View((source, part))

@@ -7,7 +7,7 @@ import pkgutil
 from dataclasses import replace
 from types import FunctionType
 
-from adcc.frontend import calls, differentiation, heap, iterators, prelude, printing, reflection  # noqa: F401  (some only register themselves)
+from adcc.frontend import calls, copying, differentiation, heap, iterators, prelude, printing, reflection  # noqa: F401  (some only register themselves)
 from adcc.frontend.parameters import Parameters
 from adcc.frontend.results import finals, result_spec, result_values
 from adcc.frontend.scopes import Frame

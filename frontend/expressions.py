@@ -176,10 +176,19 @@ def _items(t: Tracer, nodes: Sequence[ast.expr]) -> tuple[Val, ...]:
     return tuple(items)
 
 
+def _unzipping(t: Tracer, iterable: Val) -> tuple[Val, tuple[Val, ...]]:
+    """The function and arguments for `zip(*iterable)`, whose length need not be known at build time."""
+    rows = iteration.collected(t, iterable, tuple)
+    return (Static(zip), rows.items) if isinstance(rows, Tuple) else (Static(zip.__iter__), (rows,))
+
+
 def _call(t: Tracer, node: ast.Call) -> Val:
     function = evaluate(t, node.func)
     calls.require_callable(t, function)
-    arguments = _items(t, node.args)
+    if function == Static(zip) and len(node.args) == 1 and isinstance(node.args[0], ast.Starred):
+        function, arguments = _unzipping(t, evaluate(t, node.args[0].value))
+    else:
+        arguments = _items(t, node.args)
     keywords: dict[str, Val] = {}
     for keyword in node.keywords:
         value = optional(t, keyword.value)

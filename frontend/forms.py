@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from adcc.frontend import columns
+from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.values import (
     DEAD,
     NONE,
@@ -32,17 +33,26 @@ from adcc.frontend.values import (
     Method,
     Mutable,
     Number,
+    Object,
     Ref,
     Rows,
     Static,
     Stream,
     Val,
     describe,
+    parts,
     python_type,
 )
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import FALSE, ONE, TRUE, Region, Value, const, integer
 from adcc.ir.types import BOOL, BY_DTYPE, I64, Scalar, Type
+
+_FREE_ATTEMPTS, _MAX_ATTEMPTS, _MAX_GROWTH = 3, 24, 200
+_HINTS: dict[type, str] = {
+    tuple: "a tuple keeps its length: use a list for items that are added at run time",
+    dict: "give it the same keys, in the same order, on every path; None can stand for a missing value",
+}
+USE_INDICES = "keep the items in a list, and refer to them by their indices"
 
 
 class Hole(Value):
@@ -79,9 +89,28 @@ def promoted(operands: Iterable[Number | Array]) -> Scalar:
     return BY_DTYPE[np.result_type(*kinds)]
 
 
+def agree(a: Val, b: Val) -> bool:
+    """Whether two forms are equal, and stand for the same objects of the module."""
+    return a is b or (a == b and (isinstance(a, Number | Array) or _originals(a) == _originals(b)))
+
+
+def _originals(form: Val) -> list[Sites]:
+    return [
+        frozenset(s for s in part.sites if isinstance(s, Frozen)) for part in parts(form) if isinstance(part, Mutable)
+    ]
+
+
+def diverges(attempt: int, forms: Iterable[Val], wider: Iterable[Val]) -> bool:
+    """Whether to give up a search for forms that stay the same. Those of a tree double with each attempt."""
+    if attempt < _FREE_ATTEMPTS:
+        return False
+    before, after = (sum(1 for form in side for _ in parts(form)) for side in (forms, wider))
+    return attempt >= _MAX_ATTEMPTS or after - before > _MAX_GROWTH
+
+
 def join(a: Val, b: Val) -> Val:
     """The least form that covers two forms."""
-    if a is DEAD or a == b or isinstance(b, Conflict):
+    if a is DEAD or agree(a, b) or isinstance(b, Conflict):
         return a if isinstance(a, Conflict) else b
     if b is DEAD or isinstance(a, Conflict):
         return a
@@ -106,7 +135,15 @@ def join(a: Val, b: Val) -> Val:
     return replace(joined, one=describe(a), other=describe(b)) if isinstance(joined, Conflict) else joined
 
 
+def _with_names(value: Object, names: Iterable[str]) -> Object:
+    """With these fields, of which the new ones are unbound."""
+    ordered, fields = tuple(sorted(names)), value.fields
+    return replace(value, items=tuple(fields.get(name, UNBOUND) for name in ordered), names=ordered)
+
+
 def _join_alike(a: Val, b: Val) -> Val:
+    if isinstance(a, Object) and isinstance(b, Object) and a.names != b.names:
+        a, b = _with_names(a, {*a.names, *b.names}), _with_names(b, {*a.names, *b.names})
     if isinstance(a, Composite) and isinstance(b, Composite) and len(a.items) == len(b.items):
         if replace(a, items=()) == replace(b, items=()):
             items = tuple(map(join, a.items, b.items))
@@ -116,7 +153,8 @@ def _join_alike(a: Val, b: Val) -> Val:
     lists = python_type(a) is python_type(b) and any(isinstance(side, Rows | List) for side in (a, b))
     if lists and isinstance(a, Rows | Composite) and isinstance(b, Rows | Composite):
         return columns.join(a, b)
-    return Conflict("", "")
+    hint = _HINTS.get(python_type(a)) if python_type(a) is python_type(b) else None
+    return Conflict("", "", hint=hint) if hint else Conflict("", "")
 
 
 def _first_conflict(items: Iterable[Val]) -> Conflict | None:
@@ -185,6 +223,8 @@ def fillings(b: Builder, form: Val, value: Val) -> Iterator[Value]:
             if isinstance(leaf, Hole):
                 yield _array_leaves(value)[position] if isinstance(value, Array) else const(leaf.type)
     elif isinstance(form, Composite):
+        if isinstance(form, Object) and isinstance(value, Object) and form.names != value.names:
+            value = _with_names(value, form.names)
         given = _chosen(b, form, value) if isinstance(form, Choice) else getattr(value, "items", None)
         for position, item in enumerate(form.items):
             yield from fillings(b, item, given[position] if given else DEAD)

@@ -11,9 +11,10 @@ from typing import Any
 
 from adcc.frontend import calls, heap, iteration, objects, operators
 from adcc.frontend.constants import lift
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Dict, Static, Tuple, Val, describe, python_type
+from adcc.frontend.values import Array, Dict, Static, Tuple, Val, describe, parts, python_type
 from adcc.ir.source import CompileError
 
 GENERIC = True
@@ -88,7 +89,10 @@ def _comparison(cls: Any, op: ast.cmpop) -> Callable[..., Val]:
         if python_type(one) is not python_type(other):
             return Static(NotImplemented)
         names = [field.name for field in dataclasses.fields(cls) if field.compare]
-        keys = (Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other))
+        keys = [Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other)]
+        if isinstance(op, ast.Eq) and any(isinstance(part, Array) for part in parts(keys[0])):
+            itself = operators.truth(t, operators.compare(t, ast.Is(), one, other))  # then its arrays are not compared
+            return branch(t, itself, lambda: lift(t, True), lambda: operators.compare(t, op, *keys))
         return operators.compare(t, op, *keys)
 
     return compare
@@ -119,8 +123,9 @@ def _replace(t: Tracer, source: Tuple, /, **changes: Val) -> Val:
     return named_tuple(t, source.cls, [], fields | changes)
 
 
-def _make(t: Tracer, cls: Static, items: Val, /) -> Val:
-    return Tuple(tuple(iteration.unpacked(t, items, len(cls.value._fields))), cls.value)
+def _make(t: Tracer, owner: Val, items: Val, /) -> Val:
+    cls: Any = owner.value if isinstance(owner, Static) else python_type(owner)
+    return Tuple(tuple(iteration.unpacked(t, items, len(cls._fields))), cls)
 
 
 _TUPLE_METHODS = {"_asdict": Generated(_as_dict), "_replace": Generated(_replace), "_make": Generated(_make)}

@@ -9,7 +9,7 @@ from dataclasses import replace
 from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects
 from adcc.frontend.constants import lift, python_int
 from adcc.frontend.merging import loop
-from adcc.frontend.tracer import Tracer
+from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     DEAD,
     NONE,
@@ -21,6 +21,8 @@ from adcc.frontend.values import (
     Dict,
     Generator,
     List,
+    Maybe,
+    Number,
     Range,
     Ref,
     Rows,
@@ -29,6 +31,7 @@ from adcc.frontend.values import (
     Stream,
     Tuple,
     Val,
+    View,
 )
 from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
@@ -41,7 +44,7 @@ _TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack 
 _RESIZED = failure(
     Status.RAISED,
     "RuntimeError",
-    "a list changes its length while it is iterated over: use `while`, or iterate over a copy",
+    "a list or a dict changes its length while it is iterated over: use `while`, or iterate over a copy",
 )
 
 
@@ -56,9 +59,11 @@ def range_length(t: Tracer, start: Value, stop: Value, step: Value) -> Value:
 def length(t: Tracer, value: Val) -> Value:
     if method := objects.special(t, value, "__len__"):
         return t.integer(calls.call(t, method, []))
+    if isinstance(value, Static) and isinstance(value.value, frozenset):
+        return integer(len(value.value))
     stream = None if isinstance(value, Stream | Generator) else _sequence(t, value)
     if stream is None:
-        t.wrong_type(value, "a sequence", "take the length of a list, a tuple or an array")
+        t.wrong_type(value, "a sequence", "use a list, a tuple or an array; list() makes one of an iterator")
     return stream.length
 
 
@@ -66,10 +71,11 @@ def start(t: Tracer, value: Val) -> Stream | Generator:
     """Start on an iterable. An iterator can be started just once."""
     value, region = t.present(value), t.b.region
     if isinstance(value, Stream | Generator):
-        if value.used or any(around.repeats and around.depth > value.depth for around in region.ancestry()):
-            raise CompileError("an iterator can be used only once", hint="make it where it is used, or use a list")
-        value.used = True
-        return replace(value, depth=region.depth, used=False)
+        require_unused(t, value)
+        if any(around.repeats and around.depth > value.depth for around in region.ancestry()):
+            raise _used_again()
+        value.uses += (region,)
+        return remainder(t, value) if isinstance(value, Stream) else replace(value, depth=region.depth, uses=())
     if isinstance(value, Choice):
         return Generator(lambda consumer: _each_option(t, value, consumer), region.depth)
     if method := objects.special(t, value, "__iter__"):
@@ -79,6 +85,38 @@ def start(t: Tracer, value: Val) -> Stream | Generator:
         return start(t, iterator)
     stream = _sequence(t, value) or t.wrong_type(value, "something to iterate over", "use a range, an array or a list")
     return replace(stream, depth=region.depth)
+
+
+def _used_again() -> CompileError:
+    hint = "make it where it is used, or keep its items with list(); next() can be repeated on iter() of a list"
+    return CompileError("an iterator can be used only once", hint=hint)
+
+
+def require_unused(t: Tracer, iterator: Stream | Generator) -> None:
+    """On this path. The other side of a branch may have used it."""
+    sides = {region.owner: region for region in t.b.region.ancestry()}
+    for use in iterator.uses:
+        if all(sides.get(region.owner, region) is region for region in use.ancestry()):
+            raise _used_again()
+
+
+def taken(t: Tracer, stream: Stream) -> Value:
+    """How many items next() has taken."""
+    count = stream.cursor and t.state.get(Cell(stream.cursor, "taken"))
+    if isinstance(count, Maybe):
+        return t.b.op("select", count.flag, t.integer(count.value), ZERO)
+    return count.ir if isinstance(count, Number) else ZERO
+
+
+def remainder(t: Tracer, stream: Stream) -> Stream:
+    return skipping(t, stream, taken(t, stream))
+
+
+def skipping(t: Tracer, stream: Stream, count: Value) -> Stream:
+    """A new stream of the items after the first `count`, which it has."""
+    b = t.b
+    left = stream.length if count is ZERO else b.op("extent", b.op("sub", stream.length, count))
+    return Stream(left, lambda at: stream.item(b.op("add", at, count)), stream.unrolled, stream.watched, b.region.depth)
 
 
 def _each_option(t: Tracer, value: Choice, consumer: Consumer) -> None:
@@ -97,6 +135,10 @@ def _sequence(t: Tracer, value: Val) -> Stream | None:
         held = lift(t, tuple(held.value))
     elif isinstance(held, Dict):
         held = lift(t, held.keys)
+    if isinstance(value, View):
+        return _viewed(t, value)
+    if isinstance(value, Ref | Boxed) and value.cls is dict and (now := _sequence(t, held)):
+        return replace(now, watched=((value, now.length),))
     if isinstance(value, Ref | Boxed) and value.cls is list and (now := _sequence(t, held)):
         return replace(now, item=lambda index: _current_item(t, value, index), watched=((value, now.length),))
     if isinstance(held, Tuple | List):
@@ -115,6 +157,13 @@ def _sequence(t: Tracer, value: Val) -> Stream | None:
     if (get := objects.special(t, value, "__getitem__")) and objects.special(t, value, "__len__"):
         return Stream(b.op("max", length(t, value), ZERO), lambda index: calls.call(t, get, [python_int(index)]))
     return None
+
+
+def _viewed(t: Tracer, view: View) -> Stream:
+    """Each value is read when its turn comes."""
+    source, part = view.items
+    keys = consume(t, source)
+    return replace(keys, item=lambda index: calls.call(t, part, [source, keys.item(index)]), unrolled=True)
 
 
 def _current_item(t: Tracer, changing: Val, index: Value) -> Val:

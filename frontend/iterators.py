@@ -10,7 +10,8 @@ from adcc.frontend import calls, heap, iteration, operators
 from adcc.frontend.constants import lift, python_int
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
-from adcc.frontend.tracer import Tracer
+from adcc.frontend.scopes import Home
+from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import NONE, Generator, Mutable, Range, Slice, Static, Stream, Tuple, Val
 from adcc.ir.nodes import ONE, ZERO, Value, integer
 from adcc.ir.ops import Status, failure
@@ -44,7 +45,7 @@ def len_(t: Tracer, sequence: Val, /) -> Val:
 @implements(iter)
 @Primitive
 def iter_(t: Tracer, iterable: Val, /) -> Val:
-    return iteration.start(t, iterable)
+    return iterable if isinstance(iterable, Stream | Generator) else iteration.start(t, iterable)
 
 
 @implements(zip)
@@ -74,7 +75,8 @@ def _zipped_with_generators(t: Tracer, sources: list[Stream | Generator], strict
     """One generator leads, and the streams are read beside it."""
     (position, leader), *others = ((at, source) for at, source in enumerate(sources) if isinstance(source, Generator))
     if others:
-        raise CompileError("zip() can take only one generator", hint="make lists of the others with list()")
+        hint = "make lists of the others with list(), after itertools.islice() if they are endless"
+        raise CompileError("zip() can take only one iterator whose length is not known when it starts", hint=hint)
     streams = [source for source in sources if isinstance(source, Stream)]
     beside = _zipped(t, streams, operators.truth(t, strict))
 
@@ -125,11 +127,20 @@ def has_length(t: Tracer, iterator: Val) -> Val:
 
 
 @Primitive
+def advance(t: Tracer, iterator: Stream) -> Val:
+    """Take one item from such an iterator, if it has one, and give an iterator over what was taken."""
+    iteration.require_unused(t, iterator)
+    rest = iteration.remainder(t, iterator)
+    iteration.require_same_lengths(t, rest)
+    count = t.b.op("min", rest.length, ONE)
+    iterator.cursor = iterator.cursor or Home(t.frame.function, serial=iterator.serial)
+    t.state[Cell(iterator.cursor, "taken")] = python_int(t.b.op("add", iteration.taken(t, iterator), count))
+    return replace(rest, length=count)
+
+
+@Primitive
 def rest_and_head(t: Tracer, iterator: Val, when_empty: Val) -> Val:
     """Of such an iterator. `when_empty` is called if it has no item, and must raise."""
     source = iteration.consume(t, iterator)
     branch(t, t.b.op("eq", source.length, ZERO), lambda: calls.call(t, when_empty, []))
-    count = t.b.op("extent", t.b.op("sub", source.length, ONE))
-    return Tuple(
-        (replace(source, length=count, item=lambda at: source.item(t.b.op("add", at, ONE))), source.item(ZERO))
-    )
+    return Tuple((iteration.skipping(t, source, ONE), source.item(ZERO)))

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 
-from adcc.frontend.forms import filled, fillings, form_of, hole, join
+from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole, join
 from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
 from adcc.ir.nodes import FALSE, ONE, ZERO, Value
 from adcc.ir.source import CompileError
 
-_MAX_ROUNDS = 24
 Path = Callable[[], Val | None]
 
 
@@ -68,7 +68,7 @@ def loop(
     forms: State = {
         cell: Number(hole(first.type), first.weak) for cell in assigned if isinstance(first := before.get(cell), Number)
     }
-    for _ in range(_MAX_ROUNDS):
+    for attempt in itertools.count():
         op = b.start(kind, [control, *_fillings(t, forms, before)])
         index, *currents = op.body.params
         with b.inside(op.body):
@@ -88,11 +88,11 @@ def loop(
         if may_peel and any(not isinstance(before[cell], Conflict) for cell in conflicts):
             t.state = before
             return _peel(t, kind, control, iteration, assigned, is_live, conflicts)
-        if all(form == (forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()):
+        if all(agree(form, forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()):
             break
+        if diverges(attempt, forms.values(), wider.values()):
+            raise CompileError("a value is nested more deeply in each iteration", hint=USE_INDICES)
         forms = wider
-    else:
-        raise CompileError("a value is nested more deeply in each iteration", hint="collect the items in a list")
     with b.inside(op.body):
         op.body.yields = _fillings(t, forms, after) + ([again] if again and kind == "while" else [])
     t.state = before | _filled(t, forms, b.finish(op))

@@ -11,13 +11,16 @@ from typing import Any
 
 from adcc.frontend import calls, choices, generated, heap, inactive
 from adcc.frontend.constants import is_model_class, lift, original
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import ATTRIBUTES, FUNCTIONS, METHODS
-from adcc.frontend.sites import Lent
+from adcc.frontend.sites import Lent, Passed
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
+    UNBOUND,
     Array,
     Choice,
+    Maybe,
     Method,
     Mutable,
     Number,
@@ -86,7 +89,8 @@ def attribute(t: Tracer, owner: Val, name: str) -> Val:
         t.wrong_type(owner, f"a value with the attribute '{name}'")
     if isinstance(owner, Static) or is_model_class(python_type(owner)):
         kind = describe(owner) if isinstance(owner, Static) else python_type(owner).__name__
-        raise CompileError(f"{kind} has no attribute '{name}'", hint="check the name")
+        hint = "check the name" + ("" if isinstance(owner, Static) else ", or give it a value in __init__")
+        raise CompileError(f"{kind} has no attribute '{name}'", hint=hint)
     raise CompileError(
         f"the attribute '{name}' of {describe(owner)} is not supported", hint="see docs/language.md for what there is"
     )
@@ -107,11 +111,30 @@ def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
     found = Static(cls) if name == "__class__" else _look_up(cls, name)
     if isinstance(found, property | functools.cached_property) and (source := original(owner)):
         return _at_build_time(t, source.value, name)
+    field = UNBOUND if isinstance(found, property) else own_field(t, owner, name)
+    if field is UNBOUND:
+        return _from_class(t, owner, name, found)
+
+    def own() -> Val:
+        return t.bound(field, f"the field '{name}'", "AttributeError")
+
+    def otherwise() -> Val:
+        return _from_class(t, owner, name, found) or t.bound(UNBOUND, f"the field '{name}'", "AttributeError")
+
+    return branch(t, field.flag, own, otherwise) if isinstance(field, Maybe) and field.otherwise is UNBOUND else own()
+
+
+def own_field(t: Tracer, owner: Val, name: str) -> Val:
+    """It may be unbound, on some paths or on all."""
     held = heap.contents(t, owner)
-    if isinstance(held, Object) and name in held.names and not isinstance(found, property):
-        return t.bound(held.fields[name], f"the field '{name}'", "AttributeError")
+    return held.fields.get(name, UNBOUND) if isinstance(held, Object) else UNBOUND
+
+
+def _from_class(t: Tracer, owner: Val, name: str, found: Any) -> Val | None:
     if isinstance(found, functools.cached_property):
-        raise CompileError("cached_property is not supported", hint="use @property, or set it in __init__")
+        value = t.bound(calls.call(t, Static(found.func), [owner]), f"'{name}'")
+        set_field(t, owner, name, value)
+        return value
     if found is not _ABSENT:
         return found if isinstance(found, Static) else _bound(t, found, owner)
     fallback = special(t, owner, "__getattr__")
@@ -170,19 +193,20 @@ def set_field(t: Tracer, owner: Val, name: str, value: Val) -> None:
     found = _look_up(held.cls, name)
     if hasattr(found, "__set__") and not isinstance(found, MemberDescriptorType):
         raise CompileError("descriptors are not supported", hint="use a property")
+    if found is _ABSENT and not held.cls.__dictoffset__:
+        raise CompileError(f"{held.cls.__name__} has no slot '{name}'", hint="add it to __slots__")
     if not (isinstance(owner, Ref) and owner.home.building):
-        if name not in held.names and found is not _ABSENT and (plain := _bound(t, found, owner)):
-            held = with_fields(held, {name: plain})  # it had the class's value so far
-        elif name not in held.names:
+        closed = Lent if isinstance(found, functools.cached_property) else Passed  # the caller would not see it
+        if name not in held.names and any(isinstance(site, closed) for site in held.sites):
             raise CompileError(
-                f"this adds the attribute '{name}' to an object that has been built",
-                hint=f"give it a value in __init__, such as `self.{name} = None`, or declare it as a field",
+                f"this adds the attribute '{name}' to an argument",
+                hint="declare it as a field, or work on a copy made with copy.copy()",
             )
         heap.require_changeable(owner)
         t.program.assigned.update({(site, name): t.b.span for site in held.sites})
         if any(isinstance(site, Lent) for site in held.sites):
             value = heap.lent_number(t, held.fields[name], value)
-    heap.update(t, owner, heap.contents(t, owner) if isinstance(owner, Ref) else held, with_fields(held, {name: value}))
+    heap.update(t, owner, held, with_fields(held, {name: value}))
 
 
 def with_fields(held: Object, changes: Mapping[str, Val]) -> Object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import enum
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, MappingView
 from typing import Any
 
 import numpy as np
@@ -196,6 +196,11 @@ def _same_object(t: Tracer, a: Mutable, b: Mutable) -> Value:
     known = all(original(side) or not any(isinstance(site, Frozen) for site in side.sites) for side in (a, b))
     if known and (original(a) or original(b)):
         return const(BOOL, original(a) == original(b))
+    if any(isinstance(site, Frozen) for site in a.sites | b.sites):
+        raise CompileError(
+            "an object of the module that is chosen at run time has no identity",
+            hint="compare a field that tells them apart, or use an enum",
+        )
     for side in (a, b):
         heap.require_changeable(side)  # which gives it an identity
     if isinstance(a, Boxed) and isinstance(b, Boxed):
@@ -239,7 +244,7 @@ def truth(t: Tracer, value: Val) -> Value:
         return value.ir if value.type is BOOL else b.op("ne", value.ir, const(value.type, 0))
     if method := objects.special(t, value, "__bool__") or objects.special(t, value, "__len__"):
         return truth(t, calls.call(t, method, []))
-    if issubclass(python_type(value), tuple | list | dict | range):
+    if issubclass(python_type(value), tuple | list | dict | range | MappingView):
         return b.op("lt", ZERO, iteration.length(t, value))
     if isinstance(value, Text):
         t.wrong_type(value, "a condition", "compare the numbers instead")

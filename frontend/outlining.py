@@ -1,7 +1,7 @@
 """Calls that stay calls: recursive ones, and those of large functions that have been inlined often enough.
 
 Each combination of argument types gets an IR function. The variables that closures among the arguments have captured
-are passed too, and so is the depth of the recursion.
+are passed too, and so is the depth of the recursion. Those that are `nonlocal` somewhere come back with the result.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from adcc.frontend import calls, columns
-from adcc.frontend.forms import filled, fillings, form_of, hole_types, join
+from adcc.frontend.forms import USE_INDICES, diverges, filled, fillings, form_of, hole_types, join
+from adcc.frontend.scopes import Scope
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, Closure, Conflict, Generator, List, Ref, Stream, Tuple, Val, parts, with_parts
 from adcc.ir.builder import Builder
@@ -21,7 +22,7 @@ from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64
 
 _LARGE, _INLINING_BUDGET, _MAX_VARIANTS = 800, 10_000, 100  # the first two count IR values
-_MAX_LIST_LENGTHS, _MAX_ROUNDS = 12, 24
+_MAX_LIST_LENGTHS, _MAX_LEVELS, _MAX_UNFOLDED = 12, 8, 256
 _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
 _names = itertools.count()
 
@@ -37,12 +38,19 @@ def is_due(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> bool:
         return False
     sizes = t.program.inlined[closure.scope]
     if closure.scope in t.inlining:
-        return True
+        return not _unfolds(t, closure.scope, sizes)
+    t.entered[closure.scope] = t.b.region
     if sum(sizes) <= _INLINING_BUDGET or sizes[-1] <= _LARGE or closure.scope.captured or closure.scope.shared:
         return False
     inputs = [closure, *variables.values()]
     given = Tuple((*inputs, *_captured(t, inputs[:]).values()))
     return not any(isinstance(part, Ref | Stream | Generator) for part in parts(given))
+
+
+def _unfolds(t: Tracer, scope: Scope, sizes: list[int]) -> bool:
+    """Whether a recursion is small so far and decided at build time, so that its levels may differ in type."""
+    small = t.inlining.count(scope) < _MAX_LEVELS and len(sizes) < _MAX_UNFOLDED and sum(sizes) < _INLINING_BUDGET
+    return small and t.entered.get(scope) is t.b.region
 
 
 def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
@@ -62,15 +70,17 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     form = form_of(inputs, keep)
     key = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None
 
+    shared = [cell for cell in captured if cell.frame.scope and cell.key in cell.frame.scope.shared]
+
     def body(inner: Tracer, given: Val) -> Val:
         assert isinstance(given, Tuple)
         function, *others = given.items
         assert isinstance(function, Closure)
         inner.state = dict(zip(captured, others[len(variables) :], strict=True))
-        before = dict(inner.state)
         result = calls.inline(inner, function, dict(zip(variables, others, strict=False)))
-        if any(inner.state.get(cell) != value for cell, value in before.items()):
-            raise CompileError("a recursive function cannot assign nonlocal variables", hint="return the new value")
+        if isinstance(result, Conflict):
+            raise result.error("the result of this call")
+        result = Tuple((result, *(inner.state[cell] for cell in shared)))
         if any(
             isinstance(p, Stream | Generator) or (isinstance(p, Closure) and p.parent.parent) for p in parts(result)
         ):
@@ -79,7 +89,8 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
         return result
 
     if key not in t.program.outlined:
-        if variants > _MAX_VARIANTS and recursive:
+        doubles = variants > _MAX_LEVELS and sum(1 for _ in parts(form)) > _INLINING_BUDGET
+        if recursive and (variants > _MAX_VARIANTS or doubles):
             raise CompileError("this recursion changes its types at every level", hint="keep ranks and lengths fixed")
         t.program.outlined[key] = Outlined(f"{closure.scope.name.strip('<>')}.{next(_names)}")
         _trace(t, t.program.outlined[key], form, body)
@@ -89,7 +100,10 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     results = b.emit("call", operands, hole_types(callee.result), callee.name)
     if callee.result is DEAD:
         raise Unreachable("this call never returns", b.span)
-    return filled(b, callee.result, iter(results))
+    outputs = filled(b, callee.result, iter(results))
+    assert isinstance(outputs, Tuple)
+    t.state.update(zip(shared, outputs.items[1:], strict=True))
+    return outputs.items[0]
 
 
 def _with_long_lists(b: Builder, value: Val) -> Val:
@@ -103,7 +117,7 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
     """Again and again, until the form of the result covers what the recursive calls were taken to give."""
     program = t.program
     outlined, functions = dict(program.outlined), dict(program.functions)
-    for _ in range(_MAX_ROUNDS):
+    for attempt in itertools.count():
         function = Function(callee.name, Region(), t.b.span)
         depth, *parameters = map(function.body.add_param, [I64, *hole_types(form)])
         inner = Tracer(program, Builder(function.body, t.b.span), t.frame, depth)
@@ -120,13 +134,14 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
             for caller in (function, *program.functions.values())
             for op in caller.body.walk()
         )
+        if diverges(attempt, [callee.result], [wider]):
+            raise CompileError("this recursion nests its result more deeply at every level", hint=USE_INDICES)
         callee.result = wider
         if settled:
             function.body.yields = list(fillings(inner.b, wider, result))
             program.functions[callee.name] = function
             return
         program.outlined, program.functions = dict(outlined), dict(functions)
-    raise CompileError("this recursion nests its result more deeply at every level", hint="return a flat list")
 
 
 def _captured(t: Tracer, values: list[Val]) -> State:

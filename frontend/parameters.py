@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from adcc.frontend import arrays, heap, objects
 from adcc.frontend.forms import hole
-from adcc.frontend.sites import Lent, Site
+from adcc.frontend.sites import Lent, Passed, Site
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Array, Boxed, Number, Object, Rows, Tuple, Val
 from adcc.ir.nodes import ONE, ZERO, Value, integer
@@ -39,7 +39,7 @@ class Parameters:
         self._named: dict[str, Value] = {}
 
     def site(self, path: Path) -> Site:
-        return Site(self.span, path)
+        return Passed(self.span, path)
 
     def value(self, spec: Spec, path: Path) -> Val:
         b = self.t.b

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import copy
+from types import MemberDescriptorType
 
-from adcc.frontend import calls, choices, heap, objects
+from adcc.frontend import calls, choices, objects
 from adcc.frontend.constants import lift
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
-    Array,
+    UNBOUND,
     Closure,
+    Maybe,
     Method,
-    Mutable,
+    Number,
     Static,
     Super,
     Val,
     python_type,
     static_value,
 )
+from adcc.ir.nodes import FALSE, TRUE, Value
 from adcc.ir.source import CompileError
 
 GENERIC = True
@@ -57,22 +60,26 @@ def _name(value: Val) -> str:
 @Primitive
 def get_attribute(t: Tracer, owner: Val, name: Val, default: Val | None = None, /) -> Val:
     def get(option: Val, chosen: Val) -> Val:
-        if default is None or _has(t, option, _name(chosen)):
-            return objects.attribute(t, option, _name(chosen))
-        return default
+        present = TRUE if default is None else _has(t, option, _name(chosen))
+        return branch(t, present, lambda: objects.attribute(t, option, _name(chosen)), lambda: default)
 
     return choices.distribute(t, [owner, name], get, none=True)
 
 
-def _has(t: Tracer, owner: Val, name: str) -> bool:
-    return hasattr(python_type(owner), name) or objects.find_attribute(t, owner, name) is not None
+def _has(t: Tracer, owner: Val, name: str) -> Value:
+    cls, field = python_type(owner), objects.own_field(t, owner, name)
+    if not isinstance(getattr(cls, name, None), MemberDescriptorType) and hasattr(cls, name):
+        return TRUE
+    if isinstance(field, Maybe) and field.otherwise is UNBOUND and not hasattr(cls, "__getattr__"):
+        return field.flag
+    return FALSE if objects.find_attribute(t, owner, name) is None else TRUE
 
 
 @implements(hasattr)
 @Primitive
 def has_attribute(t: Tracer, owner: Val, name: Val, /) -> Val:
     return choices.distribute(
-        t, [owner, name], lambda option, chosen: lift(t, _has(t, option, _name(chosen))), none=True
+        t, [owner, name], lambda option, chosen: Number(_has(t, option, _name(chosen)), weak=True), none=True
     )
 
 
@@ -104,18 +111,3 @@ def super_(t: Tracer, cls: Val | None = None, owner: Val | None = None, /) -> Va
         raise CompileError("super() is used outside a method", hint="name the class and the object")
     first = [*arguments.posonlyargs, *arguments.args][0].arg
     return Super((Static(t.frame.frozen("__class__")), t.read(Cell(t.frame, first))))
-
-
-def _copied(t: Tracer, value: Val) -> Val:
-    if method := objects.special(t, value, "__copy__"):
-        return calls.call(t, method, [])
-    held = heap.contents(t, value)
-    if isinstance(held, Array) or python_type(held) is list:
-        return calls.call(t, objects.attribute(t, value, "copy"), [])
-    return heap.new(t, held) if isinstance(held, Mutable) else held
-
-
-@implements(copy.copy)
-@Primitive
-def shallow_copy(t: Tracer, value: Val, /) -> Val:
-    return choices.distribute(t, [value], lambda option: _copied(t, option), none=True)

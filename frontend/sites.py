@@ -35,7 +35,11 @@ class Frozen(Site):
     hint: str = "change a copy of it, or pass it as an argument"
 
 
-class Lent(Site):
+class Passed(Site):
+    """Of an argument, or a part of one."""
+
+
+class Lent(Passed):
     """Of a list among the arguments, or an object in one. Its numbers can be changed where they lie."""
 
 

@@ -7,7 +7,9 @@ was made. A message can show anything somehow, so what cannot be shown exactly i
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable
+import itertools
+import string
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -158,3 +160,23 @@ def _str(t: Tracer, value: Val = EMPTY, /) -> Val:
 @Primitive
 def _repr(t: Tracer, value: Val, /) -> Val:
     return formatted(t, value, "r")
+
+
+@Primitive
+def format_method(t: Tracer, template: Static, /, *arguments: Val, **named: Val) -> Val:
+    given: dict[str, Val] = {str(position): value for position, value in enumerate(arguments)} | named
+    positions = map(str, itertools.count())
+
+    def expanded(text: str) -> Iterator[Val | str]:
+        for literal, name, spec, conversion in string.Formatter().parse(text):
+            yield literal
+            if name is not None:
+                value, conversion = given[name or next(positions)], conversion or ""
+                if conversion not in _CONVERSIONS:
+                    raise ValueError(f"!{conversion}")
+                yield formatted(t, value, conversion, joined(expanded(spec or "")))
+
+    try:
+        return joined(expanded(template.value))
+    except (KeyError, ValueError) as error:
+        raise CompileError(f"this format string cannot be filled in: {error}", hint="use an f-string") from None

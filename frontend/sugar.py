@@ -6,6 +6,8 @@ import ast
 from typing import Any, TypeVar
 
 _N = TypeVar("_N", bound=ast.AST)
+LIST_ITERATOR: Any = type(iter([]))
+_RESIZING = ("append", "extend", "insert", "pop", "remove", "clear")
 
 
 def _like(new: _N, original: ast.AST) -> _N:
@@ -25,7 +27,33 @@ def as_loops(node: ast.ListComp | ast.GeneratorExp | ast.DictComp, source: str) 
     return body
 
 
+def _resized(body: list[ast.stmt]) -> set[str]:
+    """The source of each expression whose length these statements visibly change, if it is a list."""
+    found = []
+    for node in (inner for statement in body for inner in ast.walk(statement)):
+        if isinstance(node, ast.Attribute | ast.Subscript) and (
+            isinstance(node.ctx, ast.Del) or getattr(node, "attr", None) in _RESIZING
+        ):
+            found.append(node.value)
+        elif isinstance(node, ast.AugAssign):
+            found.append(node.target)
+    return set(map(ast.unparse, found))
+
+
+def _following(iterable: ast.expr, resized: set[str]) -> ast.expr:
+    if ast.unparse(iterable) in resized:
+        return _like(ast.Call(ast.Constant(LIST_ITERATOR), [iterable], []), iterable)
+    if isinstance(iterable, ast.Call) and getattr(iterable.func, "id", None) in ("enumerate", "zip"):
+        iterable.args = [_following(argument, resized) for argument in iterable.args]
+    return iterable
+
+
 class _Desugarer(ast.NodeTransformer):
+    def visit_For(self, node: ast.For) -> ast.AST:
+        """A loop that resizes its own list cannot be counted."""
+        node.iter = _following(node.iter, _resized(node.body))
+        return self.generic_visit(node)
+
     def visit_Expr(self, node: ast.Expr) -> ast.stmt:
         if not isinstance(node.value, ast.YieldFrom):
             return node

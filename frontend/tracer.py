@@ -29,7 +29,7 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import FALSE, ZERO, Function, Module, Op, Value, integer, is_float
+from adcc.ir.nodes import FALSE, ZERO, Function, Module, Op, Region, Value, integer, is_float
 from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.signature import Signature
 from adcc.ir.source import CompileError, Span
@@ -99,6 +99,7 @@ class Tracer:
         self.state: State = {}
         self.inactive_since: int | None = None  # inside an inactive function: a serial below those of its frames
         self.inlining: list[Scope] = []
+        self.entered: dict[Scope, Region] = {}  # where each was last called, other than by itself
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
 
@@ -168,7 +169,8 @@ class Tracer:
         self.b.check(FALSE, problem, *details)
         shown = [*(str(getattr(detail, "value", "...")) for detail in details), ""]
         message = "".join(map(str.__add__, problem.parts, shown))
-        raise Unreachable(f"{problem.exception}: {message}" if message else problem.exception, self.b.span)
+        name = problem.exception.partition(":")[0].rpartition(".")[2]
+        raise Unreachable(name if message in ("", name) else f"{name}: {message}", self.b.span)
 
     def present(self, value: Val) -> Val:
         """A value that may be None, where None will not do."""

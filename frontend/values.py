@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, MappingView
 from dataclasses import dataclass, field, replace
 from types import FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.sites import Restart, Sites
-from adcc.ir.nodes import ONE, Const, Value
+from adcc.ir.nodes import ONE, Const, Region, Value
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, F64, I64, Scalar, as_scalar, element_of
@@ -162,6 +163,10 @@ class Super(Composite):
     """A class, and an object whose attributes are looked up in the classes after it."""
 
 
+class View(Composite):
+    """The keys, values or items of a dict: the dict, and a function of it and a key."""
+
+
 class Slice(Composite):
     """Start, stop and step."""
 
@@ -204,7 +209,9 @@ class Stream(Val):
     unrolled: bool = False  # its items may differ in type, so a loop over it should not stay a loop
     watched: tuple[tuple[Val, Value], ...] = ()  # the lists behind it, with the lengths that they must keep
     depth: int = 0  # of the region in which it was made
-    used: bool = False
+    uses: tuple[Region, ...] = ()  # where a loop or a call has taken it over
+    serial: int = field(default_factory=next_frame_serial)
+    cursor: Home | None = None  # once next() has been called, the owner of the cell that counts its items
 
 
 class Consumer(NamedTuple):
@@ -218,7 +225,7 @@ class Generator(Val):
 
     run: Callable[[Consumer], None]
     depth: int = 0
-    used: bool = False
+    uses: tuple[Region, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,6 +290,7 @@ _PYTHON_CLASSES: dict[type, type] = {
     Array: np.ndarray,
     List: list,
     Dict: dict,
+    View: MappingView,
     Slice: slice,
     Range: range,
     Text: str,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
-from adcc.frontend.containers import new_dict
+from adcc.frontend.containers import new_dict, view
 from adcc.frontend.registry import implements
 
 GENERIC = True
@@ -27,17 +28,17 @@ def from_keys(keys: Any, value: Any = None, /) -> Any:
 
 @implements(dict.keys)
 def keys(source: Any, /) -> Any:
-    return tuple(source)
+    return view(source, lambda _, key: key)
 
 
 @implements(dict.values)
 def values(source: Any, /) -> Any:
-    return tuple(source[key] for key in source)
+    return view(source, operator.getitem)
 
 
 @implements(dict.items)
 def items(source: Any, /) -> Any:
-    return tuple((key, source[key]) for key in source)
+    return view(source, lambda held, key: (key, held[key]))
 
 
 @implements(dict.get)

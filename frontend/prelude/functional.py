@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import dataclasses
 import enum
 import functools
@@ -78,6 +79,26 @@ def fields(value: Any, /) -> Any:
 @implements(dataclasses.is_dataclass)
 def is_dataclass(value: Any, /) -> Any:
     return at_build_time(dataclasses.is_dataclass, value if isinstance(value, type) else type(value))
+
+
+@implements(dataclasses.asdict)
+def as_dict(obj: Any) -> Any:
+    return {field.name: _unwrapped(getattr(obj, field.name), as_dict) for field in dataclasses.fields(obj)}
+
+
+@implements(dataclasses.astuple)
+def as_tuple(obj: Any) -> Any:
+    return tuple(_unwrapped(getattr(obj, field.name), as_tuple) for field in dataclasses.fields(obj))
+
+
+def _unwrapped(value: Any, convert: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return convert(value)
+    if isinstance(value, dict):
+        return {key: _unwrapped(item, convert) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return getattr(value, "_make", type(value))(_unwrapped(item, convert) for item in value)
+    return copy.deepcopy(value)
 
 
 @implements(np.errstate)

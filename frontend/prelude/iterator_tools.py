@@ -7,8 +7,10 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from adcc.frontend.iterators import advance, has_length
 from adcc.frontend.primitives import require, static
 from adcc.frontend.registry import implements
+from adcc.frontend.sugar import LIST_ITERATOR
 
 GENERIC = True
 _ABSENT = object()
@@ -51,11 +53,37 @@ def enumerated(generator: Any, index: int) -> Iterator[Any]:
 
 @implements(next)
 def next_(iterator: Any, default: Any = _ABSENT, /) -> Any:
-    for item in iterator:
+    for item in advance(iterator) if has_length(iterator) else iterator:
         return item
     if default is _ABSENT:
         raise StopIteration
     return default
+
+
+@implements(LIST_ITERATOR)
+def following(iterable: Any, /) -> Any:
+    return _to_the_current_end(iterable) if isinstance(iterable, list) else iterable
+
+
+def _to_the_current_end(items: Any) -> Iterator[Any]:
+    index = 0
+    while index < len(items):
+        yield items[index]
+        index += 1
+
+
+@implements(zip.__iter__)
+def transposed(rows: Any, strict: bool = False) -> Any:
+    """`zip(*rows)`, for a number of rows that is known only at run time."""
+    width = min((len(row) for row in rows), default=0)
+    require(not strict or all(len(row) == width for row in rows), ValueError, "zip() arguments have different lengths")
+    return (tuple(row[column] for row in rows) for column in range(width))
+
+
+@implements(itertools.zip_longest)
+def zip_longest(*sequences: Any, fillvalue: Any = None) -> Any:
+    count = max((len(each) for each in sequences), default=0)
+    return (tuple(each[at] if at < len(each) else fillvalue for each in sequences) for at in range(count))
 
 
 @implements(map)

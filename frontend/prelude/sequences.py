@@ -9,7 +9,7 @@ from typing import Any
 from adcc.frontend.containers import put, truncate
 from adcc.frontend.prelude.ordering import merge_order
 from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require
-from adcc.frontend.registry import implements
+from adcc.frontend.registry import implements, method
 
 GENERIC = True
 
@@ -193,3 +193,8 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
 
 def _order(keys: Any, reverse: bool) -> Any:
     return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+@method("tolist")
+def to_list(array: Any, /) -> Any:
+    return [to_list(row) for row in array] if array.ndim else array.item()

@@ -6,8 +6,11 @@ import math
 import operator
 
 import numpy as np
+import pytest
 from checking import check
-from running import assert_all_match_cpython, assert_refused, each
+from running import assert_all_match_cpython, assert_refused, each, translated
+
+from adcc.ir.source import CompileError
 
 X = np.array([0.5, -1.25, 2.0, 0.75, 1.5])
 CASES = [(X, 3), (X, 0), (-X, 1), (X[:4], 4)]
@@ -166,7 +169,39 @@ def getters(x, n):
         return max(pairs, key=operator.itemgetter(0))[1] + any(v > n for v in x if v < 2)
 
 
+def taken_one_by_one(x, n):
+    items = iter(x)
+    total = next(items)
+    for i in range(n):
+        if x[i] > 0:
+            total = total * next(items)
+    pairs = zip(x, range(n), strict=False)
+    while (pair := next(pairs, None)) is not None:
+        total += pair[0] * pair[1]
+    return total + next(items) * weighted(items)
+
+
+def used_once_on_each_path(x, n):
+    positive = (v for v in x if v > 0)
+    return sum(positive) if n > 1 else weighted(positive)
+
+
+def nonlocal_in_a_recursion(x, n):
+    total, last = 1, None
+
+    def visit(k):
+        nonlocal total, last
+        if k > 0:
+            visit(k - 1)
+            total, last = total * x[k - 1], x * total
+            visit(k - 2)
+
+    visit(n)
+    return total + (x[0] if last is None else last[1])
+
+
 MODELS = (
+    *(taken_one_by_one, used_once_on_each_path, nonlocal_in_a_recursion),
     *(from_a_factory, late_binding, with_state, chosen_at_run_time, recursive_closure, decorated, leaves_a_generator),
     *(generators_are_lazy, returns_from_a_generator, maps_and_folds, empty_fold, combinatorics, running, getters),
 )
@@ -198,3 +233,12 @@ def test_a_generator_used_twice_is_refused():
         return next(items) + next(items) * 2
 
     assert_refused(f, "only once", at="next(items)", args=[1.0])
+
+
+def test_a_bare_assert_is_named_once():
+    def f(x):
+        assert x.ndim == 2
+
+    with pytest.raises(CompileError) as refusal:
+        translated(f, X)
+    assert refusal.value.message == "this always fails, with AssertionError"

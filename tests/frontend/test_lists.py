@@ -1,5 +1,9 @@
 """Lists and dicts: against CPython, and with gradients in every mode."""
 
+import bisect
+import heapq
+import itertools
+
 import numpy as np
 from checking import check
 from running import assert_all_match_cpython, assert_refused, each
@@ -172,7 +176,50 @@ def missing_key(x, n):
     return x[0] * BY_ORDER[n]
 
 
+def resized_by_their_loops(x, n):
+    queue, items = [0], x.tolist()
+    for i in queue:
+        if i < n - 1:
+            queue.append(i + 1)
+    for i, v in enumerate(items):
+        if v > 0.6:
+            del items[i]
+    return weighted(x[i] for i in queue) * weighted(items)
+
+
+def views_of_a_dict(x, n):
+    state = {"a": x[0], "b": x[1]}
+    values, total = state.values(), 0.0
+    for _, v in state.items():
+        state["b"] = v * n
+        total += v
+    state["c"] = x[2]
+    return total * weighted(values) + len(values) + ("c" in state.keys())  # noqa: SIM118
+
+
+def formatted_keys(x, n):
+    weights = {f"w{i}": x[i] for i in range(2)}
+    return sum(weights["{}{k:d}".format("w", k=i)] ** 2 for i in range(2)) + len({1, 2})
+
+
+def unzipped(x, n):
+    values, rows = zip(*((v, x * v) for v in x[:n]), strict=True)
+    columns = zip(*[x[i:] for i in range(n)], strict=False)
+    padded = itertools.zip_longest(x, values, fillvalue=2.0)
+    return weighted(values) * rows[-1][0] + weighted(map(weighted, columns)) + weighted(a * b for a, b in padded)
+
+
+def kept_in_order(x, n):
+    heap, done = [abs(v) for v in x], [0.9]
+    heapq.heapify(heap)
+    for _ in range(n):
+        bisect.insort(done, least := heapq.heappop(heap))
+        heapq.heappush(heap, 1.7 * least)
+    return weighted(heap) + weighted(done) * bisect.bisect_left(done, 0.9)
+
+
 MODELS = (
+    *(resized_by_their_loops, views_of_a_dict, formatted_keys, unzipped, kept_in_order),
     *(grown, filtered, trajectory, ragged, nested, one_row_many_times, shrunk, swapped, sliced, aliased, placeholders),
     *(fixed_and_mixed, written_at_a_run_time_index, in_order, searched, out_of_range, recursions, dicts, missing_key),
 )

@@ -4,6 +4,7 @@ import abc
 import copy
 import dataclasses
 import enum
+import functools
 from dataclasses import InitVar, dataclass, field
 from types import SimpleNamespace
 from typing import ClassVar, NamedTuple
@@ -299,7 +300,86 @@ def changed_in_a_recursion(x, n):
     return counter.total
 
 
+class Momentum:
+    decay = 0.5
+
+    def step(self, slope):
+        if not hasattr(self, "velocity"):
+            self.velocity = 0 * slope
+        self.velocity = self.decay * self.velocity + slope
+
+    @functools.cached_property
+    def first_speed(self):
+        return self.velocity @ self.velocity
+
+
+def attributes_added_later(x, n):
+    one, many = Momentum(), [Momentum() for _ in range(n)]
+    for i in range(n):
+        one.step(x * i + x)
+        one.decay = 0.1 * one.first_speed
+        many[i // 2].step(x * x[i])
+        many[i // 2].decay = x[i]
+    return one.decay + sum(each.decay * getattr(each, "velocity", x)[0] for each in many)
+
+
+def attributes_on_one_path(x, n):
+    state = Momentum()
+    if n > 1:
+        state.decay = x[0]
+    if n > 0:
+        state.step(x)
+    return state.decay * state.velocity[1]
+
+
+def deep_copies(x, n):
+    body, snapshots = Body(x * 2), []
+    for i in range(n):
+        body.move(x[i])
+        snapshots.append(copy.deepcopy(body))
+        body.position[0] = 0.0
+    owner = SimpleNamespace(a=body, b=body, view=body.position)
+    owner.itself = owner
+    twin = copy.deepcopy(owner)
+    twin.a.mass, twin.view[1] = x[1], x[2]
+    total = twin.itself.b.mass * twin.b.position[1] + body.mass * body.position[1]
+    return total + sum(each.position[0] * sum(each.history) for each in snapshots)
+
+
+def as_dicts_and_tuples(x, n):
+    body = Body(x * n, history=[Vec(x[0], x[1]), Pair(x[2])])
+    fields = dataclasses.asdict(body)
+    fields["position"][0] = 1.0
+    return fields["history"][0]["y"] * fields["history"][1].low + dataclasses.astuple(body)[0] @ x
+
+
+def found_by_identity(x, n):
+    bodies = [Body(x * i) for i in range(n + 1)]
+    bodies.remove(bodies[0])
+    return sum(body.position[0] for body in bodies) + x[0]
+
+
+class Tree:
+    def __init__(self, value, left=None, right=None):
+        self.value, self.left, self.right = value, left, right
+
+    def total(self):
+        return self.value * (1 + sum(child.total() for child in (self.left, self.right) if child))
+
+
+def full_tree(x, depth):
+    return Tree(x[0]) if depth == 0 else Tree(x[depth], full_tree(x, depth - 1), full_tree(x * x, depth - 1))
+
+
+def tree_of_fixed_depth(x, n):
+    root = full_tree(x, 2)
+    root.left.right.value *= n
+    return root.total()
+
+
 MODELS = (
+    *(attributes_added_later, attributes_on_one_path, deep_copies, as_dicts_and_tuples, found_by_identity),
+    tree_of_fixed_depth,
     operators_in_a_loop,
     named_tuples,
     aliases_see_changes,
@@ -335,12 +415,11 @@ class Link:
         self.value, self.rest = value, rest
 
 
-def test_an_attribute_added_later_is_refused():
-    def f(x):
-        counter = Counter(x)
-        counter.extra = x
+def test_an_attribute_added_to_an_argument_is_refused():
+    def f(item):
+        item.extra = 1.0
 
-    assert_refused(f, "adds the attribute 'extra'", at="counter.extra", hint="__init__", args=[1.0])
+    assert_refused(f, "adds the attribute 'extra'", at="item.extra", hint="field", args=[Ranked(1.0, 2.0)])
 
 
 def test_changing_an_object_of_the_module_is_refused():
@@ -366,3 +445,39 @@ def test_a_linked_list_of_run_time_length_is_refused():
         return chain.value
 
     assert_refused(f, "nested more deeply", at="for i in range(n):", hint="list", args=[1])
+
+
+def doubled_in_a_loop(x, n):
+    tree = None
+    for i in range(n):
+        tree = Tree(x[i], tree, tree)
+    return tree.value
+
+
+def doubled_on_the_way_down(tree, n):
+    return tree.value if n == 0 else doubled_on_the_way_down(Tree(1.0, tree, tree), n - 1)
+
+
+def test_trees_of_run_time_depth_are_refused_before_they_fill_the_memory():
+    assert_refused(doubled_in_a_loop, "nested more deeply", at="for i in range(n):", hint="indices", args=[X, 1])
+    assert_refused(lambda x, n: full_tree(x, n).value, "more deeply", at="full_tree(x, depth - 1)", args=[X, 1])
+    at = "doubled_on_the_way_down(Tree(1.0, tree, tree), n - 1)"
+    assert_refused(lambda n: doubled_on_the_way_down(Tree(1.0), n), "every level", at=at, args=[1])
+
+
+FAST, SLOW = Momentum(), Momentum()
+
+
+def test_the_identity_of_a_chosen_object_of_the_module_is_refused():
+    def f(n):
+        mode = FAST if n else SLOW
+        return mode is FAST
+
+    assert_refused(f, "no identity", at="mode is FAST", hint="enum", args=[1])
+
+
+def test_a_deep_copy_that_could_lose_sharing_is_refused():
+    def f(n):
+        return len(copy.deepcopy([Momentum()] * n))
+
+    assert_refused(f, "cannot tell", at="copy.deepcopy([Momentum()] * n)", hint="each item", args=[1])

@@ -65,7 +65,7 @@ EXPRESSIONS = [
     (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
     (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
     (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),
-    (lambda x, n: {n: 1}, "key of a dict must be known", "{n: 1}", "literal"),
+    (lambda x, n: {n: 1}, "key of a dict must be known", "{n: 1}", "all its keys"),
     (lambda x, n: {n}, "item of a set must be known", "{n}", "literal"),
     (lambda x, n: SETTINGS["shift"], "KeyError: 'shift'", 'SETTINGS["shift"]', "guard"),
     (lambda x, n: n[0], "an array or a sequence", "n[0]", "type"),
@@ -180,17 +180,6 @@ def growing_rank(x, n):
     for _ in range(n):
         x = x[None]
     return x
-
-
-@refused("nonlocal", "count(k - 1)", "return")
-def recursion_with_nonlocal(x, n):
-    def count(k):
-        nonlocal n
-        n += 1
-        if k:
-            count(k - 1)
-
-    count(3)
 
 
 @refused("may share its memory", "flat[0]", ".copy()")

@@ -1,0 +1,105 @@
+"""The `copy` module."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from dataclasses import replace
+
+from adcc.frontend import calls, choices, heap, iteration, objects, operators
+from adcc.frontend.registry import Primitive, implements
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import (
+    Array,
+    Choice,
+    Dict,
+    List,
+    Maybe,
+    Method,
+    Mutable,
+    Object,
+    Rows,
+    Stream,
+    Tuple,
+    Val,
+    parts,
+    python_type,
+)
+from adcc.ir.ops import Status, failure
+from adcc.ir.source import CompileError
+
+GENERIC = True
+_SHARED = failure(Status.RAISED, "ValueError", "deepcopy() meets one object twice, which was not known at build time")
+Memo = list[tuple[Val, Val]]  # originals, each with its copy
+
+
+def _copied(t: Tracer, value: Val) -> Val:
+    if method := objects.special(t, value, "__copy__"):
+        return calls.call(t, method, [])
+    held = heap.contents(t, value)
+    if isinstance(held, Array) or python_type(held) is list:
+        return calls.call(t, objects.attribute(t, value, "copy"), [])
+    return heap.new(t, held) if isinstance(held, Mutable) else held
+
+
+@implements(copy.copy)
+@Primitive
+def shallow_copy(t: Tracer, value: Val, /) -> Val:
+    return choices.distribute(t, [value], lambda option: _copied(t, option), none=True)
+
+
+@implements(copy.deepcopy)
+@Primitive
+def deep_copy(t: Tracer, value: Val, /) -> Val:
+    return _deep(t, value, [])
+
+
+def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
+    if isinstance(value, Choice | Maybe):
+        return choices.distribute(t, [value], lambda option: _deep(t, option, list(memo)), none=True)
+    if isinstance(value, Tuple | Method):
+        return replace(value, items=tuple(_deep(t, item, memo) for item in value.items))
+    if not isinstance(value, Array | Mutable):
+        return value
+    if earlier := next((made for original, made in memo if _is_again(t, original, value)), None):
+        return earlier
+    if hasattr(python_type(value), "__deepcopy__") and not isinstance(value, Array):
+        raise CompileError("__deepcopy__ is not supported", hint="call a method that makes the copy")
+    held = heap.contents(t, value)
+    with t.at_site(len(memo)):
+        if isinstance(held, Object | List | Dict):
+            return _deep_parts(t, value, held, memo)
+        memo.append((value, _deep_rows(t, held) if isinstance(held, Rows) else _copied(t, value)))
+    return memo[-1][1]
+
+
+def _is_again(t: Tracer, one: Val, other: Val) -> bool:
+    if not (isinstance(one, Mutable) and isinstance(other, Mutable) and one.sites & other.sites):
+        return one is other
+    same = operators.truth(t, operators.compare(t, ast.Is(), one, other))
+    if t.b.truth(same):
+        return True
+    t.check(t.b.op("not", same), _SHARED)
+    return False
+
+
+def _deep_parts(t: Tracer, value: Val, held: Object | List | Dict, memo: Memo) -> Val:
+    empty = Object((), (), held.cls) if isinstance(held, Object) else held
+    with heap.under_construction(t, empty) as ref:
+        position = len(memo)
+        memo.append((value, ref))  # a part may refer back to it
+        heap.update(t, ref, empty, replace(held, items=tuple(_deep(t, item, memo) for item in held.items)))
+    memo[position] = value, heap.finished(t, ref)
+    return memo[position][1]
+
+
+def _deep_rows(t: Tracer, rows: Rows) -> Val:
+    if any(isinstance(part, Mutable) for part in parts(rows.element)):
+        raise CompileError(
+            "deepcopy() cannot tell which objects the items of a list of run-time length share",
+            hint="copy each item, as in [copy.deepcopy(item) for item in items]",
+        )
+    source = iteration.consume(t, rows)
+    copies = Stream(source.length, lambda at: _deep(t, source.item(at), []), depth=source.depth)
+    made = iteration.collected(t, copies, rows.cls)
+    return heap.new(t, made) if isinstance(made, Mutable) and rows.cls is list else made
