@@ -10,12 +10,20 @@ from types import FunctionType
 from adcc.ad.forward import forward_mode
 from adcc.ad.modes import differentiate
 from adcc.ad.placement import place_on_tape
+from adcc.errors import UsageError
 from adcc.frontend.entry import translate
 from adcc.ir.nodes import Module
 from adcc.ir.passes.hoisting import hoist_allocations
 from adcc.ir.passes.opening import open_opaque
 from adcc.ir.passes.ownership import count_references
-from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, BEFORE_DIFFERENTIATION, Pass
+from adcc.ir.passes.schedule import (
+    AFTER_DIFFERENTIATION,
+    BEFORE_DIFFERENTIATION,
+    OPTIONAL,
+    Pass,
+    switched_off,
+    switched_on,
+)
 from adcc.ir.passes.stack import place_on_stack
 from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, Signature
@@ -28,6 +36,9 @@ def compile_function(
     function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False, jvp: bool = False
 ) -> Compiled:
     """With `naive`, the tapes hold every value that the reverse sweep needs. `jvp` adds forward mode."""
+    if unknown := switched_off() - OPTIONAL.keys():
+        hint = f"choose from all, {', '.join(sorted(OPTIONAL))}"
+        raise UsageError(f"ADCC_WITHOUT: '{min(unknown)}' is not an optional pass", hint=hint)
     return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive, jvp=jvp)
 
 
@@ -55,7 +66,7 @@ def nested_modes(module: Module, signature: Signature, forward: bool) -> dict[st
 
 
 def _run(module: Module, passes: Iterable[Pass], maker: str) -> Module:
-    for step in passes:
+    for step in switched_on(passes):
         if os.environ.get("ADCC_VERIFY"):  # the tests set it, so that a fault names its pass
             verify(module, after=maker)
         module, maker = step(module), getattr(step, "__name__", "placement")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 
 from adcc.ir.nodes import Module
 from adcc.ir.passes.barriers import remove_gradient_barriers
@@ -55,7 +56,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
 
 
 def simplify(module: Module) -> Module:
-    return functools.reduce(lambda simpler, step: step(simpler), BEFORE_DIFFERENTIATION, module)
+    return functools.reduce(lambda simpler, step: step(simpler), switched_on(BEFORE_DIFFERENTIATION), module)
 
 
 def open_and_simplify(module: Module) -> Module:
@@ -83,3 +84,17 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     remove_dead_code,
     run_in_lockstep,
 ]
+
+_REQUIRED = (lower_maps, open_and_simplify, remove_gradient_barriers)
+OPTIONAL = {step.__name__: step for step in BEFORE_DIFFERENTIATION + AFTER_DIFFERENTIATION if step not in _REQUIRED}
+
+
+def switched_off() -> set[str]:
+    """The names in ADCC_WITHOUT, which is for finding the pass that is at fault."""
+    names = {name.strip() for name in os.environ.get("ADCC_WITHOUT", "").split(",")} - {""}
+    return (names - {"all"}).union(OPTIONAL) if "all" in names else names
+
+
+def switched_on(passes: Iterable[Pass]) -> list[Pass]:
+    off = [OPTIONAL.get(name) for name in switched_off()]
+    return [step for step in passes if step not in off]
