@@ -9,12 +9,14 @@ from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, seeded, 
 from adcc.ad.facts import Facts
 from adcc.ad.needs import Needs
 from adcc.ad.planning import plan_storage
+from adcc.ad.reporting import report_tape
 from adcc.ad.rules import completed
 from adcc.ad.tape import Tape
 from adcc.ad.taping import Taping
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ZERO, Function, Module, Region, Value, const
 from adcc.ir.ops import Status, failure
+from adcc.ir.remarks import about
 from adcc.ir.signature import ArraySpec, Signature, positions
 from adcc.ir.types import I64, Buffer, Record, Type, element_of
 
@@ -25,17 +27,24 @@ def differentiate(module: Module, signature: Signature, *, naive: bool = False) 
     """The modes by name, and the record of what passes from `augmented` to `reverse`."""
     facts = Facts(module, signature)
     needs = Needs(facts)
-    combined = Tape(facts, plan_storage(facts, needs, split=False, naive=naive))
+    combined = _planned(facts, needs, split=False, naive=naive)
     if facts.halves:  # rules are told what may be overwritten, which differs by mode
         facts = Facts(module, signature, split=True)
         needs = Needs(facts)
-    split = Tape(facts, plan_storage(facts, needs, split=True, naive=naive))
+    split = _planned(facts, needs, split=True, naive=naive)
     modes = {
         "vjp": _module(combined, "vjp", _vjp, *_forward_callees(combined), *_reverse_callees(combined)),
         "augmented": _module(split, "augmented", _augmented, *_forward_callees(split)),
         "reverse": _module(split, "reverse", _reverse, *_reverse_callees(split)),
     }
     return modes, split.record
+
+
+def _planned(facts: Facts, needs: Needs, *, split: bool, naive: bool) -> Tape:
+    tape = Tape(facts, plan_storage(facts, needs, split=split, naive=naive))
+    with about("split" if split else "combined"):
+        report_tape(tape, needs)
+    return tape
 
 
 def _function(tape: Tape, name: str, like: Function, build: Callable[[Taping], list[Value]]) -> Function:

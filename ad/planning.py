@@ -18,6 +18,7 @@ from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices
+from adcc.ir.remarks import Reason, because
 from adcc.ir.types import Scalar, element_of
 
 # Costs are in units of which taping one byte takes 8. Each loop is taken to run `_TRIPS` times.
@@ -29,9 +30,9 @@ _SOURCE, _SINK = object(), object()
 
 @dataclass(frozen=True)
 class Plan:
-    kept: frozenset[Value]
+    kept: dict[Value, Reason]
     recomputed: frozenset[Op]
-    copied: frozenset[tuple[Op, int]]  # factors of matrix products that are overwritten later
+    copied: dict[tuple[Op, int], Reason]  # factors of matrix products that are overwritten later
     snapshots: frozenset[Value]  # arguments that the caller may change, and that the tape refers to
     deferral: Deferral
     pooled: frozenset[Value]  # kept arrays that are slices of one for all the iterations of their loop
@@ -39,21 +40,21 @@ class Plan:
 
 def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False) -> Plan:
     """The naive plan keeps every value that is needed. It is the reference that the clever one is tested against."""
-    needed, copied = dict(needs.values), set()
+    needed, copied = dict(needs.values), {}
     for product, position in needs.factors:
         factor = matrices(product)[position]
-        if facts.is_intact(product, factor.buffer, split=split):
-            needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
+        if spoiler := facts.spoiler(product, factor.buffer, split=split):
+            copied[product, position] = spoiler
         else:
-            copied.add((product, position))
+            needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
     deferral = Deferral() if split else Deferral({facts.entry.body}) if naive else defer(facts, needed)
     planner = _Planner(facts, deferral, split, naive)
     wanted = [value for value in needed if not planner.is_at_hand(value)]
     late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
-    kept, recomputed, pooled = set(), set(), set()
+    kept, recomputed, pooled = {}, set(), set()
     for value in wanted:  # grows as it goes
         if value.op is None or (value, "made") not in late:
-            kept.add(value)
+            kept[value] = planner.obstacle(value) or because("that costs less than recomputing it")
             if value.op and _can_pool(facts, value.op):
                 pooled.add(value)
                 wanted += [extent for extent in value.op.operands if not planner.is_at_hand(extent)]
@@ -62,9 +63,7 @@ def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
     roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
     snapshots = roots & facts.volatile.keys() if split else set()
-    return Plan(
-        frozenset(kept), frozenset(recomputed), frozenset(copied), frozenset(snapshots), deferral, frozenset(pooled)
-    )
+    return Plan(kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled))
 
 
 def _can_pool(facts: Facts, op: Op) -> bool:
@@ -97,7 +96,7 @@ class _Planner:
             times = _TRIPS ** min(sum(region.repeats for region in value.region.ancestry()), 6)
             yield (value, "made"), value, times * _BYTE * self.bytes_kept(value)
             op = value.op
-            if op is None or not self.can_recompute(op):
+            if op is None or self.obstacle(value):
                 yield _SOURCE, (value, "made"), math.inf
                 continue
             yield _SOURCE, (value, "made"), times * _RECOMPUTING.get(op.name, 2 if is_float(value) else 0)
@@ -120,15 +119,27 @@ class _Planner:
             return 8 + size * math.prod(n.value if isinstance(n, Const) else _TRIPS for n in allocation.operands) // 2
         return 8
 
-    def can_recompute(self, op: Op) -> bool:
+    def obstacle(self, value: Value) -> Reason | None:
+        """Why a value cannot be recomputed, if so. `adcc explain` shows it."""
+        op = value.op
         if self.naive:
-            return False
+            return because("the naive plan keeps everything")
+        if op is None and value.region.repeats:
+            return because("each iteration replaces it")
+        if op is None:
+            volatile = self.split and value in self.facts.volatile
+            return because("the caller may change it; see modified_between" if volatile else "it is an input")
         if op.name == "load":
-            return self.facts.is_intact(op, op.operands[0], split=self.split)
-        if op.name not in SCALAR_OPS or op.name in ELEMENTARY:
-            return op.name == "table"
-        decides = op.name in _ROUNDING or not is_float(op.result)
-        return not decides or all(map(self.is_exact, op.operands))
+            return self.facts.spoiler(op, op.operands[0], split=self.split)
+        if op.name in ELEMENTARY:
+            return because(f"{op.name} is too slow to recompute")
+        if op.name == "alloc":
+            return because("the reverse sweep reads this array")
+        if op.name not in SCALAR_OPS:
+            return None if op.name == "table" else because("no loop, branch or call is run a second time")
+        if (op.name in _ROUNDING or not is_float(op.result)) and not all(map(self.is_exact, op.operands)):
+            return because("recomputed, it might round the other way")
+        return None
 
     def _is_exact(self, value: Value) -> bool:
         """Whether recomputing it gives the same bits, which it may not where a product can be fused into a sum."""

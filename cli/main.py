@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import click
 
@@ -61,6 +62,22 @@ def build(
             link=link,
             emit=_split(emit),
         )
+
+
+@main.command()
+@click.argument("model", type=click.Path(readable=False))
+@click.option("--export", metavar="NAME", multiple=True, help="Explain this function only; repeatable.")
+@click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@click.option("--cpu", metavar="NAME", help="The CPU, such as x86-64-v3.  [default: native]")
+@click.option("--json", is_flag=True, help="Print the notes as JSON, without the source.")
+def explain(model: str, export: tuple[str, ...], wrt: tuple[str, ...], cpu: str | None, json: bool) -> None:
+    """Show what each line of MODEL tapes and recomputes, which loops are vectorised, and why."""
+    from adcc import explaining
+
+    with _reporting(), redirect_stdout(sys.stderr):  # for what the model prints as it is imported
+        explanations = explaining.explain(Path(os.path.abspath(model)), export, _split(wrt) or None, cpu)
+        text = explaining.as_json(explanations) if json else explaining.as_text(explanations)
+    click.echo(text)
 
 
 def _split(lists: tuple[str, ...]) -> list[str]:

@@ -17,6 +17,8 @@ _NO_VECTOR_FORM = {
     "call": "{} is a call that is not inlined",
     "while": "{} ends on a condition",
     "matmul": "{} goes to the matrix kernel, which uses vectors itself",
+    "for": "{} passes an array on",
+    "if": "{} chooses between arrays",
     "alloc": "{} allocates an array",
 }
 
