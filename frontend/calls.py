@@ -11,6 +11,7 @@ import numpy as np
 
 from adcc.external import external_of
 from adcc.frontend import (
+    catching,
     choices,
     closures,
     custom,
@@ -25,7 +26,7 @@ from adcc.frontend import (
     ufuncs,
 )
 from adcc.frontend.constants import is_installed, is_model_class, lift
-from adcc.frontend.registry import FUNCTIONS, Primitive
+from adcc.frontend.registry import FUNCTIONS, Primitive, load_prelude
 from adcc.frontend.scopes import Frame, definition, is_generic
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
@@ -69,6 +70,7 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
     if isinstance(function, Static) and (rules := rules_of(function.value)):
         return (inactive.call if rules.inactive else custom.call)(t, rules, arguments, named)
     target = require_callable(t, function)
+    catching.python_function(t, function)
     if is_exception_class(target):
         return Raisable((function, *arguments))
     if isinstance(target, type):
@@ -127,6 +129,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
     target = getattr(function.value, "numpy_type", function.value)
     if hasattr(target, "cache_info"):  # functools.cache changes no result
         target = target.__wrapped__
+    load_prelude()
     if isinstance(target, Hashable) and target in FUNCTIONS:
         return FUNCTIONS[target]
     if external := external_of(target):

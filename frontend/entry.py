@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import pkgutil
 from dataclasses import replace
 from types import FunctionType
 
-from adcc.frontend import calls, copying, differentiation, heap, iterators, prelude, printing, reflection  # noqa: F401  (some only register themselves)
+from adcc.frontend import calls, copying, differentiation, heap, iterators, printing, reflection  # noqa: F401  (some only register themselves)
 from adcc.frontend.parameters import Parameters
+from adcc.frontend.registry import load_prelude
 from adcc.frontend.results import finals, result_spec, result_values
 from adcc.frontend.scopes import Frame
 from adcc.frontend.sites import Restart
@@ -27,8 +26,7 @@ ENTRY = "primal"
 def translate(
     function: FunctionType, signature: Signature, differentiate: Differentiator, recursion_limit: int = 1000
 ) -> tuple[Module, Signature]:
-    for module in pkgutil.iter_modules(prelude.__path__, f"{prelude.__name__}."):
-        importlib.import_module(module.name)
+    load_prelude()
     program = Program(differentiate, recursion_limit)
     try:
         while True:

@@ -20,6 +20,7 @@ from adcc.frontend.values import (
     Consumer,
     Dict,
     Generator,
+    Limit,
     List,
     Maybe,
     Number,
@@ -43,7 +44,7 @@ _WRONG_COUNT = failure(Status.BAD_SHAPE, "ValueError", "wrong number of values t
 _TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack (expected at least {}, got {})")
 _RESIZED = failure(
     Status.RAISED,
-    "RuntimeError",
+    Limit("RuntimeError"),
     "a list or a dict changes its length while it is iterated over: use `while`, or iterate over a copy",
 )
 

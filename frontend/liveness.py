@@ -34,6 +34,8 @@ def live_in_loops(scope: Scope) -> dict[Loop, Names]:
                 )
             found[node] = head | scope.captured
             return head if isinstance(node, ast.While) else head | _read(node.iter)
+        if isinstance(node, ast.Try):
+            return live.union(*(block(part, live, jumps) for part in _blocks(node)))
         if isinstance(node, ast.Break | ast.Continue):
             return jumps
         if isinstance(node, ast.Return | ast.Raise):
@@ -60,14 +62,18 @@ def always_jumps(statements: Sequence[ast.stmt]) -> bool:
     return isinstance(last, ast.Break | ast.Continue | ast.Return)
 
 
-def breaks(statements: Sequence[ast.stmt]) -> bool:
+def _blocks(node: ast.stmt) -> list[list[ast.stmt]]:
+    """Those whose jumps belong to the loop around `node`."""
+    if isinstance(node, ast.Try):
+        return [node.body, *(handler.body for handler in node.handlers), node.orelse, node.finalbody]
+    if isinstance(node, ast.If):
+        return [node.body, node.orelse]
+    return [node.orelse] if isinstance(node, ast.For | ast.While) else []
+
+
+def breaks(statements: Sequence[ast.stmt], jumps: tuple[type, ...] = (ast.Break,)) -> bool:
     """Whether a loop with this body has a `break` of its own."""
-    return any(
-        isinstance(node, ast.Break)
-        or (isinstance(node, ast.If) and breaks(node.body))
-        or (isinstance(node, ast.If | ast.For | ast.While) and breaks(node.orelse))
-        for node in statements
-    )
+    return any(isinstance(node, jumps) or any(breaks(part, jumps) for part in _blocks(node)) for node in statements)
 
 
 def leaves_early(loop: Loop) -> bool:

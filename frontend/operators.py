@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, choices, heap, iteration, objects, ufuncs
+from adcc.frontend import arrays, calls, catching, choices, heap, iteration, objects, ufuncs
 from adcc.frontend.constants import lift, original, python_int
 from adcc.frontend.registry import PYTHON_OPERATORS
 from adcc.frontend.sites import Frozen
@@ -131,6 +131,7 @@ def _attempt(t: Tracer, method: Val, arguments: list[Val]) -> Val | None:
 def _on_python_scalars(t: Tracer, op: ast.AST, ufunc: np.ufunc, operands: list[Number]) -> Val:
     if not isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor):
         operands = [python_int(t.b.convert(n.ir, I64)) if n.type is BOOL else n for n in operands]
+    catching.python_operator(t, op, [number.ir for number in operands])
     special = PYTHON_OPERATORS.get(ufunc)
     result = calls.call(t, Static(special), operands) if special else ufuncs.apply(t, ufunc, operands)
     return Number(t.number(result).ir, weak=True)

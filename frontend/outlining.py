@@ -40,7 +40,13 @@ def is_due(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> bool:
     if closure.scope in t.inlining:
         return not _unfolds(t, closure.scope, sizes)
     t.entered[closure.scope] = t.b.region
-    if sum(sizes) <= _INLINING_BUDGET or sizes[-1] <= _LARGE or closure.scope.captured or closure.scope.shared:
+    if (
+        t.attempts
+        or sum(sizes) <= _INLINING_BUDGET
+        or sizes[-1] <= _LARGE
+        or closure.scope.captured
+        or closure.scope.shared
+    ):
         return False
     inputs = [closure, *variables.values()]
     given = Tuple((*inputs, *_captured(t, inputs[:]).values()))

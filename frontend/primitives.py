@@ -10,7 +10,7 @@ from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, attribute, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Maybe, Number, Rows, Static, Tuple, Val, static_value
+from adcc.frontend.values import Array, Limit, Maybe, Number, Rows, Static, Tuple, Val, static_value
 from adcc.frontend.values import is_static as is_static_value
 from adcc.ir.nodes import Value
 from adcc.ir.ops import Failure, Product, Status
@@ -114,7 +114,9 @@ def as_index(t: Tracer, number: Val) -> Val:
 def require(t: Tracer, condition: Val, exception: Val, message: Val, status: Val = Static("RAISED")) -> None:  # noqa: B008
     """Like `if not condition: raise`, with the name of a C status too. The message may be an f-string."""
     parts, details = statements.message(message)
-    problem = Failure(Status[static_value(status)].value, static_value(exception).__name__, parts)
+    cls = static_value(exception)
+    name = cls if isinstance(cls, Limit) else statements.exception_name(t, cls)
+    problem = Failure(Status[static_value(status)].value, Limit(name) if cls is OverflowError else name, parts)
     t.check(operators.truth(t, condition), problem, *details)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -56,6 +57,11 @@ attribute = _registering(ATTRIBUTES)
 
 def load_prelude() -> None:
     """A module named `scipy_linalg…` is loaded only once the model has imported `scipy.linalg`, and so on."""
+    _load(len(sys.modules))
+
+
+@functools.lru_cache(maxsize=1)
+def _load(modules_imported: int) -> None:
     for module in pkgutil.iter_modules(prelude.__path__):
         library, submodule, *_ = *module.name.split("_"), ""
         if library != "scipy" or f"scipy.{submodule}" in sys.modules:

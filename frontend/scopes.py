@@ -48,6 +48,8 @@ class Scope:
             if isinstance(inner, ast.Global | ast.Nonlocal):
                 self.locals -= set(inner.names)
                 self.globals |= set(inner.names) if isinstance(inner, ast.Global) else set()
+            elif isinstance(inner, ast.Try):  # a handler may read any variable, from anywhere
+                self.captured |= self.locals
             elif isinstance(inner, (*_FUNCTIONS, ast.GeneratorExp)):
                 self.captured |= {name.id for name in ast.walk(inner) if isinstance(name, ast.Name)}
 
@@ -86,7 +88,10 @@ def bound_names(node: ast.AST) -> Iterator[str]:
     for inner in own_nodes(node):
         if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Load):
             yield inner.id
-        elif isinstance(inner, ast.FunctionDef | ast.ClassDef | ast.MatchAs | ast.MatchStar) and inner.name:
+        elif (
+            isinstance(inner, ast.FunctionDef | ast.ClassDef | ast.MatchAs | ast.MatchStar | ast.ExceptHandler)
+            and inner.name
+        ):
             yield inner.name
         elif isinstance(inner, ast.alias):
             yield inner.asname or inner.name.partition(".")[0]

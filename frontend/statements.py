@@ -8,7 +8,7 @@ import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
-from adcc.frontend import calls, expressions, inactive, indexing, iteration, loops, objects, operators
+from adcc.frontend import calls, catching, expressions, inactive, indexing, iteration, loops, objects, operators
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
@@ -201,19 +201,27 @@ def _assert(t: Tracer, node: ast.Assert) -> None:
 
 
 def _raise(t: Tracer, node: ast.Raise) -> None:
-    raised = expressions.evaluate(t, node.exc) if node.exc else NONE
+    raised = expressions.evaluate(t, node.exc) if node.exc else [NONE, *t.handling][-1]
+    if isinstance(raised, catching.Caught):
+        catching.raise_again(t, raised)
     kind, *arguments = raised.items if isinstance(raised, Raisable) else (raised,)
     if not (isinstance(kind, Static) and calls.is_exception_class(kind.value)):
         raise CompileError(f"{describe(raised)} cannot be raised", hint='write, say, raise ValueError("why")')
     throw(t, kind.value, arguments)
 
 
-def throw(t: Tracer, exception: type[BaseException], arguments: Sequence[Val]) -> NoReturn:
+def exception_name(t: Tracer, exception: type[BaseException]) -> str:
+    """With the built-in class that a host raises if it cannot import this one."""
     base = next(cls for cls in exception.__mro__ if getattr(builtins, cls.__name__, None) is cls)
     name = base.__name__ if base is exception else f"{exception.__module__}.{exception.__qualname__}:{base.__name__}"
+    t.program.exceptions[name] = exception
+    return name
+
+
+def throw(t: Tracer, exception: type[BaseException], arguments: Sequence[Val]) -> NoReturn:
     pieces = [piece for argument in arguments for piece in (Static(", "), argument)][1:]
     parts, details = message(Text(tuple(pieces)) if pieces else Static(exception.__name__))
-    t.fail(Failure(Status.RAISED, name, parts), *details)
+    t.fail(Failure(Status.RAISED, exception_name(t, exception), parts), *details)
 
 
 def message(text: Val) -> tuple[tuple[str, ...], list[Value]]:
@@ -265,6 +273,7 @@ _STATEMENTS: dict[type, Callable[[Tracer, Any], object]] = {
     ast.Return: _return,
     ast.Assert: _assert,
     ast.Raise: _raise,
+    ast.Try: lambda t, node: catching.run_try(t, node),
     ast.Delete: _delete,
     ast.FunctionDef: _define,
     ast.Import: _import,

@@ -8,7 +8,7 @@ from typing import NoReturn
 from adcc.ir.source import CompileError
 
 _ADVICE: dict[type, tuple[str, str]] = {
-    ast.Try: ("`try`", "test for the condition with `if`"),
+    ast.TryStar: ("`except*`", "use `except`"),
     ast.ClassDef: ("a class inside a function", "define it at the top of the module"),
     ast.SetComp: ("a set", "use a list or an array"),
     ast.Yield: ("the value of `yield`", "use `yield` as a statement"),

@@ -20,6 +20,7 @@ from adcc.frontend.values import (
     Array,
     Choice,
     Conflict,
+    Limit,
     Maybe,
     Missing,
     Number,
@@ -36,6 +37,7 @@ from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
 
 if TYPE_CHECKING:
+    from adcc.frontend.catching import Attempt, Caught
     from adcc.frontend.differentiation import Derivative
     from adcc.frontend.outlining import Outlined
 
@@ -80,6 +82,7 @@ class Program:
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
     twins: list[Twin] = field(default_factory=list)
+    exceptions: dict[str, type] = field(default_factory=dict)  # by their names in checks
     customs: tuple[Hashable, ...] = ()  # the functions with rules whose plain bodies this is part of
     derivatives: dict[Hashable, Derivative] = field(default_factory=dict)  # that the model takes itself
     level: int = 0  # how many of those this is part of
@@ -99,6 +102,8 @@ class Tracer:
         self.state: State = {}
         self.inactive_since: int | None = None  # inside an inactive function: a serial below those of its frames
         self.inlining: list[Scope] = []
+        self.attempts: list[Attempt] = []  # the bodies of the `try` statements around here
+        self.handling: list[Caught] = []
         self.entered: dict[Scope, Region] = {}  # where each was last called, other than by itself
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
@@ -163,10 +168,17 @@ class Tracer:
     def check(self, condition: Value, problem: Failure, *details: Value) -> None:
         if self.b.truth(condition) is False:
             self.fail(problem, *details)
-        self.b.check(condition, problem, *details)
+        self.require(condition, problem, *details)
+
+    def require(self, condition: Value, problem: Failure, *details: Value) -> None:
+        """Like `check`, but tracing goes on even if it is sure to fail."""
+        if not self.b.truth(condition):
+            self.b.check(condition, problem, *details)
+            for attempt in self.attempts:
+                attempt.states[self.b.region.ops[-1]] = dict(self.state)
 
     def fail(self, problem: Failure, *details: Value) -> NoReturn:
-        self.b.check(FALSE, problem, *details)
+        self.require(FALSE, problem, *details)
         shown = [*(str(getattr(detail, "value", "...")) for detail in details), ""]
         message = "".join(map(str.__add__, problem.parts, shown))
         name = problem.exception.partition(":")[0].rpartition(".")[2]
@@ -175,7 +187,7 @@ class Tracer:
     def present(self, value: Val) -> Val:
         """A value that may be None, where None will not do."""
         if isinstance(value, Maybe):
-            self.check(value.flag, failure(Status.RAISED, "TypeError", "this value is None"))
+            self.check(value.flag, failure(Status.RAISED, Limit("TypeError"), "this value is None"))
             return value.value
         return value
 

@@ -228,6 +228,10 @@ class Generator(Val):
     uses: tuple[Region, ...] = ()
 
 
+class Limit(str):
+    """The name of an exception, for a failure that CPython might not have. No `except` catches it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Missing(Val):
     """In place of a variable's value; reading it fails at run time."""
@@ -237,7 +241,9 @@ class Missing(Val):
 
 
 UNBOUND = Missing("UnboundLocalError", "{} is read before it is given a value")
-RESHAPED = Missing("ValueError", "{} gets its type in a loop that did not run; give it that type before the loop")
+RESHAPED = Missing(
+    Limit("ValueError"), "{} gets its type in a loop that did not run; give it that type before the loop"
+)
 DEAD: Val = Missing("UnboundLocalError", "{} has no value here")  # on a path that never reads it
 
 

@@ -27,6 +27,9 @@ from adcc.frontend.primitives import (
     twin,
 )
 from adcc.frontend.registry import implements, method
+from adcc.frontend.values import Limit
+
+_NO_SHAPE = Limit("ValueError")
 
 # Filled with one value
 
@@ -149,7 +152,12 @@ def _layout(value: Any) -> tuple[Shape, DType]:
 def _layout_of_rows(items: Any) -> tuple[Shape, DType]:
     if item_dtype(items) is not None:
         return (len(items),), item_dtype(items)
-    require_shape(len(items) > 0, "an empty list has no shape for the array's other axes: test for it first")
+    require(
+        len(items) > 0,
+        _NO_SHAPE,
+        "an empty list has no shape for the array's other axes: test for it first",
+        "BAD_SHAPE",
+    )
     first, dtype = _layout(items[0])
     for item in items:
         shape = _layout(item)[0]

@@ -110,12 +110,12 @@ def refused(message, at, hint):
     return lambda f: STATEMENTS.append(pytest.param(f, message, at, hint, id=f.__name__))
 
 
-@refused("`try`", "try:", "`if`")
-def catching(x, n):
+@refused("out of `finally`", "try:", "after the `try`")
+def returning_from_finally(x, n):
     try:
-        return x[n]
-    except IndexError:
-        return 0.0
+        x[n] = 0
+    finally:
+        return x  # noqa: B012
 
 
 @refused("a class inside", "class Local:", "top of the module")
