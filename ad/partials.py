@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import Const, Op, Value, const
+from adcc.ir.nodes import Const, Op, Region, Value, const
+from adcc.ir.ops import ELEMENTARY
 from adcc.ir.source import CompileError
 from adcc.ir.types import Type
 
@@ -149,6 +150,21 @@ def partials(op: Op) -> list[tuple[Value, Formula]]:
         raise CompileError(f"{op.name} has no derivative", op.span, hint="wrap its argument in adcc.stop_gradient")
     formulas = PARTIALS[op.name](*(Term("value", value) for value in (*op.operands, op.result)))
     return [(operand, formula) for operand, formula in zip(op.operands, formulas, strict=True) if formula is not None]
+
+
+def sharing(formula: Formula, op: Op, users: Mapping[Value, Sequence[Op | Region]]) -> Formula:
+    """With the results that are computed beside `op` anyway, as the cosine often is beside the sine."""
+    if not isinstance(formula, Term) or formula.name == "value":
+        return formula
+    if formula.name in ELEMENTARY and len(op.operands) == 1 and _is_value(formula.operands, op.operands[0]):
+        for other in users[op.operands[0]]:
+            if isinstance(other, Op) and other.name == formula.name and other.parent is op.parent:
+                return Term("value", other.result)
+    return Term(formula.name, *(sharing(operand, op, users) for operand in formula.operands))
+
+
+def _is_value(formulas: Sequence[Formula], value: Value) -> bool:
+    return len(formulas) == 1 and isinstance(formulas[0], Term) and formulas[0].operands == (value,)
 
 
 def emit(b: Builder, formula: Formula, type: Type, recall: Recall) -> Value:

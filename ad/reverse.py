@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 
 from adcc.ad.facts import Facts
-from adcc.ad.partials import emit, partials, scaled
+from adcc.ad.partials import emit, partials, scaled, sharing
 from adcc.ad.shadows import Shadows
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_buffer, is_float, uses
@@ -70,8 +70,8 @@ class Reverse:
         b, adjoint = self.b, adjoints.pop(op.result, None)
         for operand, formula in partials(op) if adjoint else ():
             if adjoint and operand in self.facts.active:
-                term = scaled(b, emit(b, formula, op.result.type, self.primal.value), adjoint)
-                self.add(adjoints, operand, b.convert(term, operand.type))
+                partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, self.primal.value)
+                self.add(adjoints, operand, b.convert(scaled(b, partial, adjoint), operand.type))
 
     def _load(self, op: Op, adjoints: Adjoints) -> None:
         if adjoint := adjoints.pop(op.result, None):

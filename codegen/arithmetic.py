@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from adcc.codegen.assembly import Code, literal, llvm_type
 from adcc.ir.nodes import const
 from adcc.ir.ops import ELEMENTARY
-from adcc.ir.types import BOOL, F32, FLOATS, I32, Scalar
+from adcc.ir.types import BOOL, F32, F64, FLOATS, I32, Scalar, Type
 from adcc.runtime import elementary
 
 # An instruction's text up to its type, or the name of an intrinsic.
@@ -30,23 +31,43 @@ _CALL_FLAGS = {"@llvm.minimum": "nsz ", "@llvm.maximum": "nsz "}
 
 # On one value, the C library's table-driven versions beat the branch-free ones.
 _FASTER_IN_LIBM = frozenset({"exp", "pow"})
+_PAIRED = ("sin", "cos")
 # Idle lanes must not send these to the C library.
 _HAS_SLOW_PATH = frozenset({"sin", "cos", "pow", "digamma"})
 
 # A NaN among the operands of one of these gives NaN.
 KEEPS_NAN = frozenset({"add", "sub", "neg", "mul", "mul0"})
-_MOST_UNGUARDED = 8  # products under one test; their factors stay live until it
+_MOST_UNGUARDED = 100  # operations under one test; their operands stay live until it
 
 
-class Term(NamedTuple):
-    """A value in which `mul0` is so far a plain product. That is right unless it gives NaN; `exact` then redoes it.
+@dataclass(eq=False)
+class Term:
+    """A value in which `mul0` may so far be a plain product. That is right unless it gives NaN.
 
-    A whole sum of products thus stays fused, and costs one test that is on no dependency chain.
+    Such a term keeps its operation, to be redone exactly when it is settled. Whole sums of products thus stay fused,
+    and cost one test that is on no dependency chain.
     """
 
     text: str
-    exact: Callable[[], str] | None = None
-    products: int = 0
+    name: str = ""
+    operands: Sequence[Term] = ()  # none once it is settled
+    depth: int = 0  # of the code where it was made
+    shared: bool = False  # it has several uses, so it is settled along with the first term that needs it
+
+
+def _unsettled(terms: Sequence[Term]) -> list[Term]:
+    """Of the terms and all that they are made from, with operands first."""
+    found: dict[Term, None] = {}
+
+    def visit(term: Term) -> None:
+        if term.operands and term not in found:
+            for operand in term.operands:
+                visit(operand)
+            found[term] = None
+
+    for term in terms:
+        visit(term)
+    return list(found)
 
 
 class Arithmetic:
@@ -63,22 +84,41 @@ class Arithmetic:
         plain, texts = "mul" if name == "mul0" else name, [operand.text for operand in operands]
         reassociate = reorder and self.scalar in FLOATS
         text = self.instruction(f"{_FLOAT[plain]} reassoc", *texts) if reassociate else self.apply(plain, *texts)
-        products = (name == "mul0") + sum(operand.products for operand in operands)
-        if not products:
+        if name != "mul0" and not any(operand.operands for operand in operands):
             return Term(text)
-
-        def exact() -> str:
-            return self.apply(name, *(operand.exact() if operand.exact else operand.text for operand in operands))
-
-        term = Term(text, exact, products)
-        return term if products < _MOST_UNGUARDED else Term(self.settle(term))
+        term = Term(text, name, operands, self.code.depth)
+        return term if len(_unsettled([term])) < _MOST_UNGUARDED else Term(self.settle(term))
 
     def settle(self, term: Term) -> str:
-        if (exact := term.exact) is None:
-            return term.text
-        nan = self.any(self.instruction("fcmp uno", term.text, term.text))
-        sound = self.code.let("freeze i1 " + self.code.let(f"xor i1 {nan}, true"))  # unset memory may have been read
-        return self.code.branch(sound, [self.type], lambda: [term.text], lambda: [exact()], usually=True)[0]
+        return self.settle_all([term])[0]
+
+    def settle_all(self, terms: Sequence[Term]) -> list[str]:
+        """Their exact values, after one test. A NaN in any step reaches one of them, so the steps need none."""
+        steps = _unsettled(terms)
+        if not steps:
+            return [term.text for term in terms]
+        wanted = [step for step in steps if step.shared or step in terms]
+
+        def redo() -> list[str]:
+            exact: dict[Term, str] = {}
+            for step in steps:
+                exact[step] = self.apply(step.name, *(exact.get(operand, operand.text) for operand in step.operands))
+            return [exact[step] for step in wanted]
+
+        plain, sound = [step.text for step in wanted], self.none_nan([term.text for term in terms if term.operands])
+        texts = self.code.branch(sound, [self.type] * len(wanted), lambda: plain, redo, usually=True)
+        settled = dict(zip(wanted, texts, strict=True))
+        for step, text in settled.items():
+            if step.depth == self.code.depth:  # else the code that follows may not pass through here
+                step.text, step.operands = text, ()
+        return [settled.get(term, term.text) for term in terms]
+
+    def none_nan(self, values: Sequence[str]) -> str:
+        """In any active lane. One comparison tests two values."""
+        pairs = zip(values[: (len(values) + 1) // 2], reversed(values), strict=False)
+        tests = [self.instruction("fcmp uno", *pair) for pair in pairs]
+        nan = self.any(functools.reduce(functools.partial(self.logic, "or"), tests))
+        return self.code.let("freeze i1 " + self.code.let(f"xor i1 {nan}, true"))  # unset memory may have been read
 
     def apply(self, name: str, *operands: str) -> str:
         table = _FLOAT if self.scalar in FLOATS else _BOOL if self.scalar is BOOL else _INTEGER
@@ -106,12 +146,13 @@ class Arithmetic:
         assert name in ELEMENTARY, name
         unit, element = self.code.unit, llvm_type(self.scalar)
         if name in elementary.FUNCTIONS and (self.lanes > 1 or name not in _FASTER_IN_LIBM):
-            symbol = elementary.symbol(name, element, self.lanes)
-            if symbol not in unit.globals:
-                unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma))
+            if self.lanes == 1 and name in _PAIRED:  # LLVM merges the calls for both before it inlines them
+                pair = f"{{ {element}, {element} }}"
+                both = self.code.let(f"call {pair} {self._include(elementary.SINCOS)}({element} {operands[0]})")
+                return self.code.let(f"extractvalue {pair} {both}, {_PAIRED.index(name)}")
             if name in _HAS_SLOW_PATH:
                 operands = [self.masked(operand, self.number(1)) for operand in operands]
-            return self.instruction(symbol, *operands)
+            return self.instruction(self._include(name), *operands)
         if self.lanes > 1:
             return self._lane_by_lane(name, operands)
         symbol = f"@{'adcc.' * (name == 'lgamma')}{name}{'f' * (self.scalar is F32)}"
@@ -119,6 +160,13 @@ class Arithmetic:
             parameters = ", ".join([element] * len(operands))
             unit.globals[symbol] = f"declare {element} {symbol}({parameters}) nounwind willreturn memory(none)"
         return self.instruction(symbol, *operands)
+
+    def _include(self, name: str) -> str:
+        unit, element = self.code.unit, llvm_type(self.scalar)
+        symbol = elementary.symbol(name, element, self.lanes)
+        if symbol not in unit.globals:
+            unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma))
+        return symbol
 
     def _lane_by_lane(self, name: str, operands: Sequence[str]) -> str:
         code, scalar, result = self.code, Arithmetic(self.code, self.scalar), "poison"
@@ -175,6 +223,15 @@ class Arithmetic:
         if self.lanes == 1:
             return condition
         return self.code.let(f"call i1 @llvm.vector.reduce.or({self.truth} {self.active(condition)})")
+
+
+def settle_each(code: Code, terms: Sequence[tuple[Type, Term]], lanes: int = 1, mask: str | None = None) -> list[str]:
+    """The exact values of terms of any types, with one test for each type."""
+    exact: dict[Term, str] = {}
+    for scalar in (F32, F64):
+        alike = [term for type, term in terms if type is scalar]
+        exact.update(zip(alike, Arithmetic(code, scalar, lanes, mask).settle_all(alike), strict=True))
+    return [exact.get(term, term.text) for _, term in terms]
 
 
 def _mul0(a: Arithmetic, x: str, y: str) -> str:

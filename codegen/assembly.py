@@ -99,6 +99,7 @@ class Code:
 
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
+        self.depth = 0  # of the branches and loops around the open block
         self._block = "entry"
         self._slots: list[str] = []
         self._lines: list[str] = []
@@ -134,12 +135,19 @@ class Code:
         self.do(f"br i1 {condition}, label %{then}, label %{otherwise}{weights}")
 
     @contextlib.contextmanager
+    def _nested(self) -> Iterator[None]:
+        self.depth += 1
+        yield
+        self.depth -= 1
+
+    @contextlib.contextmanager
     def unless(self, condition: str) -> Iterator[None]:
         """A rare block, which must return."""
         passed, failed = self._labels("passed", "failed")
         self._fork(condition, passed, failed, usually=True)
         self._start(failed)
-        yield
+        with self._nested():
+            yield
         self._start(passed)
 
     def branch(
@@ -156,7 +164,8 @@ class Code:
         incoming = []
         for label, build in zip(labels, (then, otherwise), strict=True):
             self._start(label)
-            incoming.append([f"[{value}, %{self._block}]" for value in build() or ()])
+            with self._nested():
+                incoming.append([f"[{value}, %{self._block}]" for value in build() or ()])
             self.do(f"br label %{join}")
         self._start(join)
         return [self.let(f"phi {type} {a}, {b}") for type, a, b in zip(types, *incoming, strict=True)]
@@ -174,7 +183,8 @@ class Code:
         self._start(head)
         position = len(self._lines)
         currents = [self.let("phi") for _ in types]
-        *nexts, again = body(*currents)
+        with self._nested():
+            *nexts, again = body(*currents)
         for line, (type, first, next) in enumerate(zip(types, firsts, nexts, strict=True), position):
             self._lines[line] += f" {type} [{first}, %{before}], [{next}, %{self._block}]"
         self.do(f"br i1 {again}, label %{head}, label %{after}, !llvm.loop {self.unit.loop_node(hints)}")

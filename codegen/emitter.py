@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from adcc.codegen import effects, memory
-from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term
+from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term, settle_each
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
 from adcc.codegen.vector_loop import emit_vector_loop
@@ -89,7 +89,7 @@ class Emitter:
 
     def text(self, value: Value) -> str:
         term = self.term(value)
-        return Arithmetic(self.code, as_scalar(value.type)).settle(term) if term.exact else term.text
+        return Arithmetic(self.code, as_scalar(value.type)).settle(term) if term.operands else term.text
 
     def bind(self, values: Sequence[Value], texts: Sequence[str]) -> None:
         self.terms.update(zip(values, map(Term, texts), strict=True))
@@ -98,16 +98,16 @@ class Emitter:
         return [f"{llvm_type(value.type)} {text}" for value, text in zip(values, texts, strict=True)]
 
     def compute(self, op: Op, arithmetic: Arithmetic, operands: list[Term]) -> Term:
-        """A scalar operation. Only a term with one use, close by, stays unsettled: so none is redone in two places."""
-        if op.name == "convert":
-            return Term(arithmetic.convert(operands[0].text, op.attr))
+        """A scalar operation. A term stays unsettled only within its region, so that no test moves into a loop."""
         if op.name not in KEEPS_NAN:
-            return Term(arithmetic.apply(op.name, *(operand.text for operand in operands)))
-        term = arithmetic.term(op.name, operands, reorder=op in self.reordered)
-        match self.users.get(op.result):
-            case [Op() as user] if user.parent is op.parent and (user.name in KEEPS_NAN or user.name == "accumulate"):
-                return term
-        return Term(arithmetic.settle(term))
+            texts = arithmetic.settle_all(operands)
+            return Term(
+                arithmetic.convert(texts[0], op.attr) if op.name == "convert" else arithmetic.apply(op.name, *texts)
+            )
+        term, users = arithmetic.term(op.name, operands, reorder=op in self.reordered), self.users.get(op.result, ())
+        term.shared = len(users) > 1
+        is_local = all((user.parent if isinstance(user, Op) else user) is op.parent for user in users)
+        return term if is_local else Term(arithmetic.settle(term))
 
     def tag(self, access: Op) -> str:
         return self.shared.tags.of(access) if self.shared.tags else ""
@@ -122,7 +122,7 @@ class Emitter:
         self.bind(region.params, arguments)
         for op in region.ops:
             self.op(op)
-        return list(map(self.text, region.yields))
+        return settle_each(self.code, [(value.type, self.term(value)) for value in region.yields])
 
     def op(self, op: Op) -> None:
         if op.name in SCALAR_OPS:

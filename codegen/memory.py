@@ -11,7 +11,7 @@ from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.escape import holds_buffers
 from adcc.ir.nodes import Op, Value
 from adcc.ir.ops import Space
-from adcc.ir.types import BOOL, Buffer, Record, Type, element_of
+from adcc.ir.types import BOOL, Buffer, Record, Type, element_of, stored_type
 
 _ALLOCATORS = {Space.WORKSPACE: "allocate", Space.TAPE: "allocate_tape", Space.RESULT: "allocate_result"}
 
@@ -28,6 +28,10 @@ def to_memory(code: Code, type: Type, value: str, lanes: int = 1) -> str:
     if type is not BOOL:
         return value
     return code.let(f"zext {llvm_type(type, lanes)} {value} to {memory_type(type, lanes)}")
+
+
+def accessed_type(access: Op) -> Type:
+    return stored_type(access.operands[0].type, access.attr)
 
 
 def element_size(buffer: Type) -> int:

@@ -9,13 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from adcc.codegen.arithmetic import Arithmetic, Term
+from adcc.codegen.arithmetic import Arithmetic, Term, settle_each
 from adcc.codegen.assembly import listed, literal, llvm_type, vector_of
 from adcc.codegen.vector_memory import VectorAccess
 from adcc.codegen.vector_plan import Plan
-from adcc.ir.nodes import Const, Op, Region, Value
+from adcc.codegen.vector_rows import Row, RowAccess
+from adcc.ir.nodes import Const, Op, Region, Value, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
-from adcc.ir.types import BOOL, I32, I64, Type, as_scalar
+from adcc.ir.types import BOOL, F64, I32, I64, Type, as_scalar
 
 if TYPE_CHECKING:
     from adcc.codegen.emitter import Emitter
@@ -30,18 +31,22 @@ def emit_vector_loop(emitter: Emitter, loop: Op, plan: Plan, count: str, firsts:
     done, count = "0", emitter.code.let(f"call i64 @llvm.smax(i64 {count}, i64 0)")
     if plan.bulk:
         done = emitter.code.let(f"and i64 {count}, {-plan.bulk}")
-        firsts = _Phase(emitter, loop, plan, plan.bulk, masked=False).run("0", done, firsts)
+        done, *firsts = _Phase(emitter, loop, plan, plan.bulk, masked=False).run("0", done, firsts)
     if plan.lanes == 1:
         return emitter.scalar_loop(loop, done, count, firsts, _REMAINDER)
-    return _Phase(emitter, loop, plan, plan.lanes, masked=True).run(done, count, firsts)
+    return _Phase(emitter, loop, plan, plan.lanes, masked=True).run(done, count, firsts)[1:]
 
 
 class _Phase:
-    """A run of the loop's iterations, `lanes` at a time. Each lane has a partial result for each reduction."""
+    """A run of the loop's iterations, `lanes` at a time. Each lane has a partial result for each reduction.
+
+    A hopeful phase adds up unsettled terms. If a sum comes out as NaN, it leaves all its iterations to the next phase.
+    """
 
     def __init__(self, emitter: Emitter, loop: Op, plan: Plan, lanes: int, *, masked: bool) -> None:
         self.emitter, self.code, self.loop, self.plan = emitter, emitter.code, loop, plan
         self.lanes, self.masked = lanes, masked
+        self.hopeful = plan.repeatable and not masked
         self.mask: str | None = None
         self.terms: dict[Value, Term] = {}
         # For each deferred accumulation: its partial sums, and its address, which is null until it has run.
@@ -54,9 +59,10 @@ class _Phase:
         return Arithmetic(self.code, as_scalar(type), self.lanes, self.mask)
 
     def run(self, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
+        """Gives the number of iterations that are then done, and the carried values."""
         some = self.code.let(f"icmp ult i64 {start}, {stop}")
-        types = [llvm_type(result.type) for result in self.loop.results]
-        return self.code.branch(some, types, lambda: self._run(start, stop, firsts), lambda: firsts)
+        types = ["i64", *(llvm_type(result.type) for result in self.loop.results)]
+        return self.code.branch(some, types, lambda: self._run(start, stop, firsts), lambda: [start, *firsts])
 
     def _run(self, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
         code, vectors = self.code, [self.on(result.type) for result in self.loop.results]
@@ -72,12 +78,23 @@ class _Phase:
             lambda index, *currents: self._step(index, stop, currents),
             _FINISHED,
         )
-        for op in self.slots:
-            self._flush(op)
-        return [
-            Arithmetic(code, vector.scalar).apply(kind, first, vector.reduce(kind, partial))
-            for (kind, vector, first), partial in zip(reductions, partials, strict=True)
-        ]
+        totals = [vector.reduce(kind, partial) for (kind, vector, _), partial in zip(reductions, partials, strict=True)]
+        deferred = {op: self._total(op) for op in self.slots}
+
+        def finish() -> list[str]:
+            for op, total in deferred.items():
+                self._flush(op, total)
+            folded = zip(reductions, totals, strict=True)
+            return [stop, *(Arithmetic(code, v.scalar).apply(kind, first, total) for (kind, v, first), total in folded)]
+
+        if not self.hopeful:
+            return finish()
+        results = zip(
+            [*self.loop.results, *(op.operands[2] for op in deferred)], [*totals, *deferred.values()], strict=True
+        )
+        doubles = [Arithmetic(code, as_scalar(v.type)).convert(total, F64) for v, total in results if is_float(v)]
+        sound, types = Arithmetic(code, F64).none_nan(doubles), ["i64", *(llvm_type(v.scalar) for v in vectors)]
+        return code.branch(sound, types, finish, lambda: [start, *firsts], usually=True)
 
     def _step(self, index: str, stop: str, currents: Sequence[str]) -> list[str]:
         body, integers = self.loop.body, self.on(I64)
@@ -124,13 +141,20 @@ class _Phase:
     def region(self, region: Region) -> list[str]:
         for op in region.ops:
             self.op(op)
-        return list(map(self.text, region.yields))
+        if self.hopeful and region is self.loop.body:
+            return [self.term(value).text for value in region.yields]
+        return settle_each(
+            self.code, [(value.type, self.term(value)) for value in region.yields], self.lanes, self.mask
+        )
 
     def op(self, op: Op) -> None:
         if op.name == "if":
             self.bind(op.results, self._if(op))
         elif op.name == "for":
             self.bind(op.results, self._for(op))
+        elif op in self.plan.accesses and (row := self.plan.accesses[op].row):
+            if op is row.leader:
+                self._row(row)
         elif op.name == "accumulate":
             self._accumulate(op, self.term(op.operands[2]))
         elif op.name == "store":
@@ -151,21 +175,37 @@ class _Phase:
     def _access(self, op: Op) -> VectorAccess:
         return VectorAccess(self.emitter, op, self.plan.accesses[op], self.text(op.operands[1]), self.lanes, self.mask)
 
+    def _row(self, row: Row) -> None:
+        access = RowAccess(self.emitter, row, self.lanes, self.mask)
+        if row.leader.name == "load":
+            for op, text in access.load().items():
+                self.bind(op.results, [text])
+        else:
+            texts = self.on(row.leader.operands[2].type).settle_all([self.term(op.operands[2]) for op in row.columns])
+            access.write(dict(zip(row.columns, texts, strict=True)))
+
     def _accumulate(self, op: Op, term: Term) -> None:
         if op not in self.slots:
             self._access(op).accumulate(term)
             return
         code, vector, (sums, place) = self.code, self.on(op.operands[2].type), self.slots[op]
         old = code.let(f"load {vector.type}, ptr {sums}")
-        new = vector.masked(vector.settle(vector.term("add", [Term(old), term])), old)
-        code.do(f"store {vector.type} {new}, ptr {sums}")
+        new = (
+            vector.apply("add", old, term.text)
+            if self.hopeful
+            else vector.settle(vector.term("add", [Term(old), term]))
+        )
+        code.do(f"store {vector.type} {vector.masked(new, old)}, ptr {sums}")
         code.do(f"store ptr {self.emitter.address(op)}, ptr {place}")
 
-    def _flush(self, op: Op) -> None:
-        code, vector, (sums, place) = self.code, self.on(op.operands[2].type), self.slots[op]
-        address = code.let(f"load ptr, ptr {place}")
-        total = Term(vector.reduce("add", code.let(f"load {vector.type}, ptr {sums}")))
-        code.branch(code.let(f"icmp ne ptr {address}, null"), [], lambda: self.emitter.accumulate(op, address, total))
+    def _total(self, op: Op) -> str:
+        vector = self.on(op.operands[2].type)
+        return vector.reduce("add", self.code.let(f"load {vector.type}, ptr {self.slots[op][0]}"))
+
+    def _flush(self, op: Op, total: str) -> None:
+        code, term = self.code, Term(total)
+        address = code.let(f"load ptr, ptr {self.slots[op][1]}")
+        code.branch(code.let(f"icmp ne ptr {address}, null"), [], lambda: self.emitter.accumulate(op, address, term))
 
     def _check(self, op: Op) -> None:
         """The message is that of the first lane to fail."""

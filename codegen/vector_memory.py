@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
 from adcc.codegen.arithmetic import Arithmetic, Term
 from adcc.codegen.assembly import listed, llvm_type, vector_of
 from adcc.codegen.layout import layout_of
-from adcc.codegen.memory import address, from_memory, memory_type, to_memory
-from adcc.codegen.vector_plan import Access, Pattern, accessed_type
+from adcc.codegen.memory import accessed_type, address, from_memory, memory_type, to_memory
+from adcc.codegen.vector_plan import Access, Pattern
 from adcc.ir.nodes import Op
-from adcc.ir.types import as_scalar
+from adcc.ir.types import I64, as_scalar
 
 if TYPE_CHECKING:
     from adcc.codegen.emitter import Emitter
@@ -31,6 +32,8 @@ class VectorAccess:
         code, pattern = self.code, self.access.pattern
         if pattern is Pattern.WINDOW:
             return self._load_window()
+        if pattern is Pattern.STRIDED and not self.mask:
+            return self._load_strided()
         if pattern is Pattern.STRETCHED:
             fixed, adjacent = lambda: [self._load_fixed()], lambda: [self._load_window()]
             return code.branch(self._is_broadcast(), [self.arithmetic.type], fixed, adjacent)[0]
@@ -82,6 +85,21 @@ class VectorAccess:
 
     def _load_fixed(self) -> str:
         return self.arithmetic.splat(self.emitter.load(self.op))
+
+    def _load_strided(self) -> str:
+        """A load for each lane, which is several times faster than a gather on many CPUs."""
+        assert self.access.distance
+        code, integers, element = self.code, Arithmetic(self.code, I64), memory_type(self.type)
+        distance, place, loaded = "0", self.emitter.address(self.op), "poison"
+        for monomial, coefficient in self.access.distance.terms.items():
+            factors = map(self.emitter.text, monomial)
+            product = functools.reduce(functools.partial(integers.apply, "mul"), factors, str(coefficient))
+            distance = integers.apply("add", distance, product)
+        for lane in range(self.lanes):
+            value = code.let(f"load {element}, ptr {place}{self.tag}")
+            loaded = code.let(f"insertelement {self.stored} {loaded}, {element} {value}, i64 {lane}")
+            place = address(code, self.op.operands[0].type, place, distance)
+        return from_memory(code, self.type, loaded, self.lanes)
 
     def _typed_mask(self) -> str:
         return f"{self.arithmetic.truth} {self.mask or 'splat (i1 true)'}"

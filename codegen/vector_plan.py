@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from adcc.codegen.layout import layout_of
-from adcc.codegen.memory import element_size
+from adcc.codegen.memory import accessed_type, element_size
 from adcc.codegen.target import Target
+from adcc.codegen.vector_rows import Row, find_rows
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES, Dependence
 from adcc.ir.analysis.reductions import Reduction
 from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float
 from adcc.ir.ops import ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
-from adcc.ir.polynomial import polynomial
-from adcc.ir.types import BOOL, I64, Type, stored_type
+from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.types import BOOL, I64, Type
 from adcc.runtime import elementary
 
 
@@ -24,6 +25,8 @@ class Pattern(enum.Enum):
 
     FIXED = enum.auto()  # all in one place
     WINDOW = enum.auto()  # a small constant stride apart, so within a few vectors of memory
+    ROW = enum.auto()  # likewise, and moved together with the other fields of their rows
+    STRIDED = enum.auto()  # any fixed distance apart; only of loads
     STRETCHED = enum.auto()  # adjacent, or fixed if an axis turns out to be broadcast
     FOLDED = enum.auto()  # adjacent, but starting again after every `stride` lanes
     SCATTERED = enum.auto()
@@ -33,6 +36,8 @@ class Access(NamedTuple):
     pattern: Pattern
     stride: int = 0  # of a window, in values of the accessed type
     extent: Value | None = None  # of the axis that may be broadcast
+    row: Row | None = None
+    distance: Polynomial | None = None  # between strided lanes, in elements
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Plan:
     accesses: dict[Op, Access]
     kinds: list[str]  # of the reduction in each carried value
     deferred: list[Op]  # accumulations at a fixed place that can wait until the loop ends
+    repeatable: bool = False  # it holds `mul0`, and gives only sums: so the bulk can be given up and done again
 
 
 class Declined(enum.Enum):
@@ -62,6 +68,7 @@ _COSTS = {
     "check": (1.0, 2.0, 0.0),
 }
 _SCATTERED_LANE = {"load": 2.5, "store": 4.0, "accumulate": 7.0}
+_STRIDED_LANE = 1.5
 _EMULATED_LANE = 3.0  # of a masked access, where the target has none
 _SET_UP, _ACROSS_LANES = 10.0, 8.0  # once for the loop, and once for each reduction
 _KEPT_IN_MEMORY = 8.0  # a masked access keeps a stack array out of registers
@@ -78,8 +85,9 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
     dependence = Dependence(loop, aliasing)
     if loop.attr != LOCKSTEP and not all(_has_vector_form(op, dependence.varying) for op in loop.body.walk()):
         return Declined.OPEN
-    accesses = {op: _access(op, dependence) for op in dependence.accesses}
-    scattered = any(access.pattern is Pattern.SCATTERED for access in accesses.values())
+    rows = find_rows(dependence)
+    accesses = {op: _access(op, dependence, rows.get(op)) for op in dependence.accesses}
+    scattered = any(access.pattern in (Pattern.SCATTERED, Pattern.STRIDED) for access in accesses.values())
     declined = Declined.SCALAR if scattered else Declined.OPEN
 
     count = loop.operands[0]
@@ -101,17 +109,18 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         if not any(other.name != "accumulate" and dependence.may_meet(op, other) for other in accesses)
     ]
     short = model.cost(loop.body)[1] <= _SHORT_BODY
-    plain = all(access.stride in (0, 1) for access in accesses.values())
-    bulk = 0 if target.vector_bits == 512 and plain and not short else lanes
+    plain = all(access.stride in (0, 1) and not access.distance for access in accesses.values())
+    repeatable = (
+        any(op.name == "mul0" for op in loop.body.walk())
+        and (bool(deferred) or any(map(is_float, loop.results)))
+        and all(op.name == "load" or op in deferred for op in accesses)
+    )
+    bulk = 0 if target.vector_bits == 512 and plain and not short and not repeatable else lanes
     if short and (kinds or deferred) and not scattered and (trips is None or trips >= lanes * _ACCUMULATORS):
         bulk = lanes * _ACCUMULATORS
     if short and _is_rewritten_at_once(loop, accesses):
         lanes = 1
-    return Plan(lanes, bulk, dependence.varying, accesses, kinds, deferred)
-
-
-def accessed_type(access: Op) -> Type:
-    return stored_type(access.operands[0].type, access.attr)
+    return Plan(lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable)
 
 
 def _has_vector_form(op: Op, varying: set[Value]) -> bool:
@@ -124,15 +133,19 @@ def _has_vector_form(op: Op, varying: set[Value]) -> bool:
     return not any(map(is_buffer, op.results)) and (op.name not in ELEMENTARY or op.name in elementary.FUNCTIONS)
 
 
-def _access(op: Op, dependence: Dependence) -> Access:
+def _access(op: Op, dependence: Dependence, row: Row | None) -> Access:
+    if row:
+        return Access(Pattern.ROW, row.width, row=row)
     buffer, index = op.operands[:2]
     line, scale = dependence.line(index), element_size(buffer.type) // layout_of(accessed_type(op)).size
     if index not in dependence.varying:
         return Access(Pattern.SCATTERED if op.name == "store" else Pattern.FIXED)
-    if line and (stride := scale * (line.stride.constant or 0)):
-        # A wide store would stall the load of the next accumulation into the same window.
-        fits = abs(stride) <= (1 if op.name == "accumulate" else _WIDEST_WINDOW)
-        return Access(Pattern.WINDOW, stride) if fits else Access(Pattern.SCATTERED)
+    stride = scale * (line.stride.constant or 0) if line else 0
+    # A wide store would stall the load of the next accumulation into the same window.
+    if 0 < abs(stride) <= (1 if op.name == "accumulate" else _WIDEST_WINDOW):
+        return Access(Pattern.WINDOW, stride)
+    if line and op.name == "load":
+        return Access(Pattern.STRIDED, distance=line.stride)
     for atom in polynomial(index).atoms():
         if dependence.loop.attr == LOCKSTEP and op.name == "accumulate" and (period := _period(atom, dependence.loop)):
             line = dependence.line(index, along=atom)
@@ -220,9 +233,13 @@ class _Model:
         access, scalar = self.accesses[op], share * (2 if op.name == "accumulate" else 1)
         if access.pattern is Pattern.SCATTERED:
             return scalar, _SCATTERED_LANE[op.name] * self.lanes * (share if op.name == "accumulate" else 1)
+        if access.pattern is Pattern.STRIDED:
+            return scalar, _STRIDED_LANE * self.lanes
         if share < 1 and self.target.vector_bits < 256:
             return scalar, _EMULATED_LANE * self.lanes
-        moves = 1 if access.stride in (0, 1) else 2 * abs(access.stride)
+        moves: float = 1 if access.stride in (0, 1) else 2 * abs(access.stride)
+        if access.row:  # the shuffles, and a share of the accesses
+            moves = access.stride / 2 + access.stride / len(access.row.columns)
         return scalar, scalar / share * moves * self._registers(accessed_type(op))
 
     def _registers(self, type: Type) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from adcc.runtime.exponential import exp, expm1, log, log1p, power, tanh
 from adcc.runtime.lanes import DOUBLE, FLOAT, Function, Real, polynomial, suffix
-from adcc.runtime.trigonometry import cos, sin
+from adcc.runtime.trigonometry import cos, sin, sincos
 
 # B(2n) / 2n for the Bernoulli numbers B; they give digamma to double precision from _DIGAMMA_STEPS upwards.
 _DIGAMMA_SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
@@ -52,6 +52,7 @@ _FORMULAS: dict[str, Callable[..., Real]] = {
 _FORMATS = {format.element: format for format in (DOUBLE, FLOAT)}
 
 FUNCTIONS = frozenset(_FORMULAS)
+SINCOS = "sincos"  # of one lane only; it returns a struct
 
 
 def symbol(name: str, element: str, lanes: int) -> str:
@@ -64,5 +65,5 @@ def definitions(name: str, element: str, lanes: int, fma: bool) -> dict[str, str
     function = Function(lanes, fma)
     names = ("%x", "%y") if name == "pow" else ("%x",)
     parameters = [Real(function, _FORMATS[element], parameter) for parameter in names]
-    result = _FORMULAS[name](*parameters)
-    return function.define(symbol(name, element, lanes), parameters, result, inline=name != "digamma")
+    results = sincos(*parameters) if name == SINCOS else [_FORMULAS[name](*parameters)]
+    return function.define(symbol(name, element, lanes), parameters, results, inline=name != "digamma")

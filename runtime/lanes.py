@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -71,10 +71,30 @@ class Function:
         self._lines += [f"  br label %{self.block}", f"{self.block}:"]
         return value.derive(f"phi {value.type} [{value.name}, %{before}], [{other}, %{rare}]")
 
-    def define(self, symbol: str, parameters: Sequence[Real], result: Real, inline: bool) -> dict[str, str]:
+    def either(self, condition: Mask, *sides: Callable[[], Sequence[Real]]) -> list[Real]:
+        """On one lane, the values of the first side if the condition holds, else of the second. Only that one runs."""
+        then, otherwise, join = (f"{label}{len(self._lines)}" for label in ("then", "else", "either"))
+        self._lines.append(f"  br {condition}, label %{then}, label %{otherwise}")
+        incoming = []
+        for self.block, side in zip((then, otherwise), sides, strict=True):
+            self._lines.append(f"{self.block}:")
+            values = side()
+            incoming.append([f"[{value.name}, %{self.block}]" for value in values])
+            self._lines.append(f"  br label %{join}")
+        self.block = join
+        self._lines.append(f"{join}:")
+        return [value.derive(f"phi {value.type} {a}, {b}") for value, a, b in zip(values, *incoming, strict=True)]
+
+    def define(self, symbol: str, parameters: Sequence[Real], results: Sequence[Real], inline: bool) -> dict[str, str]:
+        """Several results are returned as a struct."""
+        type, returned = results[0].type, results[0].name
+        if len(results) > 1:
+            type, returned = f"{{ {', '.join(result.type for result in results)} }}", "poison"
+            for position, result in enumerate(results):
+                returned = self.emit(f"insertvalue {type} {returned}, {result}, {position}")
         inlining = "alwaysinline" if inline else "noinline"
-        head = f"define internal {result.type} {symbol}({_listed(parameters)}) {inlining} {_PURE} {{"
-        return self.globals | {symbol: "\n".join([head, *self._lines, f"  ret {result}", "}"])}
+        head = f"define internal {type} {symbol}({_listed(parameters)}) {inlining} {_PURE} {{"
+        return self.globals | {symbol: "\n".join([head, *self._lines, f"  ret {type} {returned}", "}"])}
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from adcc.runtime.lanes import DOUBLE, FLOAT, Mask, Real, libm_unless, polynomia
 from adcc.runtime.reduction import reduce, split
 
 _HALF_PI = Fraction("1.57079632679489661923132169163975144209858469968755291048747")
+_UNREDUCED = 0.785  # just under pi/4
 
 # (format, fma) -> the bound on |x|, and the pieces of pi/2. Without fma, pieces are short so that k * piece is exact.
 _REDUCTIONS = {
@@ -50,6 +51,19 @@ def cos(x: Real) -> Real:
     return libm_unless(turn.usual, turn.quarter.select(-turn.sine, turn.cosine), "cos", x)
 
 
+def sincos(x: Real) -> list[Real]:
+    """Both, on one lane, where latency counts: a small angle skips the reduction, which is half of it."""
+    return x.function.either(
+        abs(x) < _UNREDUCED, lambda: _series(x.like(1.0), x, x * x, x * x), lambda: (sin(x), cos(x))
+    )
+
+
+def _series(signed_one: Real, signed_r: Real, signed_z: Real, z: Real) -> tuple[Real, Real]:
+    # Adding +0 to the cube gives sin(-0) its sign.
+    sine = signed_r.mul_add(z, 0.0).mul_add(polynomial(z, _S[z.format]), signed_r)
+    return sine, signed_z.mul_add(polynomial(z, _C[z.format]), signed_one)
+
+
 def _turn(x: Real) -> _Turn:
     limit, half_pi = _REDUCTIONS[x.format, x.function.fma]
     _, quadrant, r = reduce(x, half_pi)
@@ -57,9 +71,7 @@ def _turn(x: Real) -> _Turn:
     # Half a turn negates both. Negating the factors, not the results, keeps it off the critical path.
     sign = (quadrant >> 1) << (x.format.width - 1)
     signed_one, signed_r, signed_z = ((value.bits() ^ sign).real() for value in (x.like(1.0), r, z))
-    # Adding +0 to the cube gives sin(-0) its sign.
-    sine = signed_r.mul_add(z, 0.0).mul_add(polynomial(z, _S[x.format]), signed_r)
-    cosine = signed_z.mul_add(polynomial(z, _C[x.format]), signed_one)
+    sine, cosine = _series(signed_one, signed_r, signed_z, z)
     # On x86, a scalar select of floats stays branch-free only if its condition compares floats.
     quarter = (x.like(1.0).bits() ^ (quadrant << (x.format.width - 1))).real() < 0.0
     return _Turn(abs(x) < limit, quarter, sine, cosine)

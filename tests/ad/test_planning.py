@@ -73,6 +73,14 @@ def test_an_elementary_function_is_not_computed_again():
     assert floats_in(tape_of(function, X), ()) == N
 
 
+def test_a_sine_and_a_cosine_are_each_other_s_derivatives():
+    def f(x: float):
+        return np.sin(x) * np.cos(x)
+
+    assert not any(op.name in ("sin", "cos") for op in compiled(f).modes["reverse"].walk())
+    check(f, 0.7)
+
+
 def test_only_the_factors_of_active_values_are_kept():
     def f(x: f64[:], data: Const[f64[:]]):
         return x * data

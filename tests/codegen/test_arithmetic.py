@@ -110,6 +110,19 @@ entry @compensated(%x: ptr<f64>, %n: i64):
 """
 
 
+@pytest.mark.parametrize("type", ["f64", "f32"])
+def test_one_angle_is_reduced_once_and_a_small_one_not_at_all(type):
+    compiled = Machine(f"""
+entry @both(%x: {type}):
+  %s: {type} = sin %x
+  %c: {type} = cos %x
+  yield %s, %c
+""")
+    for x in [*np.linspace(-0.8, 0.8, 41), 0.7849, 0.7851, 1e-30, 2.0, -40.0, 1e22, np.inf, np.nan]:
+        compiled.check("both", x, rtol=3 * np.finfo(type.replace("f", "float")).eps)
+    assert np.signbit(compiled.check("both", -0.0)[0])
+
+
 def test_strong_zeros_and_compensated_sums():
     compiled = Machine(PRODUCTS)
     for factors in itertools.product([0.0, -2.0, np.inf, np.nan], repeat=4):

@@ -13,6 +13,7 @@ from adcc.codegen import vector_plan
 PARAMETERS = "%n: i64, %k: i64, %a: ptr<{t}>, %b: ptr<{t}>, %out: ptr<{t}>, %at: ptr<i64>, %flags: ptr<bool>"
 COUNTS = [0, 1, 2, 3, 5, 8, 9, 16, 17, 31, 32, 45, 64, 77]
 X = "%x: {t} = load %a, %i; "
+ROW = "%j: i64 = mul %i, 3; %j1: i64 = add %j, 1; %j2: i64 = add %j, 2; "
 POSITIVE = X + "%c: bool = lt 0.0:{t}, %x; "
 
 # The body of each loop, with semicolons for new lines. It carries %s, and yields that unchanged if it does not say.
@@ -42,6 +43,16 @@ LOOPS = {
     "  yield %x; store %out, %i, %y",
     "checked": "%j: i64 = load %at, %i; %m: i64 = mul %k, 3; %c: bool = within %j, %m; "
     "check %c, %j, %i, %m [(2, 'IndexError', ('', ' at ', ' in ', ''))]",
+    "points": ROW + "%x: {t} = load %a, %j1; %y: {t} = load %a, %j; store %a, %j, %x; %z: {t} = load %a, %j2; "
+    "store %a, %j2, %y; store %a, %j1, %z; accumulate %out, %j2, %x; accumulate %out, %j, %y; accumulate %out, %j2, %z",
+    "row_reread": ROW + "%w: {t} = load %b, %i; store %a, %j, %w; %x: {t} = load %a, %j1; store %a, %j2, %x; "
+    "%y: {t} = load %a, %j; store %out, %j1, %y; store %out, %j1, %x; store %out, %j, %y",
+    "row_if": ROW + POSITIVE + "if %c; then():;  %w: {t} = load %b, %j2;  %v: {t} = load %b, %j;"
+    "  accumulate %out, %j, %w;  accumulate %out, %j1, %v;  accumulate %out, %j2, %x; else():",
+    "sums": X + "%y: {t} = load %b, %i; %p: {t} = mul0 %x, %y; %q: {t} = mul0 %p, %x; accumulate %out, 1, %p; "
+    "accumulate %out, 2, %q; %t: {t} = add %s, %q; yield %t",
+    "shared_product": X + "%y: {t} = load %b, %i; %p: {t} = mul0 %x, %y; %q: {t} = add %p, %y; store %out, %i, %q; "
+    "%c: bool = lt %p, 1.0:{t}; store %flags, %i, %c; %t: {t} = add %s, %p; yield %t",
     "waves": X + "%u: {t} = sin %x; %v: {t} = exp %u; %w: {t} = pow %v, %x; store %out, %i, %w",
 }
 OTHERS = """
@@ -139,7 +150,8 @@ def test_integers_records_and_nan(cpu):
         compiled.check("repeated", n, a, b)
         a[n // 2], b[n // 2] = np.nan, 0
         assert np.isnan(compiled.check("largest", *given)) and np.isfinite(compiled.check("dot", *given))
-        compiled.check("broadcast", *given)
+        for name in ("broadcast", "sums", "shared_product"):
+            compiled.check(name, *given)
 
 
 @pytest.mark.parametrize("cpu", CPUS)
@@ -150,7 +162,7 @@ def test_nothing_beyond_an_array_is_touched(cpu):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + fence), page, 0) == 0
     inside = memory[page // 8 : 2 * page // 8]
     for n in COUNTS[1:]:
-        for name, size in (("scale", n), ("reversed", n), ("window", 3 * n - 2)):
+        for name, size in (("scale", n), ("reversed", n), ("window", 3 * n - 2), ("points", 3 * n)):
             for a in (inside[:size], inside[-size:]):
                 machine(cpu, "f64").check(name, n, 1, a, *arguments(n, 1, "f64")[3:])
 
