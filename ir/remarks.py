@@ -19,6 +19,9 @@ _NO_VECTOR_FORM = {
     "matmul": "{} goes to the matrix kernel, which uses vectors itself",
     "for": "{} passes an array on",
     "if": "{} chooses between arrays",
+    **dict.fromkeys(
+        ("load", "store", "accumulate"), "{} uses records (of a tape or a list), or integer sums in memory"
+    ),
     "alloc": "{} allocates an array",
 }
 
