@@ -144,6 +144,9 @@ def require_callable(t: Tracer, function: Val) -> Any:
         if target.__name__ == "format":
             return functools.partial(strings.format_method, target.__self__)
         return functools.partial(at_build_time, target)
+    owner = target.__self__ if isinstance(target, BuiltinMethodType) else None
+    if isinstance(owner, np.ufunc) and (unbound := getattr(np.ufunc, target.__name__)) in FUNCTIONS:
+        return functools.partial(unbound, owner)
     hint = "write it with loops and the functions in docs/language.md, or call it at the top of the module"
     raise CompileError(f"{describe(function)}() is not supported", hint=_INSTEAD.get(describe(function), hint))
 

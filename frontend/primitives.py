@@ -211,6 +211,14 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
 
 
 @Primitive
+def add_to_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
+    """Such additions may be reordered, and their derivative needs no tape. Not for booleans."""
+    target = arrays.as_array(t, array)
+    value = arrays.cast(t, t.number(number), target.type)
+    t.b.accumulate(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
 def tabulate_sums(t: Tracer, shape: Val, dtype: Val, terms: Val, function: Val) -> Val:
     """An array of the sums of `function(term, indices)` over the shape `terms`, which is looped over outermost."""
     extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]

@@ -9,12 +9,15 @@ import numpy as np
 
 from adcc.frontend import arrays, calls
 from adcc.frontend.constants import machine_type
+from adcc.frontend.merging import branch
 from adcc.frontend.registry import KERNELS
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import NONE, Array, Number, Static, Tuple, Val, describe, python_type, static_value
+from adcc.ir.nodes import TRUE
 from adcc.ir.source import CompileError
-from adcc.ir.types import BOOL, I64, Scalar
+from adcc.ir.types import BOOL, I64, INTEGERS, Scalar
 
+_EVERYWHERE = Number(TRUE, weak=True)
 _NAMESAKES = (
     *("sqrt", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "rint", "copysign"),
     *("sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"),
@@ -56,19 +59,31 @@ def call(t: Tracer, ufunc: np.ufunc, arguments: Sequence[Val], keywords: Mapping
         )
     if len(arguments) not in (ufunc.nin, ufunc.nin + 1):
         raise CompileError(f"{name} takes {ufunc.nin} arguments, not {len(arguments)}", hint="check the call")
-    if unknown := sorted(keywords.keys() - {"out", "dtype"}):
-        raise CompileError(f"the keyword '{unknown[0]}' of {name} is not supported", hint="use np.where or astype")
+    if unknown := sorted(keywords.keys() - {"out", "dtype", "where"}):
+        raise CompileError(f"the keyword '{unknown[0]}' of {name} is not supported", hint="convert with astype")
     out = arguments[-1] if len(arguments) > ufunc.nin else keywords.get("out", NONE)
     out = out.items[0] if isinstance(out, Tuple) and len(out.items) == 1 else out
     if out != NONE and not isinstance(out, Array):
         t.wrong_type(out, "an array as `out`")
     dtype = static_value(keywords.get("dtype", NONE), "the dtype")
     operands = arguments[: ufunc.nin]
-    return apply(t, ufunc, operands, out if isinstance(out, Array) else None, dtype and machine_type(dtype))
+    where = None if keywords.get("where", _EVERYWHERE) == _EVERYWHERE else arrays.numeric(t, keywords["where"])
+    if where and out == NONE:
+        raise CompileError(
+            f"without `out`, {name} leaves the elements outside `where` unset", hint="give `out`, or use np.where"
+        )
+    if isinstance(where, Array) and where.type is not BOOL:
+        t.wrong_type(where, "booleans as `where`", "compare it with 0")
+    return apply(t, ufunc, operands, out if isinstance(out, Array) else None, dtype and machine_type(dtype), where)
 
 
 def apply(
-    t: Tracer, ufunc: np.ufunc, given: Sequence[Val], out: Array | None = None, dtype: Scalar | None = None
+    t: Tracer,
+    ufunc: np.ufunc,
+    given: Sequence[Val],
+    out: Array | None = None,
+    dtype: Scalar | None = None,
+    where: arrays.Numeric | None = None,
 ) -> Val:
     operands = [arrays.numeric(t, value) for value in given]
     weak = [isinstance(v, Number) and v.weak and v.type is not BOOL for v in operands]
@@ -98,11 +113,20 @@ def apply(
         raise CompileError(
             f"the {output} result cannot be written into {describe(out)}", hint="create the array with a float dtype"
         )
+
+    def masked(numbers: list[Number]) -> Number:
+        *chosen, mask, old = numbers
+        holds = t.b.convert(mask.ir, BOOL)
+        if output in INTEGERS:  # a power may fail
+            return t.number(branch(t, holds, lambda: arrays.cast(t, element(chosen), old.type), lambda: old))
+        return Number(t.b.op("select", holds, t.b.convert(element(chosen).ir, old.type), old.ir))
+
+    operands += [where, out] if where else []
     if any(len(arrays.shape_of(operand)) > len(out.shape) for operand in operands):
         raise CompileError(
             f"the result has more axes than {describe(out)}, which it is written into", hint="assign it to a variable"
         )
-    arrays.write(t, out, arrays.elementwise(t, element, operands, out.shape))
+    arrays.write(t, out, arrays.elementwise(t, masked if where else element, operands, out.shape))
     return out
 
 

@@ -22,6 +22,7 @@ from adcc.frontend.prelude.common import (
 )
 from adcc.frontend.prelude.shapes import permuted
 from adcc.frontend.primitives import (
+    broadcast_shape,
     cast,
     element,
     is_static,
@@ -32,6 +33,7 @@ from adcc.frontend.primitives import (
     static,
     tabulate,
     tabulate_sums,
+    view,
 )
 from adcc.frontend.registry import implements, method
 
@@ -54,7 +56,7 @@ def fold(shape: Shape, step: Callable[[Number, Indices], Number], total: Number,
     return total
 
 
-def _split(a: Array, axis: Axes) -> tuple[Array, Shape, Shape]:
+def split(a: Array, axis: Axes) -> tuple[Array, Shape, Shape]:
     """A view with the axes to reduce last, the shape that is kept, and the shape that is reduced."""
     if axis is None:
         return a, (), a.shape
@@ -65,17 +67,41 @@ def _split(a: Array, axis: Axes) -> tuple[Array, Shape, Shape]:
 
 
 def _reduce(a: Array, axis: Axes, reducer: Reducer) -> Array:
-    moved, kept, reduced = _split(a, axis)
+    moved, kept, reduced = split(a, axis)
     if not kept:
         return reducer(reduced, lambda at: element(moved, at))
     return tabulate(kept, lambda outer: reducer(reduced, lambda inner: element(moved, outer + inner)))
 
 
-def _finish(result: Array, a: Array, axis: Axes, out: Array | None, keepdims: bool) -> Array:
+def finish(result: Array, a: Array, axis: Axes, out: Array | None, keepdims: bool) -> Array:
     if static(keepdims, "keepdims") and a.ndim:
         axes = axes_of(axis, a.ndim)
         result = result[tuple(None if k in axes else slice(None) for k in range(a.ndim))]
     return deliver(result, out)
+
+
+def is_everywhere(where: Array) -> Any:
+    return isinstance(where, bool) and is_static(where) and where
+
+
+def masked(a: Array, where: Array, neutral: Number) -> Array:
+    """With `neutral` in the places that the keyword `where` leaves out."""
+    if is_everywhere(where):
+        return a
+    where = numeric(where)
+    if where.dtype.kind != "b" or where.ndim > a.ndim:
+        refuse("`where` must be booleans that broadcast to the array's shape", "give a mask such as `a > 0`")
+    fits = broadcast_shape(where.shape, a.shape) == a.shape
+    require_shape(fits, f"`where` has the shape {where.shape}, which does not broadcast to {a.shape}")
+    chosen = np.where(where, a, cast(neutral, a.dtype))
+    return view(chosen, a.shape) if a.ndim else chosen
+
+
+def count_of(a: Array, axis: Axes, where: Array, keepdims: bool) -> Array:
+    """The number of elements behind each result."""
+    if is_everywhere(where):
+        return np.size(a, axis)
+    return np.sum(masked(np.ones(a.shape, bool), where, False), axis, keepdims=keepdims)
 
 
 def _folded(ufunc: np.ufunc, first: Number) -> Reducer:
@@ -85,7 +111,7 @@ def _folded(ufunc: np.ufunc, first: Number) -> Reducer:
 # Sums and products
 
 
-def _total_dtype(a: Array, dtype: DType, out: Array | None) -> DType:
+def total_dtype(a: Array, dtype: DType, out: Array | None) -> DType:
     if dtype is not None:
         return np.dtype(dtype)
     if out is not None:
@@ -102,15 +128,16 @@ def sum_(
     out: Array | None = None,
     keepdims: bool = False,
     initial: Number | None = None,
+    where: Array = True,
 ) -> Array:
-    a = numeric(a)
-    dtype = _total_dtype(a, dtype, out)
+    a = masked(numeric(a), where, 0)
+    dtype = total_dtype(a, dtype, out)
     if axis is None or a.ndim - 1 in axes_of(axis, a.ndim) or is_short(a.shape[-1]) or dtype.kind == "b":
         result = _reduce(a, axis, _folded(np.add, cast(0, dtype)))
     else:  # add whole rows, which lie together in memory
-        moved, kept, reduced = _split(a, axis)
+        moved, kept, reduced = split(a, axis)
         result = tabulate_sums(kept, dtype, reduced, lambda inner, outer: element(moved, outer + inner))
-    return _finish(result if initial is None else result + cast(initial, dtype), a, axis, out, keepdims)
+    return finish(result if initial is None else result + cast(initial, dtype), a, axis, out, keepdims)
 
 
 @implements(np.prod)
@@ -122,55 +149,73 @@ def prod(
     out: Array | None = None,
     keepdims: bool = False,
     initial: Number = 1,
+    where: Array = True,
 ) -> Array:
-    a = numeric(a)
-    first = cast(initial, _total_dtype(a, dtype, out))
-    return _finish(_reduce(a, axis, _folded(np.multiply, first)), a, axis, out, keepdims)
+    a = masked(numeric(a), where, 1)
+    first = cast(initial, total_dtype(a, dtype, out))
+    return finish(_reduce(a, axis, _folded(np.multiply, first)), a, axis, out, keepdims)
 
 
 @implements(np.mean)
 @method("mean")
-def mean(a: Array, axis: Axes = None, dtype: DType = None, out: Array | None = None, keepdims: bool = False) -> Array:
+def mean(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+) -> Array:
     a = numeric(a)
-    total = sum_(a, axis, float if dtype is None and not is_float(a) else dtype, None, keepdims)
-    quotient = total / np.size(a, axis)
-    return deliver(quotient if is_float(total) else quotient.astype(total.dtype), out)
+    total = sum_(a, axis, float if dtype is None and not is_float(a) else dtype, None, keepdims, where=where)
+    return deliver(divided(total, count_of(a, axis, where, keepdims)), out)
+
+
+def divided(total: Array, count: Array) -> Array:
+    """With the dtype of `total`."""
+    quotient = total / count
+    return quotient if quotient.dtype == total.dtype else quotient.astype(total.dtype)
 
 
 @implements(np.cumsum)
 @method("cumsum")
 def cumsum(a: Array, axis: int | None = None, dtype: DType = None, out: Array | None = None) -> Array:
-    return _running(np.add, numeric(a), axis, dtype, out)
+    return deliver(running(np.add, numeric(a), axis, total_dtype(numeric(a), dtype, out)), out)
 
 
 @implements(np.cumprod)
 @method("cumprod")
 def cumprod(a: Array, axis: int | None = None, dtype: DType = None, out: Array | None = None) -> Array:
-    return _running(np.multiply, numeric(a), axis, dtype, out)
+    return deliver(running(np.multiply, numeric(a), axis, total_dtype(numeric(a), dtype, out)), out)
 
 
-def _running(ufunc: np.ufunc, a: Array, axis: int | None, dtype: DType, out: Array | None) -> Array:
-    totals = a.astype(_total_dtype(a, dtype, out))
+def running(ufunc: np.ufunc, a: Array, axis: int | None, dtype: DType) -> Array:
+    totals = a.astype(dtype)
     totals = totals.ravel() if axis is None else totals
     (place,) = axes_of(axis, totals.ndim)
     layers = permuted(totals, (place, *range(place), *range(place + 1, totals.ndim)))
     for k in range(len(layers) - 1):
         layers[k + 1] = ufunc(layers[k], layers[k + 1])
-    return deliver(totals, out)
+    return totals
 
 
 @implements(np.any)
 @method("any")
-def any_(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
-    a = numeric(a)
-    return _finish(_reduce(a, axis, _folded(np.bitwise_or, np.False_)), a, axis, out, keepdims)
+def any_(
+    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, *, where: Array = True
+) -> Array:
+    a = masked(numeric(a), where, False)
+    return finish(_reduce(a, axis, _folded(np.bitwise_or, np.False_)), a, axis, out, keepdims)
 
 
 @implements(np.all)
 @method("all")
-def all_(a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False) -> Array:
-    a = numeric(a)
-    return _finish(_reduce(a, axis, _folded(np.bitwise_and, np.True_)), a, axis, out, keepdims)
+def all_(
+    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, *, where: Array = True
+) -> Array:
+    a = masked(numeric(a), where, True)
+    return finish(_reduce(a, axis, _folded(np.bitwise_and, np.True_)), a, axis, out, keepdims)
 
 
 # Extremes. The value and then its first place are found by separate loops, so that both can be vectorised.
@@ -205,8 +250,12 @@ def _unravel(flat: Number, shape: Shape) -> Indices:
     return *_unravel(flat // shape[-1], shape[:-1]), flat % shape[-1]
 
 
-def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None) -> Array:
-    if initial is None:
+def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, where: Array) -> Array:
+    if initial is not None:
+        a = masked(a, where, initial)
+    elif not is_everywhere(where):
+        refuse(f"the {ufunc.__name__} with `where` needs a value to start from", "give `initial`")
+    else:
         message = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
         require_shape(np.size(a, axis) > 0, message)
 
@@ -226,19 +275,29 @@ def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None) -> A
 @implements(np.max, np.amax)
 @method("max")
 def max_(
-    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, initial: Number | None = None
+    a: Array,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+    where: Array = True,
 ) -> Array:
     a = numeric(a)
-    return _finish(_extreme(np.maximum, a, axis, initial), a, axis, out, keepdims)
+    return finish(_extreme(np.maximum, a, axis, initial, where), a, axis, out, keepdims)
 
 
 @implements(np.min, np.amin)
 @method("min")
 def min_(
-    a: Array, axis: Axes = None, out: Array | None = None, keepdims: bool = False, initial: Number | None = None
+    a: Array,
+    axis: Axes = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    initial: Number | None = None,
+    where: Array = True,
 ) -> Array:
     a = numeric(a)
-    return _finish(_extreme(np.minimum, a, axis, initial), a, axis, out, keepdims)
+    return finish(_extreme(np.minimum, a, axis, initial, where), a, axis, out, keepdims)
 
 
 def _extreme_index(ufunc: np.ufunc, a: Array, axis: int | None, out: Array | None, keepdims: bool) -> Array:
@@ -246,7 +305,7 @@ def _extreme_index(ufunc: np.ufunc, a: Array, axis: int | None, out: Array | Non
         refuse("the index of an extreme is taken along one axis", "give one axis, or reshape the array first")
     require_shape(np.size(a, axis) > 0, f"attempt to get the index of the {ufunc.__name__} of an empty sequence")
     places = _reduce(a, axis, lambda shape, read: _extreme_place(ufunc, a.dtype, shape, read))
-    return _finish(places, a, axis, out, keepdims)
+    return finish(places, a, axis, out, keepdims)
 
 
 @implements(np.argmax)
