@@ -130,7 +130,10 @@ def as_rows(b: Builder, value: Val) -> Rows:
 
 
 def _mixed(conflict: Conflict) -> Exception:
-    mixed = CompileError(f"this list mixes {conflict.one} and {conflict.other}", hint=_ONE_TYPE)
+    alike = conflict.one == conflict.other  # then their types are not the trouble
+    mixed = CompileError(
+        f"this list mixes {conflict.one} and {conflict.other}", hint=conflict.hint if alike else _ONE_TYPE
+    )
     return Restart(conflict.sites, mixed, DEAD) if conflict.sites else mixed
 
 

@@ -6,13 +6,16 @@ an `if`, the carried values of a loop, or the parameters of a function. An array
 
 from __future__ import annotations
 
+import enum
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from types import FunctionType
 
 import numpy as np
 
 from adcc.frontend import columns
+from adcc.frontend.scopes import Scope
 from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.values import (
     DEAD,
@@ -49,6 +52,7 @@ from adcc.ir.types import BOOL, BY_DTYPE, I64, Scalar, Type
 
 _FREE_ATTEMPTS, _MAX_ATTEMPTS, _MAX_GROWTH = 3, 24, 200
 _HINTS: dict[type, str] = {
+    FunctionType: "keep what the functions capture in objects with __call__",
     tuple: "a tuple keeps its length: use a list for items that are added at run time",
     dict: "give it the same keys, in the same order, on every path; None can stand for a missing value",
 }
@@ -177,11 +181,22 @@ def _options(value: Val) -> dict[Hashable, Val]:
     return {kind(option): option for option in (value.options if isinstance(value, Choice) else [value])}
 
 
+def _rank(key: Hashable) -> str:
+    """Orders options, so that two layouts with the same ones are the same."""
+    if isinstance(key, tuple):
+        return _rank(key[1])
+    if isinstance(key, Scope):
+        return f"{key.name} {key.node.lineno} {key.node.col_offset}"
+    if isinstance(key, Static):
+        return str(key.value) if isinstance(key.value, enum.Enum) else describe(key)
+    return getattr(key, "__qualname__", "")
+
+
 def _join_choices(a: Val, b: Val) -> Val:
     ours, theirs = _options(a), _options(b)
     if None in ours or None in theirs:
         return Conflict(describe(a), describe(b))
-    options = [join(ours.get(key, DEAD), theirs.get(key, DEAD)) for key in ours | theirs]
+    options = [join(ours.get(key, DEAD), theirs.get(key, DEAD)) for key in sorted(ours | theirs, key=_rank)]
     return _first_conflict(options) or Choice((Number(hole(I64)), *options))
 
 

@@ -146,6 +146,8 @@ def learn(placements: Placements, restart: Restart) -> None:
         placements.changed.add(site.origin)
         if restart.layout:
             layout = placements.layouts[site] = join(placements.layouts.get(site, DEAD), restart.layout)
+            if isinstance(layout, Conflict) and layout.sites - placements.layouts.keys():  # what it holds must move too
+                return learn(placements, Restart(layout.sites, restart.otherwise, DEAD))
             if isinstance(layout, Conflict) or _refers_to(layout, site):
                 raise restart.otherwise
     if before == (placements.changed, placements.layouts):

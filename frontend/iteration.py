@@ -62,7 +62,7 @@ def length(t: Tracer, value: Val) -> Value:
         return t.integer(calls.call(t, method, []))
     if isinstance(value, Static) and isinstance(value.value, frozenset):
         return integer(len(value.value))
-    stream = None if isinstance(value, Stream | Generator) else _sequence(t, value)
+    stream = None if isinstance(value, Stream | Generator) else by_index(t, value)
     if stream is None:
         t.wrong_type(value, "a sequence", "use a list, a tuple or an array; list() makes one of an iterator")
     return stream.length
@@ -84,7 +84,7 @@ def start(t: Tracer, value: Val) -> Stream | Generator:
         if not isinstance(iterator, Stream | Generator):
             raise CompileError("an iterator with __next__ is not supported", hint="write __iter__ with `yield`")
         return start(t, iterator)
-    stream = _sequence(t, value) or t.wrong_type(value, "something to iterate over", "use a range, an array or a list")
+    stream = by_index(t, value) or t.wrong_type(value, "something to iterate over", "use a range, an array or a list")
     return replace(stream, depth=region.depth)
 
 
@@ -130,7 +130,8 @@ def consume(t: Tracer, value: Val) -> Stream:
     return source if isinstance(source, Stream) else consume(t, collected(t, source))
 
 
-def _sequence(t: Tracer, value: Val) -> Stream | None:
+def by_index(t: Tracer, value: Val) -> Stream | None:
+    """The items of a sequence, whatever its `__iter__` gives."""
     b, held = t.b, heap.contents(t, value)
     if isinstance(held, Static) and isinstance(held.value, tuple | dict | str | enum.EnumMeta):
         held = lift(t, tuple(held.value))
@@ -138,9 +139,9 @@ def _sequence(t: Tracer, value: Val) -> Stream | None:
         held = lift(t, held.keys)
     if isinstance(value, View):
         return _viewed(t, value)
-    if isinstance(value, Ref | Boxed) and value.cls is dict and (now := _sequence(t, held)):
+    if isinstance(value, Ref | Boxed) and value.cls is dict and (now := by_index(t, held)):
         return replace(now, watched=((value, now.length),))
-    if isinstance(value, Ref | Boxed) and value.cls is list and (now := _sequence(t, held)):
+    if isinstance(value, Ref | Boxed) and value.cls is list and (now := by_index(t, held)):
         return replace(now, item=lambda index: _current_item(t, value, index), watched=((value, now.length),))
     if isinstance(held, Tuple | List):
         items = held.items

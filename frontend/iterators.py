@@ -102,8 +102,9 @@ def enumerate_(t: Tracer, iterable: Val, start: Val = _FIRST) -> Val:
 @implements(reversed)
 @Primitive
 def reversed_(t: Tracer, sequence: Val, /) -> Val:
-    last, source = t.b.op("sub", iteration.length(t, sequence), ONE), iteration.consume(t, sequence)
-    return replace(source, item=lambda index: source.item(t.b.op("sub", last, index)))
+    source = iteration.by_index(t, sequence) or t.wrong_type(sequence, "a sequence", "make a list of it with list()")
+    last = t.b.op("sub", source.length, ONE)
+    return replace(source, item=lambda index: source.item(t.b.op("sub", last, index)), depth=t.b.region.depth)
 
 
 @implements(tuple)

@@ -242,6 +242,37 @@ def classes_chosen_at_run_time(x, n):
     return sum(shape.cost() + isinstance(shape, Slab) for shape in shapes)
 
 
+def classes_met_in_either_order(x, n):
+    one = [Square(v) if v > 0 else Slab(v, v) for v in x]
+    other = [Slab(v, v) if v > 0 else Square(v) for v in x]
+    (one if n > 1 else other).append(Square(x[0]))
+    return sum(shape.cost() for shape in one) * sum(shape.cost() for shape in other)
+
+
+def bodies_down_to(x, k):
+    if k == 0:
+        return [Ranked(x[0], 0.0)]
+    items = bodies_down_to(x, k - 1)
+    items[-1].payload = x[k - 1]
+    items.append(Ranked(items[-1].payload * x[0], 0.0))
+    return items
+
+
+def built_by_a_recursion(x, n):
+    return sum(item.rank * (item.payload + 1) for item in bodies_down_to(x, n))
+
+
+class Interior(Grid):
+    def __iter__(self):
+        return iter(self.cells[1:-1])
+
+
+def reversed_by_index(x, n):
+    grid = Interior(len(x))
+    grid[:] = x
+    return sum(i * v for i, v in enumerate(reversed(grid))) + sum(grid)
+
+
 def enums(x, n):
     mode = Mode(1 + n % 2)
     axis = Axis.Y if n > 1 else Axis.X
@@ -388,6 +419,9 @@ MODELS = (
     objects_in_a_list,
     made_anew_in_each_iteration,
     classes_chosen_at_run_time,
+    classes_met_in_either_order,
+    built_by_a_recursion,
+    reversed_by_index,
     enums,
     matching,
     containers_by_special_methods,
