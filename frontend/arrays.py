@@ -86,11 +86,11 @@ def twin(t: Tracer, original: Array, change: Callable[[Number], Number] = lambda
     return copy
 
 
-def broadcast_shape(t: Tracer, shapes: Sequence[Values]) -> tuple[Value, ...]:
+def broadcast_shape(t: Tracer, shapes: Sequence[Values], error: type = ValueError) -> tuple[Value, ...]:
     b, rank = t.b, max(map(len, shapes), default=0)
     shaped = [shape for shape in shapes if shape]
     text = "operands could not be broadcast together with shapes " + " ".join(map(shape_text, shaped))
-    problem, result = failure(Status.BAD_SHAPE, "ValueError", text), []
+    problem, result = failure(Status.BAD_SHAPE, error.__name__, text), []
     for axis in range(-rank, 0):
         whole, *others = (shape[axis] for shape in shaped if len(shape) >= -axis)
         for extent in others:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import os
 import sys
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from adcc.frontend import prelude
 from adcc.frontend.forms import dense_strides
 from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.tracer import Tracer
@@ -37,6 +39,8 @@ LIBRARIES = {"adcc", "numpy", "scipy", *sys.stdlib_module_names}
 
 def is_installed(package: str, file: str) -> bool:
     """A user's module may have the name of a standard one, but it does not lie where Python is installed."""
+    if os.path.dirname(file) in prelude.__path__:  # its classes are compiled as a model's are
+        return False
     inside = file.startswith((sys.base_prefix, sys.prefix, "<frozen"))
     return package in LIBRARIES and (inside or package not in sys.stdlib_module_names)
 
@@ -87,6 +91,8 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
         return Range(tuple(lift(t, part) for part in (value.start, value.step, len(value))))
     if isinstance(value, slice):
         return Slice(tuple(lift(t, part) for part in (value.start, value.stop, value.step)))
+    if isinstance(value, np.vectorize):
+        return Method((Static(np.vectorize.__call__), Static(value)))
     if isinstance(value, MethodType):
         return Method((Static(value.__func__), lift(t, value.__self__, around)))
     if isinstance(value, complex):

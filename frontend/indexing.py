@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import dataclass, replace
+from types import FunctionType
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, choices, heap, iteration, objects
+from adcc.frontend import arrays, calls, choices, heap, iteration, masks, objects, operators
 from adcc.frontend.constants import lift, python_int, table
+from adcc.frontend.registry import FUNCTIONS
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
@@ -28,7 +31,7 @@ from adcc.frontend.values import (
     static_value,
 )
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ONE, ZERO, Const, Value, integer
+from adcc.ir.nodes import FALSE, ONE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64, INTEGERS
@@ -36,6 +39,7 @@ from adcc.ir.types import BOOL, I64, INTEGERS
 _ELLIPSIS, _EVERYTHING = Static(...), Slice((NONE, NONE, NONE))
 _OUT_OF_RANGE = failure(Status.OUT_OF_BOUNDS, "IndexError", "index {} is out of range for a sequence of length {}")
 _ZERO_STEP = failure(Status.RAISED, "ValueError", "slice step cannot be zero")
+_Gather = tuple[Array, Value | None, Value]  # indices along an axis, its extent if they may be negative, and its stride
 
 
 @dataclass
@@ -43,7 +47,7 @@ class _Selection:
     """What a subscript selects: a view, into whose axes those of the index arrays' broadcast are inserted."""
 
     view: Array
-    gathers: list[tuple[Array, Value, Value]]  # the indices along an axis, with its extent and stride
+    gathers: list[_Gather]
     gathered: tuple[Value, ...]
     insert_at: int
 
@@ -56,7 +60,7 @@ class _Selection:
         position = arrays.position(t, self.view, [*indices[:start], *indices[stop:]])
         for chosen, extent, stride in self.gathers:
             index = b.convert(arrays.broadcast_element(t, chosen, indices[start:stop], self.gathered).ir, I64)
-            position = b.op("add", position, b.op("mul", b.op("wrap", index, extent), stride))
+            position = b.op("add", position, b.op("mul", b.op("wrap", index, extent) if extent else index, stride))
         return position
 
 
@@ -85,6 +89,9 @@ def get_item(t: Tracer, container: Val, index: Val) -> Val:
         stream = iteration.consume(t, held)
         return stream.item(position_in(t, index, stream.length))
     if isinstance(container, Static) and hasattr(container.value, "__getitem__"):
+        subscript = getattr(type(container.value), "__getitem__", None)
+        if isinstance(subscript, FunctionType) and subscript in FUNCTIONS:  # such as that of `np.r_`
+            return calls.call(t, Static(subscript), [container, index])
         key = static_value(index, f"the subscript of {describe(container)}")
         try:
             return lift(t, container.value[key])
@@ -121,7 +128,10 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
         return None
     if not isinstance(container, Array):
         t.wrong_type(container, "an array, a list or a dict to write to", "make one with np.array() or list()")
-    chosen, given = _select(t, container, index), arrays.numeric(t, value)
+    given = arrays.numeric(t, value)
+    if not arrays.shape_of(given) and (masked := _masked(t, container, index)):
+        return masks.assign_where(t, *masked, arrays.prepared(t, given, (), container.type))
+    chosen = _select(t, container, index)
     if not chosen.gathers:
         return arrays.assign(t, chosen.view, given)
     source = arrays.prepared(t, given, chosen.shape, container.type)
@@ -135,6 +145,35 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
             t.b.loop(chosen.shape[len(indices)], lambda index: scatter([*indices, index]))
 
     scatter([])
+
+
+def update_under_mask(t: Tracer, container: Val, index: Val, op: ast.operator, operand: Val) -> bool:
+    """Does `container[index] op= operand` without compaction, if that is a mask and a number. Says whether it did."""
+    if not (isinstance(container, Array) and isinstance(operand, Number)):
+        return False
+    may_fail = isinstance(op, ast.Pow) and container.type in INTEGERS  # which it must not for other elements
+    if may_fail or not (masked := _masked(t, container, index)):
+        return False
+    new = operators.in_place(t, op, _copy(t, masked[0]), operand)
+    masks.assign_where(t, *masked, arrays.as_array(t, new))
+    return True
+
+
+def _masked(t: Tracer, array: Array, index: Val) -> tuple[Array, Array] | None:
+    """For a subscript whose only array is a mask: a view of all that it might select, and a mask of its first axes."""
+    parts = _parts(index)
+    found = [k for k, part in enumerate(parts) if not _is_basic(part)]
+    mask = parts[found[0]] if len(found) == 1 else None
+    if not (isinstance(mask, Array) and mask.type is BOOL and mask.shape):
+        return None
+    before, after, rank = parts[: found[0]], parts[found[0] + 1 :], len(mask.shape)
+    view = _select(t, array, Tuple((*before, *[_EVERYTHING] * rank, *after))).view
+    kept = [sum(not isinstance(part, Number) for part in side) for side in (before, after)]
+    first = len(view.shape) - rank - kept[1] if _ELLIPSIS in before else kept[0]
+    masks.require_fit(t, mask.shape, view.shape[first : first + rank], first)
+    shape = (*view.shape[:first], *mask.shape)
+    spread = Array(mask.buffer, mask.offset, shape, (*[ZERO] * first, *mask.strides))
+    return replace(view, shape=shape + view.shape[len(shape) :]), spread
 
 
 def _copy(t: Tracer, array: Array) -> Array:
@@ -163,18 +202,26 @@ def _parts(index: Val) -> tuple[Val, ...]:
 
 def _select(t: Tracer, array: Array, index: Val) -> _Selection:
     b, given = t.b, [_index_part(t, part) for part in _parts(index)]
-    spare = len(array.shape) - sum(not isinstance(part, Static) for part in given)
+    spare = len(array.shape) - sum(map(_axes_taken, given))
     if spare < 0 or given.count(_ELLIPSIS) > 1:
         raise CompileError(f"too many indices for {describe(array)}", hint="give at most one index for each axis")
     shape: list[Value] = []
     strides: list[Value] = []
-    offset, gathers, axis, insert_at = array.offset, [], 0, None
+    gathers: list[_Gather] = []
+    offset, unchecked, axis, insert_at = array.offset, [], 0, None
     for part in given if _ELLIPSIS in given else [*given, _ELLIPSIS]:
         if isinstance(part, Static):
             new = part == NONE
             shape += [ONE] if new else array.shape[axis : axis + spare]
             strides += [ZERO] if new else array.strides[axis : axis + spare]
             axis += 0 if new else spare
+            continue
+        if isinstance(part, Array | Number) and part.type is BOOL:
+            insert_at, axes = len(shape) if insert_at is None else insert_at, slice(axis, axis + _axes_taken(part))
+            masks.require_fit(t, arrays.shape_of(part), array.shape[axes], axis)
+            places = masks.true_places(t, part)
+            gathers += zip(places, [None] * len(places), array.strides[axes] or [ZERO], strict=True)
+            axis = axes.stop
             continue
         extent, stride = array.shape[axis], array.strides[axis]
         if isinstance(part, Slice):
@@ -184,17 +231,31 @@ def _select(t: Tracer, array: Array, index: Val) -> _Selection:
             strides.append(b.op("mul", step, stride))
         else:
             insert_at = len(shape) if insert_at is None else insert_at
-            _check_bounds(t, part, extent, axis)
             if isinstance(part, Array):
                 gathers.append((part, extent, stride))
+                unchecked.append((part, extent, axis))
             else:
+                _check_bounds(t, part, extent, axis)
                 offset = b.op("add", offset, b.op("mul", b.op("wrap", t.integer(part), extent), stride))
         axis += 1
     advanced = [position for position, part in enumerate(given) if isinstance(part, Array | Number)]
     adjacent = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     view = Array(array.buffer, offset, tuple(shape), tuple(strides))
-    gathered = arrays.broadcast_shape(t, [indices.shape for indices, _, _ in gathers])
+    gathered = arrays.broadcast_shape(t, [indices.shape for indices, _, _ in gathers], IndexError)
+    for indices, extent, axis in unchecked:  # NumPy lets them pass if their broadcast is empty
+        unused = FALSE if indices.shape == gathered else b.op("eq", b.product(gathered), ZERO)
+        _check_bounds(t, indices, extent, axis, unused)
     return _Selection(view, gathers, gathered, (insert_at or 0) if adjacent else 0)
+
+
+def _is_basic(part: Val) -> bool:
+    return isinstance(part, Slice | Static) or (isinstance(part, Number) and part.type is not BOOL)
+
+
+def _axes_taken(part: Val) -> int:
+    if isinstance(part, Array | Number) and part.type is BOOL:
+        return len(arrays.shape_of(part))
+    return 0 if isinstance(part, Static) else 1
 
 
 def _index_part(t: Tracer, part: Val) -> Array | Number | Slice | Static:
@@ -202,19 +263,19 @@ def _index_part(t: Tracer, part: Val) -> Array | Number | Slice | Static:
     if isinstance(part, Slice) or (isinstance(part, Static) and part in (NONE, _ELLIPSIS)):
         return part
     index = arrays.numeric(t, part)
-    if index.type is BOOL:
-        raise CompileError("boolean masks are not supported as indices", hint="use np.where(mask, a, b), or a loop")
-    if index.type not in INTEGERS:
+    if not isinstance(part, Array) and ZERO in arrays.shape_of(index):  # an empty list has no dtype of its own
+        return arrays.tabulate(t, arrays.shape_of(index), lambda _: Number(ZERO))
+    if index.type not in INTEGERS and index.type is not BOOL:
         t.wrong_type(index, "integers as an index", "convert with int() or astype(int), and divide integers with //")
     return index if arrays.shape_of(index) else arrays.element(t, index, ())
 
 
-def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int) -> None:
+def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int, unused: Value = FALSE) -> None:
     problem = failure(Status.OUT_OF_BOUNDS, "IndexError", f"index {{}} is out of bounds for axis {axis} with size {{}}")
 
     def check(at: list[Value]) -> None:
         index = t.b.convert(arrays.element(t, indices, at).ir, I64)
-        (t.b.check if at else t.check)(t.b.op("within", index, extent), problem, index, extent)
+        (t.b.check if at else t.check)(t.b.op("or", t.b.op("within", index, extent), unused), problem, index, extent)
 
     t.b.nest(arrays.shape_of(indices), check)
 

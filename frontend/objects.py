@@ -27,6 +27,7 @@ from adcc.frontend.values import (
     Object,
     Range,
     Ref,
+    Slice,
     Static,
     Super,
     Tuple,
@@ -37,6 +38,7 @@ from adcc.frontend.values import (
 from adcc.ir.source import CompileError
 
 _ABSENT = object()
+_SLICE_PARTS = ("start", "stop", "step")
 _TUPLE_FIELD = type(vars(collections.namedtuple("_", "field"))["field"])
 _NOT_COMPILED = ("__new__", "__getattribute__", "__setattr__", "__del__")
 
@@ -105,6 +107,8 @@ def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
         return _at_build_time(t, owner.value, name)
     if isinstance(owner, Range) and name in ("start", "step"):
         return owner.items[name == "step"]
+    if isinstance(owner, Slice) and name in _SLICE_PARTS:
+        return owner.items[_SLICE_PARTS.index(name)]
     if isinstance(owner, Super):
         return _inherited(t, owner, name)
     cls = python_type(owner)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap, iteration, operators, statements
+from adcc.frontend import arrays, calls, heap, iteration, operators, statements, writes
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
@@ -196,6 +196,18 @@ def twin(t: Tracer, array: Val, function: Val | None = None) -> Val:
     """A dense copy, optionally through `function`, where NumPy may give a view."""
     source = arrays.as_array(t, array)
     return arrays.twin(t, source, lambda x: t.number(calls.call(t, function, [x])) if function else x)
+
+
+@Primitive
+def copy_into(t: Tracer, target: Val, source: Val) -> None:
+    """Of a number, or of an array that has the target's shape and shares no element with it."""
+    arrays.write(t, arrays.as_array(t, target), arrays.numeric(t, source))
+
+
+@Primitive
+def read_only(t: Tracer, array: Val) -> Val:
+    """The same view. A program that may write through it is refused later."""
+    return writes.read_only(t.b, arrays.as_array(t, array))
 
 
 @Primitive

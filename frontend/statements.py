@@ -28,6 +28,7 @@ from adcc.frontend.values import (
     describe,
     python_type,
 )
+from adcc.frontend.writes import writes_nothing
 from adcc.ir.nodes import FALSE, TRUE, Value
 from adcc.ir.ops import Failure, Status
 from adcc.ir.source import CompileError
@@ -166,7 +167,11 @@ def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
     container, index = expressions.evaluate(t, target.value), expressions.evaluate(t, target.slice)
     with t.at(target):
         old = t.present(indexing.get_item(t, container, index))
-    new = updated(old)
+    since = len(t.b.region.ops)
+    operand = expressions.evaluate(t, node.value)
+    if writes_nothing(t.b.region.ops[since:]) and indexing.update_under_mask(t, container, index, node.op, operand):
+        return None  # `old` goes unused
+    new = operators.in_place(t, node.op, old, operand)
     if not (new is old and isinstance(old, Array | Mutable) and python_type(container) in (list, dict)):
         indexing.set_item(t, container, index, new)
     return None

@@ -3,20 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
 
 from adcc.frontend.tracer import Twin
+from adcc.frontend.values import Array
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.analysis.order import Order
-from adcc.ir.nodes import Module, Op, Value, is_buffer
+from adcc.ir.builder import Builder
+from adcc.ir.nodes import TRUE, Module, Op, Value, is_buffer
 from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.source import CompileError
+
+
+def read_only(b: Builder, array: Array) -> Array:
+    """The same view, marked: to the alias analysis it may also be an empty table. The first pass drops the mark."""
+    marked = b.start("if", [TRUE])
+    marked.regions[0].yields = [array.buffer]
+    with b.inside(marked.regions[1]):
+        marked.regions[1].yields = b.emit("table", [], [array.buffer.type], np.empty(0, array.type.dtype))
+    return replace(array, buffer=b.finish(marked)[0])
+
+
+def _is_mark(table: Op) -> bool:
+    return table.parent.owner is not None and table.parent.owner.operands == [TRUE]
+
+
+def writes_nothing(ops: Iterable[Op]) -> bool:
+    return not any(buffers_written(inner) or inner.name == "call" for op in ops for inner in op.walk())
 
 
 def refuse_hidden_writes(aliasing: Aliasing, twins: Iterable[Twin]) -> None:
     ops = list(aliasing.module.walk())
     writes = [(op, target) for op in ops for target in buffers_written(op)]
     for op, target in writes:
-        if any(root.made_by("table") for root in aliasing.roots(target)):
+        tables = [table for root in aliasing.roots(target) if (table := root.made_by("table"))]
+        if marks := sorted(table.span.place for table in tables if _is_mark(table)):
+            raise CompileError(
+                f"this writes to a read-only view, made at {marks[0]}",
+                op.span,
+                hint="write to a .copy() of it, or to the array itself, as np.fill_diagonal does",
+            )
+        if tables:
             raise CompileError(
                 "this writes to a module-level array, which is frozen at build time",
                 op.span,

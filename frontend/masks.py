@@ -1,0 +1,41 @@
+"""Boolean masks as subscripts. They stand for the indices of their true elements, unless a select will do."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from adcc.frontend import arrays, calls, iteration
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import Array, Number, Static
+from adcc.ir.builder import Values
+from adcc.ir.nodes import ZERO, Value
+from adcc.ir.ops import Status, failure
+from adcc.ir.types import I64
+
+
+def require_fit(t: Tracer, mask: Values, extents: Values, first_axis: int) -> None:
+    """NumPy lets an empty axis of a mask fit any extent."""
+    for axis, (given, extent) in enumerate(zip(mask, extents, strict=True), first_axis):
+        text = (
+            f"boolean index did not match indexed array along axis {axis}; size of axis is {{}}, but of the mask {{}}"
+        )
+        fits = t.b.op("or", t.b.op("eq", given, extent), t.b.op("eq", given, ZERO))
+        t.check(fits, failure(Status.OUT_OF_BOUNDS, "IndexError", text), extent, given)
+
+
+def true_places(t: Tracer, mask: arrays.Numeric) -> list[Array]:
+    """The indices along each axis. A mask without axes chooses from a new axis of extent 1."""
+    if not arrays.shape_of(mask):
+        count = t.b.op("extent", t.b.convert(arrays.element(t, mask, ()).ir, I64))
+        return [arrays.tabulate(t, [count], lambda _: Number(ZERO))]
+    return [arrays.as_array(t, each) for each in iteration.unpacked(t, calls.call(t, Static(np.nonzero), [mask]))]
+
+
+def assign_where(t: Tracer, target: Array, mask: Array, value: arrays.Numeric) -> None:
+    """The mask has the leading axes of `target`. The value is a number or has its shape, and has its dtype."""
+
+    def chosen(at: list[Value]) -> Number:
+        holds = arrays.element(t, mask, at[: len(mask.shape)]).ir
+        return Number(t.b.op("select", holds, arrays.element(t, value, at).ir, arrays.element(t, target, at).ir))
+
+    arrays.write(t, target, arrays.tabulate(t, target.shape, chosen))

@@ -1,0 +1,182 @@
+"""Functions that read or write the elements at given indices, or under a mask."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import Array, Indices, deliver, require_shape
+from adcc.frontend.prelude.places import confined, ndindex, unravelled
+from adcc.frontend.prelude.views import along, axis_of, in_line, replaced
+from adcc.frontend.primitives import (
+    as_index,
+    element,
+    elementwise,
+    is_dense,
+    numeric,
+    refuse,
+    require,
+    select,
+    view,
+)
+from adcc.frontend.registry import attribute, implements, method
+
+
+def _positions(indices: Any, n: int, mode: str) -> Array:
+    """For a subscript, which checks them."""
+    if isinstance(indices, (tuple, list)):
+        indices = np.asarray(indices, int)
+    indices = numeric(indices)
+    indices = indices.astype(int) if indices.dtype == bool else indices
+    return indices if mode == "raise" else elementwise(lambda index: confined(index, n, mode), indices)
+
+
+@implements(np.take)
+@method("take")
+def take(a: Array, indices: Array, axis: int | None = None, out: Array | None = None, mode: str = "raise") -> Array:
+    if axis is None or np.ndim(a) == 0:
+        return deliver(Flat(np.asarray(a))[_positions(indices, np.size(a), mode)], out)
+    a, axis = np.asarray(a), axis_of(axis, np.ndim(a))
+    taken = along(a, axis, _positions(indices, a.shape[axis], mode))
+    return deliver(taken.copy() if np.ndim(indices) == 0 else taken, out)
+
+
+@implements(np.put)
+def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
+    require(
+        (a.size > 0) | (np.size(ind) == 0), IndexError, "cannot replace elements of an empty array", "OUT_OF_BOUNDS"
+    )
+    Flat(a)[in_line(_positions(ind, a.size, mode))] = v
+
+
+@method("put")
+def put_method(a: Array, indices: Array, values: Array, mode: str = "raise") -> None:
+    put(a, indices, values, mode)
+
+
+def _paired(a: Array, indices: Array, axis: int) -> Indices:
+    """The subscript that takes `indices` along one axis, and counts along the others."""
+    if indices.ndim != a.ndim or indices.dtype.kind != "i":
+        refuse("the indices must be integers, with the rank of the array", "add the axis with None or keepdims=True")
+    counts = [np.arange(n)[replaced((None,) * a.ndim, k, slice(None))] for k, n in enumerate(a.shape)]
+    return replaced(counts, axis_of(axis, a.ndim), indices)
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Array, indices: Array, axis: int | None = -1) -> Array:
+    arr = in_line(arr) if axis is None else arr
+    return arr[_paired(arr, indices, axis or 0)]
+
+
+@implements(np.put_along_axis)
+def put_along_axis(arr: Array, indices: Array, values: Array, axis: int | None) -> None:
+    arr = arr.ravel() if axis is None else arr
+    arr[_paired(arr, indices, axis or 0)] = values
+
+
+@implements(np.compress)
+def compress(condition: Array, a: Array, axis: int | None = None, out: Array | None = None) -> Array:
+    if np.ndim(condition) != 1:
+        refuse("the condition must be a vector", "use np.extract, or a mask as a subscript")
+    return take(a, np.flatnonzero(condition), axis, out)
+
+
+@method("compress")
+def compress_method(a: Array, condition: Array, axis: int | None = None, out: Array | None = None) -> Array:
+    return compress(condition, a, axis, out)
+
+
+@implements(np.extract)
+def extract(condition: Array, arr: Array) -> Array:
+    return take(arr, np.flatnonzero(condition))
+
+
+def _places_under(mask: Array, a: Array) -> Array:
+    require_shape(np.size(mask) == a.size, "mask and data must be the same size")
+    return np.flatnonzero(mask)
+
+
+@implements(np.place)
+def place(arr: Array, mask: Array, vals: Array) -> None:
+    places = _places_under(mask, arr)
+    require_shape((np.size(vals) > 0) | (len(places) == 0), "Cannot insert from an empty array!")
+    put(arr, places, vals)
+
+
+@implements(np.putmask)
+def putmask(a: Array, /, mask: Array, values: Array) -> None:
+    places = _places_under(mask, a)
+    if np.size(values) > 0:
+        put(a, places, take(values, places, mode="wrap"))
+
+
+# `a.flat`
+
+
+@attribute("flat")
+def flat(a: Array) -> Flat:
+    return Flat(np.asarray(a))
+
+
+class Flat:
+    """It has no position: each loop over it starts at the first element."""
+
+    def __init__(self, base: Array) -> None:
+        self.base = base
+
+    def __len__(self) -> Any:
+        return self.base.size
+
+    def __iter__(self) -> Iterator[Any]:
+        a = self._array()
+        return iter(a) if a.ndim == 1 else (element(a, at) for at in ndindex(a.shape))
+
+    def __getitem__(self, key: Any) -> Array:
+        a = self._array()
+        if a.ndim == 1 and isinstance(key, slice):
+            return a[key].copy()
+        return a[self._subscript(key)]
+
+    def __setitem__(self, key: Any, values: Array) -> None:
+        """The values are repeated or cut off to fit."""
+        if np.size(values) == 0 and not isinstance(key, (int, np.integer)):
+            return
+        a = self._array()
+        at = key if a.ndim == 1 and isinstance(key, slice) else self._subscript(key)
+        if np.ndim(values) == 0:
+            a[at] = values
+        elif np.ndim(a[at]) == 0:
+            refuse("one element cannot be set to a sequence", "give a number")
+        else:
+            a[at] = np.resize(values, a[at].shape)
+
+    def __eq__(self, other: Any) -> Any:
+        return self.copy() == other
+
+    def __ne__(self, other: Any) -> Any:
+        return self.copy() != other
+
+    def copy(self) -> Array:
+        return self.base.flatten()
+
+    def _array(self) -> Array:
+        """With one axis, if a view can have that."""
+        return view(self.base, (self.base.size,)) if is_dense(self.base) else self.base
+
+    def _subscript(self, key: Any) -> Indices:
+        a = self._array()
+        if isinstance(key, tuple) or key is None or key is ...:
+            refuse("`flat` takes one integer, slice, array of integers or mask", "subscript the array itself")
+        if a.ndim == 1:
+            return (key,)
+        if isinstance(key, slice) or np.asarray(key).dtype == bool:
+            return unravelled(np.arange(a.size)[key], a.shape)
+
+        def from_the_front(index: Any) -> Any:
+            inside = (-a.size <= index) & (index < a.size)
+            require(inside, IndexError, f"index {index} is out of bounds for size {a.size}", "OUT_OF_BOUNDS")
+            return select(index < 0, as_index(index) + a.size, as_index(index))
+
+        return unravelled(elementwise(from_the_front, key), a.shape)

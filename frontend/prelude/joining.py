@@ -1,0 +1,216 @@
+"""New arrays that are put together from others. Each part is copied by loops of its own, which vectorise."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import Array, DType, deliver, is_python, require_shape
+from adcc.frontend.prelude.views import along, atleast_1d, atleast_2d, atleast_3d, axis_of, in_line, narrowed, replaced
+from adcc.frontend.primitives import (
+    allocate,
+    as_index,
+    at_build_time,
+    copy_into,
+    has_fixed_length,
+    refuse,
+    require,
+    select,
+    strides,
+    view,
+)
+from adcc.frontend.registry import implements
+
+
+def _specimens(items: Any) -> Any:
+    """Enough of the items to show all their types."""
+    mixed = isinstance(items, (tuple, list)) and has_fixed_length(items)
+    return items if mixed else (items[0],)
+
+
+def _common_dtype(arrays: Any, out: Array | None, dtype: DType, casting: str, weak: bool = False) -> DType:
+    """With `weak`, Python's scalars give their kind but not their width."""
+    if out is not None and dtype is not None:
+        refuse("`out` and `dtype` cannot both be given", "leave out `dtype`")
+    kinds = [type(item)() if weak and is_python(item) else np.asarray(item).dtype for item in _specimens(arrays)]
+    common = at_build_time(np.result_type, *kinds)
+    wanted = out.dtype if out is not None else common if dtype is None else np.dtype(dtype)
+    for kind in kinds:
+        if not (is_python(kind) or at_build_time(np.can_cast, kind, wanted, casting)):
+            refuse(f"{kind} cannot be cast to {wanted} under the rule '{casting}'", "convert it with astype first")
+    return wanted
+
+
+def _require_some(arrays: Any) -> None:
+    require(len(arrays) > 0, ValueError, "need at least one array to concatenate")
+
+
+def joined(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType) -> Array:
+    """`prepare` makes each item an array. It stands in for a second list, which would need memory at run time."""
+    first = prepare(arrays[0])
+    if first.ndim == 0:
+        refuse("zero-dimensional arrays cannot be concatenated", "put numbers in brackets, or use np.hstack")
+    axis, total = axis_of(axis, first.ndim), 0
+    for item in arrays:
+        shape = prepare(item).shape
+        fits = replaced(shape, axis) == replaced(first.shape, axis) and len(shape) == first.ndim
+        require_shape(fits, f"arrays of the shapes {first.shape} and {shape} cannot be joined along axis {axis}")
+        total += shape[axis]
+    result, start = allocate(replaced(first.shape, axis, total), dtype), 0
+    for item in arrays:
+        part = prepare(item)
+        copy_into(narrowed(result, axis, start, part.shape[axis]), part)
+        start += part.shape[axis]
+    return result
+
+
+def _stacked(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType, casting: str) -> Array:
+    _require_some(arrays)
+    return joined(arrays, prepare, axis, _common_dtype(arrays, None, dtype, casting))
+
+
+@implements(np.concatenate)
+def concatenate(
+    arrays: Any, /, axis: int | None = 0, out: Array | None = None, *, dtype: DType = None, casting: str = "same_kind"
+) -> Array:
+    _require_some(arrays)
+    dtype = _common_dtype(arrays, out, dtype, casting, weak=True)
+    return deliver(joined(arrays, in_line if axis is None else np.asarray, axis or 0, dtype), out)
+
+
+@implements(np.stack)
+def stack(
+    arrays: Any, axis: int = 0, out: Array | None = None, *, dtype: DType = None, casting: str = "same_kind"
+) -> Array:
+    _require_some(arrays)
+    shape = np.shape(arrays[0])
+    axis = axis_of(axis, len(shape) + 1)
+    result = allocate((*shape[:axis], len(arrays), *shape[axis:]), _common_dtype(arrays, out, dtype, casting))
+    steps = strides(result)
+    for k, item in enumerate(arrays):
+        require_shape(np.shape(item) == shape, f"arrays of the shapes {shape} and {np.shape(item)} cannot be stacked")
+        copy_into(view(result, shape, replaced(steps, axis), k * steps[axis]), item)
+    return deliver(result, out)
+
+
+@implements(np.hstack)
+def hstack(tup: Any, *, dtype: DType = None, casting: str = "same_kind") -> Array:
+    _require_some(tup)
+    return _stacked(tup, atleast_1d, 1 if np.ndim(tup[0]) > 1 else 0, dtype, casting)
+
+
+@implements(np.vstack)
+def vstack(tup: Any, *, dtype: DType = None, casting: str = "same_kind") -> Array:
+    return _stacked(tup, atleast_2d, 0, dtype, casting)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Array:
+    return _stacked(tup, atleast_3d, 2, None, "same_kind")
+
+
+@implements(np.column_stack)
+def column_stack(tup: Any) -> Array:
+    return _stacked(tup, lambda a: atleast_2d(a).T if np.ndim(a) < 2 else np.asarray(a), 1, None, "same_kind")
+
+
+@implements(np.append)
+def append(arr: Array, values: Array, axis: int | None = None) -> Array:
+    return concatenate((np.asarray(arr), np.asarray(values)), axis)
+
+
+# Nested lists of blocks
+
+
+def _depth_and_rank(blocks: Any) -> tuple[int, int]:
+    if isinstance(blocks, tuple):
+        refuse("np.block arranges its blocks by lists, not tuples", "write [...] in place of (...)")
+    if not isinstance(blocks, list):
+        return 0, np.ndim(blocks)
+    _require_some(blocks)
+    depths, ranks = zip(*[_depth_and_rank(inner) for inner in _specimens(blocks)], strict=True)
+    if min(depths) != max(depths):
+        refuse("the blocks lie at different depths in their lists", "put each row of blocks in brackets")
+    return depths[0] + 1, max(ranks)
+
+
+def _assembled(blocks: Any, depth: int, rank: int) -> Array:
+    if depth == 0:
+        return np.array(blocks, copy=None, ndmin=rank)
+    return concatenate([_assembled(inner, depth - 1, rank) for inner in blocks], -depth)
+
+
+@implements(np.block)
+def block(arrays: Any) -> Array:
+    depth, rank = _depth_and_rank(arrays)
+    return _assembled(arrays, depth, max(depth, rank)) if depth else np.array(arrays)
+
+
+# Items more or fewer
+
+
+def _checked(index: Any, length: int, axis: int, last: int) -> Any:
+    """Counted from the front."""
+    message = f"index {index} is out of bounds for axis {axis} with size {length}"
+    require((-length <= index) & (index <= last), IndexError, message, "OUT_OF_BOUNDS")
+    return select(index < 0, as_index(index) + length, as_index(index))
+
+
+def _array_and_axis(arr: Array, axis: int | None) -> tuple[Array, int]:
+    return (in_line(arr), 0) if axis is None else (np.asarray(arr), axis_of(axis, np.ndim(arr)))
+
+
+def _parted(a: Array, axis: int, place: int, removed: int, added: int) -> Array:
+    """A copy, with unset layers in the place of others."""
+    rest = a.shape[axis] - place - removed
+    result = allocate(replaced(a.shape, axis, a.shape[axis] - removed + added), a.dtype)
+    copy_into(narrowed(result, axis, 0, place), narrowed(a, axis, 0, place))
+    copy_into(narrowed(result, axis, place + added, rest), narrowed(a, axis, place + removed, rest))
+    return result
+
+
+@implements(np.delete)
+def delete(arr: Array, obj: Any, axis: int | None = None) -> Array:
+    a, axis = _array_and_axis(arr, axis)
+    length = a.shape[axis]
+    if isinstance(obj, (int, np.integer)) and not isinstance(obj, bool):
+        return _parted(a, axis, _checked(obj, length, axis, length - 1), 1, 0)
+    if not isinstance(obj, slice) and np.asarray(obj).dtype == bool:
+        require_shape(np.shape(obj) == (length,), f"the mask must have the shape ({length},), not {np.shape(obj)}")
+    kept = np.ones(length, bool)
+    kept[obj if isinstance(obj, slice) else (obj,)] = False
+    return along(a, axis, kept)
+
+
+@implements(np.insert)
+def insert(arr: Array, obj: Any, values: Array, axis: int | None = None) -> Array:
+    a, axis = _array_and_axis(arr, axis)
+    length, values = a.shape[axis], np.array(values, a.dtype, copy=None, ndmin=a.ndim)
+    if isinstance(obj, (int, np.integer)) and not isinstance(obj, bool):
+        return _inserted_together(a, axis, obj, np.moveaxis(values, 0, axis))
+    places = np.arange(length)[obj] if isinstance(obj, slice) else np.asarray(obj)
+    if places.ndim != 1:
+        refuse("the places of np.insert must be an integer or a vector", "convert them with int() or ravel()")
+    places = np.flatnonzero(places) if places.dtype == bool else places
+    if len(places) == 1:
+        return _inserted_together(a, axis, places[0], values)
+    # A counting sort: what goes to one place keeps its order, and comes before the layer that was there.
+    before, targets = np.zeros(length + 1, int), np.empty(len(places), int)
+    for k, place in enumerate(places):
+        targets[k] = before[_checked(place, length, axis, length)]
+        before[_checked(place, length, axis, length)] += 1
+    moved = np.cumsum(before) + np.arange(length + 1)
+    targets += (moved - before)[np.where(places < 0, places + length, places)]
+    result, lead = allocate(replaced(a.shape, axis, length + len(places)), a.dtype), (slice(None),) * axis
+    result[(*lead, targets)] = values
+    result[(*lead, moved[:length])] = a
+    return result
+
+
+def _inserted_together(a: Array, axis: int, index: Any, values: Array) -> Array:
+    place = _checked(index, a.shape[axis], axis, a.shape[axis])
+    result = _parted(a, axis, place, 0, values.shape[axis])
+    narrowed(result, axis, place, values.shape[axis])[...] = values
+    return result
