@@ -10,6 +10,7 @@ from adcc.ad.activity import Activity
 from adcc.ad.identities import identify
 from adcc.ad.rules import Halves, usage_of, where
 from adcc.ir.analysis.order import Order
+from adcc.ir.analysis.overwriting import is_spared
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
 from adcc.ir.ops import buffers_written, field_accessed
@@ -17,6 +18,8 @@ from adcc.ir.passes.lowering import lower_resizes
 from adcc.ir.remarks import Reason, because
 from adcc.ir.rules import Usage
 from adcc.ir.signature import ArraySpec, Signature, is_lasting, leaves, positions
+
+_MOST_WRITES_COMPARED = 24  # into one buffer, since each pair of accesses needs a proof
 
 
 class Facts:
@@ -83,12 +86,20 @@ class Facts:
         """Why it cannot, if so."""
         roots = self.aliasing.roots(buffer)
         writes = (write for root in roots for write in self._writes[root, field_accessed(reader)])
-        later = next((op for op, target in writes if self.order.may_follow(reader, op, target)), None)
+        later = next((op for op, target in writes if self._may_overwrite(reader, op, target)), None)
         if later:
             return because("{} may overwrite it", later)
         if split and any(root in self.volatile and self.volatile[root].written for root in roots):
             return because("the function writes this argument, and the caller may change it between the halves")
         return None
+
+    def _may_overwrite(self, access: Op, write: Op, buffer: Value) -> bool:
+        return self.order.may_follow(access, write, buffer) and not self._is_spared(access, write, buffer)
+
+    def _is_spared(self, access: Op, write: Op, buffer: Value) -> bool:
+        of_this_call = buffer.made_by("alloc") or buffer.region is self.entry.body
+        affordable = sum(len(self._writes[root, None]) for root in self.aliasing.roots(buffer)) <= _MOST_WRITES_COMPARED
+        return bool(of_this_call) and affordable and field_accessed(write) is None and is_spared(access, write)
 
     def is_first_write(self, write: Op, buffer: Value) -> bool:
         """Whether the elements that `write` overwrites have no derivative, so that their shadows need no clearing."""
@@ -97,7 +108,8 @@ class Facts:
         loops = [r.owner for r in write.parent.ancestry() if r.repeats and r.depth > buffer.region.depth and r.owner]
         repeats = not all(loop.attr for loop in loops)
         return not any(
-            repeats if other is write else self.order.may_follow(other, write, buffer)
+            (repeats if other is write else self.order.may_follow(other, write, buffer))
+            and not self._is_spared(other, write, buffer)
             for other, _ in self._writes[buffer, field_accessed(write)]
             if other.name in ("matmul", "opaque") or other.operands[2] in self.active
         )

@@ -27,12 +27,13 @@ def values_made() -> int:
 class Value:
     """The result of `op`, or else a parameter of `region`. Later values have higher serials."""
 
-    __slots__ = ("op", "polynomial", "region", "serial", "type")
+    __slots__ = ("bounds", "op", "polynomial", "region", "serial", "type")
 
     def __init__(self, type: Type, region: Region, op: Op | None = None) -> None:
         self.type, self.region, self.op = type, region, op
         self.serial = next(_serials)
         self.polynomial: Polynomial | None = None  # a cache
+        self.bounds: tuple[list[Polynomial], list[Polynomial]] | None = None  # another
 
     def made_by(self, *names: str) -> Op | None:
         return self.op if self.op is not None and self.op.name in names else None

@@ -6,10 +6,10 @@ defined, so they need no context. They assume that nothing wraps, and so give up
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeAlias
 
-from adcc.ir.nodes import Const, Value
+from adcc.ir.nodes import Carried, Const, Op, Value
 
 Monomial: TypeAlias = tuple[Value, ...]
 _MAX_TERMS, _MAX_DEGREE, _MAX_COEFFICIENT, _PROOF_DEPTH = 12, 5, 1 << 31, 7
@@ -135,9 +135,13 @@ def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH) -> bool:
     """Whether `p >= 0` for certain. Its newest atom is replaced by a bound, and so on until a number is left."""
     if (number := p.constant) is not None:
         return number >= 0
+    return holds_without(p, max(p.atoms(), key=lambda value: value.serial), is_natural, depth)
+
+
+def holds_without(p: Polynomial, atom: Value, proves: Callable[[Polynomial, int], bool], depth: int) -> bool:
+    """Whether `proves` accepts a lower bound of `p` in which `atom` has been replaced."""
     if depth == 0 or not p.is_small:
         return False
-    atom = max(p.atoms(), key=lambda value: value.serial)
     slope, rest = p.divide((atom,))
     if is_natural(slope, depth - 1):
         rising = True
@@ -147,7 +151,7 @@ def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH) -> bool:
         return False
 
     def holds_at(bound: Polynomial) -> bool:
-        return is_natural(slope * bound + rest, depth - 1)
+        return proves(slope * bound + rest, depth - 1)
 
     op = atom.op
     if op is not None and op.name in ("min", "max", "select"):
@@ -181,6 +185,9 @@ def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
         natural = op.name in ("extent", "wrap", "broadcast", "stretch")
     if natural:
         yield Polynomial({})
+    if op is not None and op.name == "wrap":
+        yield polynomial(op.operands[0])
+    yield from _chosen_bounds(atom)[0]
 
 
 def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
@@ -196,3 +203,40 @@ def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
             yield divisor - 1
         if is_natural(dividend, 3) and is_natural(divisor, 3):
             yield dividend
+    yield from _chosen_bounds(atom)[1]
+
+
+def _chosen_bounds(atom: Value) -> tuple[list[Polynomial], list[Polynomial]]:
+    """Lower and upper, if a finished `for` carries `atom` only to choose among positions, as a search for a pivot does.
+
+    They hold nothing from inside the loop, where a choice may stem from an earlier iteration.
+    """
+    loop = atom.op or atom.region.owner
+    if loop is None or loop.name != "for" or not loop.results:
+        return [], []
+    if atom.bounds is None:
+        atom.bounds = [], []  # for the proofs below, which may come back to it
+        carried = next((each for each in loop.carried() if atom in (each.current, each.last)), None)
+        if carried and (choices := _choices(carried, loop)):
+            index, last = loop.body.params[0], polynomial(unclamped(loop.operands[0])) - 1
+            ends = [choice.substitute({index: end}) for choice in choices for end in (Polynomial({}), last)]
+            ends = list({end.key: end for end in ends}.values())
+            atom.bounds = (
+                [end for end in ends if all(is_natural(choice - end) for choice in choices)],
+                [end for end in ends if all(is_natural(end - choice) for choice in choices)],
+            )
+    return atom.bounds
+
+
+def _choices(carried: Carried, loop: Op) -> list[Polynomial] | None:
+    """All that a carried value may be, if that depends on nothing in the loop but its index."""
+    choices, pending = [polynomial(carried.first)], [carried.next]
+    for value in pending:
+        op = value.op if value.region.depth >= loop.body.depth else None
+        if op is not None and op.name in ("select", "min", "max", "if"):
+            sides = [side.yields[op.results.index(value)] for side in op.regions] or op.operands[-2:]
+            pending += [side for side in sides if side not in pending]
+        elif value is not carried.current:
+            choices.append(polynomial(value))
+    atoms = {atom for choice in choices for atom in choice.atoms()} - {loop.body.params[0]}
+    return choices if all(atom.region.depth < loop.body.depth for atom in atoms) else None

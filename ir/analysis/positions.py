@@ -19,7 +19,7 @@ def delinearise(position: Polynomial, extents: Sequence[Value]) -> list[Polynomi
     """The indices of a position that is in bounds. The first needs no proof: it is in range if the others are."""
     indices: list[Polynomial] = []
     for extent in extents[:0:-1]:
-        divided = _divmod(position, polynomial(extent))
+        divided = row_and_column(position, polynomial(extent))
         if divided is None:
             return None
         position = divided[0]
@@ -27,7 +27,7 @@ def delinearise(position: Polynomial, extents: Sequence[Value]) -> list[Polynomi
     return [position, *indices] if extents else []
 
 
-def _divmod(dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial] | None:
+def row_and_column(dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial] | None:
     if not divisor.terms:
         return None
     quotient, _ = dividend.divide(*max(divisor.terms.items(), key=lambda term: len(term[0])))
