@@ -1,17 +1,18 @@
 """Integer expressions in normal form, and proofs of their sign.
 
 An atom is an `i64` value that is not a sum or a product. The proofs use only facts that hold wherever the atoms are
-defined, so they need no context. They assume that nothing wraps, and so give up on large coefficients.
+defined, and any that they are given. They assume that nothing wraps, and so give up on large coefficients.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from adcc.ir.nodes import Carried, Const, Op, Value
 
 Monomial: TypeAlias = tuple[Value, ...]
+Given: TypeAlias = Sequence["Polynomial"]  # known not to be negative
 _MAX_TERMS, _MAX_DEGREE, _MAX_COEFFICIENT, _PROOF_DEPTH = 12, 5, 1 << 31, 7
 
 
@@ -131,28 +132,38 @@ def at_most(a: Value, b: Value, margin: int = 0) -> bool:
     return is_natural(polynomial(b) - polynomial(a) - margin)
 
 
-def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH) -> bool:
+def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH, given: Given = ()) -> bool:
     """Whether `p >= 0` for certain. Its newest atom is replaced by a bound, and so on until a number is left."""
     if (number := p.constant) is not None:
         return number >= 0
-    return holds_without(p, max(p.atoms(), key=lambda value: value.serial), is_natural, depth)
+    return holds_without(p, newest(p.atoms()), is_natural, depth, given)
 
 
-def holds_without(p: Polynomial, atom: Value, proves: Callable[[Polynomial, int], bool], depth: int) -> bool:
+def newest(atoms: list[Value]) -> Value:
+    return max(atoms, key=lambda value: value.serial)
+
+
+def holds_without(
+    p: Polynomial, atom: Value, proves: Callable[[Polynomial, int, Given], bool], depth: int, given: Given
+) -> bool:
     """Whether `proves` accepts a lower bound of `p` in which `atom` has been replaced."""
     if depth == 0 or not p.is_small:
         return False
     slope, rest = p.divide((atom,))
-    if is_natural(slope, depth - 1):
+    if is_natural(slope, depth - 1, given):
         rising = True
-    elif is_natural(-slope, depth - 1):
+    elif is_natural(-slope, depth - 1, given):
         rising = False
     else:
         return False
 
     def holds_at(bound: Polynomial) -> bool:
-        return proves(slope * bound + rest, depth - 1)
+        return proves(slope * bound + rest, depth - 1, given)
 
+    for fact in given:
+        sign, others = fact.divide((atom,))
+        if sign.constant == (1 if rising else -1) and newest(fact.atoms()) is atom and holds_at(-others * sign):
+            return True
     op = atom.op
     if op is not None and op.name in ("min", "max", "select"):
         cases = map(polynomial, op.operands[-2:])

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from adcc.ir.analysis.nesting import holds_loop, is_invariant
 from adcc.ir.nodes import Op, Value
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.polynomial import Given, Polynomial, is_natural, polynomial, unclamped
 
 
 def row_major(indices: Sequence[Value], extents: Sequence[Value]) -> Polynomial:
@@ -27,7 +28,9 @@ def delinearise(position: Polynomial, extents: Sequence[Value]) -> list[Polynomi
     return [position, *indices] if extents else []
 
 
-def row_and_column(dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomial, Polynomial] | None:
+def row_and_column(
+    dividend: Polynomial, divisor: Polynomial, given: Given = ()
+) -> tuple[Polynomial, Polynomial] | None:
     if not divisor.terms:
         return None
     quotient, _ = dividend.divide(*max(divisor.terms.items(), key=lambda term: len(term[0])))
@@ -35,7 +38,7 @@ def row_and_column(dividend: Polynomial, divisor: Polynomial) -> tuple[Polynomia
         quotient += (dividend - quotient * divisor).terms.get((), 0) // divisor.constant
     for guess in (quotient, quotient - 1, quotient + 1):
         remainder = dividend - guess * divisor
-        if is_natural(remainder) and is_natural(divisor - remainder - 1):
+        if is_natural(remainder, given=given) and is_natural(divisor - remainder - 1, given=given):
             return guess, remainder
     return None
 
@@ -67,3 +70,19 @@ def dense_span(position: Polynomial, counts: dict[Value, Value]) -> tuple[Polyno
         position = rest if stride.key == length.key else rest + stride * (count - 1)
         length *= count
     return position, length
+
+
+def is_looked_up(index: Value) -> bool:
+    """Whether an index comes straight from an array."""
+    widening = index.made_by("convert")
+    return (widening.operands[0] if widening else index).made_by("load") is not None
+
+
+def is_sparse_row(loop: Op) -> bool:
+    """Whether both the length of a `for` and some of its indices come from arrays. Such a loop is usually short."""
+    if loop.name != "for" or not any(map(is_looked_up, polynomial(unclamped(loop.operands[0])).atoms())):
+        return False
+    wraps = (op for op in loop.body.walk() if op.name == "wrap")
+    return not holds_loop(loop.body) and any(
+        is_looked_up(op.operands[0]) and not is_invariant(op.operands[0], loop) for op in wraps
+    )

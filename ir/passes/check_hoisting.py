@@ -5,12 +5,18 @@ The call fails just when it would have. Of several failures, it may report one t
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
+
 from adcc.ir.analysis.nesting import is_invariant
+from adcc.ir.analysis.positions import is_looked_up
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ONE, ZERO, Module, Op, Value, integer
+from adcc.ir.nodes import FALSE, ONE, ZERO, Module, Op, Value, integer
 from adcc.ir.ops import EFFECTS, Status
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
+
+_Range = tuple[Op, Polynomial, int]  # a check, and the first value and the step of its index
 
 
 def hoist_checks(module: Module) -> Module:
@@ -68,10 +74,28 @@ class _Hoister(Rewriter):
             else:
                 staying.append(op)
                 blocked = blocked or _may_raise(op)
-        for op, first, step in ranges:  # last, since a fixed check fails in the first iteration
-            b.span = op.span
-            self.check_range(op, count, b.evaluate(first), step)
+        usual = self.are_plain_slices(ranges, count)  # ranges go last, since a fixed check fails in the first iteration
+        b.branch(usual, tuple, lambda: self.check_ranges(ranges, count))
         return staying
+
+    def are_plain_slices(self, ranges: list[_Range], count: Value) -> Value:
+        """A quick test that is enough for rows that start where an array says, since their checks can go no further."""
+        b, extents = self.b, defaultdict(list)
+        for check, first, step in ranges:
+            if step != 1 or not any(atom.region is b.region and is_looked_up(atom) for atom in first.atoms()):
+                return FALSE
+            assert check.operands[0].op is not None
+            extents[b.evaluate(first)].append(check.operands[0].op.operands[1])
+        tests = []
+        for start, limits in extents.items():
+            room = b.op("sub", functools.reduce(functools.partial(b.op, "min"), limits), start)
+            tests += [b.op("le", ZERO, start), b.op("le", count, room)]
+        return b.all(tests)
+
+    def check_ranges(self, ranges: list[_Range], count: Value) -> None:
+        for op, first, step in ranges:
+            self.b.span = op.span
+            self.check_range(op, count, self.b.evaluate(first), step)
 
     def check_range(self, check: Op, count: Value, first: Value, step: int) -> None:
         """Counts the trips that stay in bounds, which cannot overflow as the last index might."""
