@@ -100,6 +100,12 @@ def get_item(t: Tracer, container: Val, index: Val) -> Val:
     t.wrong_type(container, "an array or a sequence")
 
 
+def offsets(t: Tracer, array: Array, index: Val) -> Array:
+    """Where the elements of `array[index]` lie in memory, from the start of `array`."""
+    chosen = _select(t, replace(array, offset=ZERO), index)
+    return arrays.tabulate(t, chosen.shape, lambda at: Number(chosen.position(t, at)))
+
+
 def position_in(t: Tracer, index: Val, length: Value) -> Value:
     """Of an item of a sequence, counted from its start."""
     position = t.integer(index)

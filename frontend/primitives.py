@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap, iteration, operators, statements, writes
+from adcc.frontend import arrays, calls, heap, indexing, iteration, operators, statements, writes
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
@@ -220,6 +220,12 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
     t.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
+def offsets(t: Tracer, array: Val, index: Val) -> Val:
+    """Those of the elements of `array[index]`, for `view(array, (), (), offset)`. Bounds are checked."""
+    return indexing.offsets(t, arrays.as_array(t, array), index)
 
 
 @Primitive

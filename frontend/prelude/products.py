@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, axes_of, deliver, require_shape
+from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, deliver, require_shape
+from adcc.frontend.prelude.lanes import axis_last, last_axis_to
 from adcc.frontend.prelude.reductions import is_short
 from adcc.frontend.prelude.shapes import permuted
 from adcc.frontend.primitives import (
@@ -80,16 +81,16 @@ def _times_matrix(a: Array, b: Array, count: int, dtype: DType) -> Array:
     if dtype.kind != "f" or is_short(count) or is_short(b.shape[-1]):
         return tabulate(shape, entry)
     result = allocate(shape, dtype)
-    _multiply_each(np.asarray(a, dtype), np.asarray(b, dtype), result, batch, ())
+    multiply_each(np.asarray(a, dtype), np.asarray(b, dtype), result, batch, ())
     return result
 
 
-def _multiply_each(a: Array, b: Array, result: Array, batch: Shape, at: Indices) -> None:
+def multiply_each(a: Array, b: Array, result: Array, batch: Shape, at: Indices) -> None:
     if len(at) == len(batch):
         matmul_into(a[_in_batch(a, at, batch)], b[_in_batch(b, at, batch)], result[at])
     else:
         for index in range(batch[len(at)]):
-            _multiply_each(a, b, result, batch, (*at, index))
+            multiply_each(a, b, result, batch, (*at, index))
 
 
 def _in_batch(a: Array, at: Indices, batch: Shape) -> Indices:
@@ -114,10 +115,14 @@ def dot(a: Array, b: Array, out: Array | None = None) -> Array:
 
 
 @implements(np.vecdot)
-def vecdot(a: Array, b: Array, /, out: Array | None = None, *, axis: int = -1) -> Array:
-    a, b = _axis_last(numeric(a), axis), _axis_last(numeric(b), axis)
+def vecdot(
+    a: Array, b: Array, /, out: Array | None = None, *, axis: int = -1, keepdims: bool = False, dtype: DType = None
+) -> Array:
+    a, b = axis_last(numeric(a), axis), axis_last(numeric(b), axis)
     require_shape(a.shape[-1] == b.shape[-1], f"the vectors have different lengths, {a.shape[-1]} and {b.shape[-1]}")
-    return deliver(np.sum(a * b, -1, result_type(a, b)), out)
+    dtype = result_type(a, b) if dtype is None else dtype
+    result = np.sum(np.multiply(a, b, dtype=dtype), -1, dtype, keepdims=keepdims)
+    return deliver(last_axis_to(result, axis) if keepdims else result, out)
 
 
 if hasattr(np, "matvec"):  # from NumPy 2.2
@@ -144,16 +149,9 @@ def _flat(a: Array) -> Array:
 def cross(a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None) -> Array:
     if axis is not None:
         axisa = axisb = axisc = axis
-    a, b = _axis_last(numeric(a), axisa), _axis_last(numeric(b), axisb)
+    a, b = axis_last(numeric(a), axisa), axis_last(numeric(b), axisb)
     require_shape((a.shape[-1] == 3) & (b.shape[-1] == 3), "a cross product needs vectors of length 3")
     result = allocate((*broadcast_shape(a.shape[:-1], b.shape[:-1]), 3), result_type(a, b))
     for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
         result[..., i] = a[..., j] * b[..., k] - a[..., k] * b[..., j]
-    last = result.ndim - 1
-    (place,) = axes_of(axisc, result.ndim)
-    return permuted(result, (*range(place), last, *range(place, last)))
-
-
-def _axis_last(a: Array, axis: int) -> Array:
-    (place,) = axes_of(axis, a.ndim)
-    return permuted(a, (*range(place), *range(place + 1, a.ndim), place))
+    return last_axis_to(result, axisc)

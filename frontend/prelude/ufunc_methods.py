@@ -7,9 +7,21 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, DType, Indices, Number, axes_of, deliver, require_shape
-from adcc.frontend.prelude.lanes import axis_of, lanes_of
+from adcc.frontend.prelude.lanes import axis_of, for_each, lanes_of
 from adcc.frontend.prelude.reductions import finish, is_everywhere, masked, running, total_dtype
-from adcc.frontend.primitives import at_build_time, cast, element, refuse, require, select, tabulate
+from adcc.frontend.primitives import (
+    add_to_element,
+    at_build_time,
+    cast,
+    element,
+    offsets,
+    refuse,
+    require,
+    select,
+    set_element,
+    tabulate,
+    view,
+)
 from adcc.frontend.registry import implements
 
 _REDUCTIONS: dict[np.ufunc, Any] = {np.add: np.sum, np.multiply: np.prod}
@@ -112,3 +124,21 @@ def reduceat(
         return result
 
     return deliver(tabulate((*a.shape[:axis], count, *a.shape[axis + 1 :]), total), out)
+
+
+@implements(np.ufunc.at)
+def at(ufunc: np.ufunc, a: Array, indices: Any, b: Array | None = None, /) -> None:
+    if not isinstance(a, np.ndarray) or ufunc.nin != 1 + (b is not None):
+        refuse(f"np.{ufunc.__name__}.at does not take these arguments", "give an array, indices and any second operand")
+    places = offsets(a, indices)
+    others = () if b is None else (np.broadcast_to(b, places.shape).copy(),)  # which may overlap `a`
+    is_sum = ufunc in (np.add, np.subtract) and a.dtype.kind != "b" and np.result_type(a, *others).kind == a.dtype.kind
+
+    def update(at: Indices) -> None:
+        target, operands = view(a, (), (), element(places, at)), [element(other, at) for other in others]
+        if is_sum:
+            add_to_element(target, (), ufunc(cast(0, a.dtype), operands[0]) if ufunc is np.subtract else operands[0])
+        else:
+            set_element(target, (), ufunc(element(target, ()), *operands))
+
+    for_each(places.shape, update)

@@ -1,0 +1,107 @@
+"""Polynomials. `np.poly…` puts the highest power first, and `np.polynomial` the lowest."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre, polynomial
+
+from adcc.frontend.prelude.common import Array, Number, extent, is_float
+from adcc.frontend.primitives import allocate, as_index, cast, elementwise, numeric, refuse, require, result_type
+from adcc.frontend.registry import implements
+
+
+def _horner(p: Array, x: Array) -> Array:
+    """The powers fall along the first axis of `p`, and its other axes are broadcast with `x`."""
+    zero = cast(0, result_type(p, x))
+
+    def at(point: Array, total: Array = zero) -> Array:
+        for coefficient in p:
+            total = total * point + coefficient
+        return total
+
+    return (
+        elementwise(at, x) if p.ndim == 1 else at(x, np.zeros(p.shape[1:], zero.dtype) + np.zeros_like(x, zero.dtype))
+    )
+
+
+@implements(np.polyval)
+def polyval(p: Array, x: Array) -> Array:
+    x = numeric(x)
+    return _horner(np.asarray(p), x if x.ndim else cast(x, x.dtype))
+
+
+def _vector(p: Array) -> Array:
+    if np.ndim(p) != 1:
+        refuse("this needs a vector", "take each row by itself")
+    return np.asarray(p)
+
+
+@implements(np.polyder)
+def polyder(p: Array, m: int = 1) -> Array:
+    require(as_index(m) >= 0, ValueError, "Order of derivative must be positive (see polyint)")
+    p = np.asarray(_vector(p), result_type(p, np.int64(0)))
+    for _ in range(m):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
+
+
+@implements(np.polyint)
+def polyint(p: Array, m: int = 1, k: Array | None = None) -> Array:
+    require(as_index(m) >= 0, ValueError, "Order of integral must be positive (see polyder)")
+    p, constants = np.asarray(_vector(p), float), np.array(0.0 if k is None else k, ndmin=1)
+    require((len(constants) == 1) | (len(constants) >= m), ValueError, "k must be a scalar, or have m elements")
+    for step in range(m):
+        integral = np.full(len(p) + 1, constants[min(step, len(constants) - 1)], float)
+        integral[:-1] = p / np.arange(len(p), 0, -1)
+        p = integral
+    return p
+
+
+@implements(np.vander)
+def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
+    x = _vector(x)
+    count = len(x) if N is None else extent(N)
+    result = allocate((len(x), count), result_type(x, np.int64(0)))
+    for row, base in enumerate(x):
+        power = cast(1, result.dtype)
+        for k in range(count):
+            result[row, k if increasing else count - 1 - k] = power
+            power *= base
+    return result
+
+
+# Series
+
+
+def _series(x: Array, c: Array, tensor: bool) -> tuple[Array, Array]:
+    x, c = numeric(x), np.array(c, copy=None, ndmin=1)
+    require(len(c) > 0, IndexError, "there are no coefficients", "OUT_OF_BOUNDS")
+    c = c if is_float(c) else c.astype(float)
+    return x, c[(..., *(None,) * x.ndim)] if c.ndim > 1 and tensor else c
+
+
+@implements(polynomial.polyval)
+def power_series(x: Array, c: Array, tensor: bool = True) -> Array:
+    x, c = _series(x, c, tensor)
+    return _horner(c[::-1], x)
+
+
+def _clenshaw(x: Array, c: Array, is_legendre: bool) -> Array:
+    def at(point: Number) -> Array:
+        ahead = total = 0 * point * c[0]
+        for k in range(len(c) - 1, 0, -1):
+            rise, fall = ((2 * k + 1) / (k + 1), (k + 1) / (k + 2)) if is_legendre else (2, 1)
+            ahead, total = total, c[k] + rise * point * total - fall * ahead
+        return c[0] + point * total - (0.5 if is_legendre else 1) * ahead
+
+    return elementwise(at, x) if c.ndim == 1 and x.ndim else at(x)
+
+
+@implements(chebyshev.chebval)
+def chebyshev_series(x: Array, c: Array, tensor: bool = True) -> Array:
+    return _clenshaw(*_series(x, c, tensor), False)
+
+
+@implements(legendre.legval)
+def legendre_series(x: Array, c: Array, tensor: bool = True) -> Array:
+    return _clenshaw(*_series(x, c, tensor), True)
