@@ -1,0 +1,59 @@
+"""Random programs meet every optimisation, and give the same numbers without any."""
+
+import contextlib
+import functools
+import itertools
+
+from backends import Interpreted, compiled
+from checking import check_on, noting
+from differences import Inconclusive
+from nests import generate_nest
+from programs import generate
+
+from adcc import pipeline
+from adcc.ir.passes.schedule import OPTIONAL
+from adcc.ir.printer import print_module
+from adcc.ir.rewriter import Rewriter, map_functions
+
+_UNOPTIMISED_EVERY = 20
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("fuzz_seed")
+        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("fuzz"), _UNOPTIMISED_EVERY))
+
+
+def test_optimised_against_unoptimised(seed, tmp_path, monkeypatch):
+    program = generate(seed)
+    with noting(str(program)):
+        f = program.load(tmp_path)
+        optimised = compiled(f, *program.arguments)
+        monkeypatch.setenv("ADCC_WITHOUT", "all")
+        plain = compiled(f, *program.arguments)
+        with contextlib.suppress(Inconclusive):  # finite differences come after the two have been compared
+            check_on([Interpreted(plain), Interpreted(optimised)], f, *program.arguments)
+
+
+def test_every_optional_pass_changes_some_program(tmp_path, monkeypatch):
+    """If a new pass fails this, teach a generator the kind of program that it improves."""
+    idle, switched_on = set(OPTIONAL.values()), pipeline.switched_on
+
+    def watched(step):
+        @functools.wraps(step)
+        def run(module):
+            new = step(module)
+            if step in idle and (text := print_module(new)) != print_module(module):
+                copied = map_functions(module, lambda function: Rewriter().run(function))
+                if text != print_module(copied):  # a mere copy folds too
+                    idle.remove(step)
+            return new
+
+        return run
+
+    monkeypatch.delenv("ADCC_VERIFY")
+    monkeypatch.setattr(pipeline, "switched_on", lambda passes: map(watched, switched_on(passes)))
+    programs = (make(seed) for seed, make in zip(range(80), itertools.cycle([generate_nest, generate])))
+    for program in itertools.takewhile(lambda _: idle, programs):
+        compiled(program.load(tmp_path), *program.arguments)
+    assert not sorted(step.__name__ for step in idle)
