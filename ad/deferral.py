@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from adcc.ad.facts import Facts
 from adcc.ir.analysis.aliasing import reachable
 from adcc.ir.nodes import FALSE, Op, Region, Value, is_buffer
-from adcc.ir.ops import EFFECTS, SCALAR_OPS, buffers_read
+from adcc.ir.ops import SCALAR_OPS, buffers_read, has_effect
 
 
 @dataclass
@@ -44,7 +44,7 @@ def _can_wait(facts: Facts, op: Op) -> bool:
         return False
     local = {result for inner in op.walk() for result in inner.results}
     for inner in reachable(facts.module, op):
-        if inner.name in EFFECTS:
+        if has_effect(inner):
             return False
         if inner.name == "check" and inner.operands[0] is FALSE and op.name == "if":  # later code may rely on it
             return False

@@ -19,6 +19,7 @@ from adcc.ir.analysis.escape import holds_buffers, is_recursive
 from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
+from adcc.ir.remarks import collecting
 from adcc.ir.source import Span
 from adcc.ir.types import Scalar, Type, as_scalar, element_of
 from adcc.runtime import matmul, transposing
@@ -178,9 +179,19 @@ class Emitter:
         self.code.do(f"ret {self.returned} {packed}")
 
     def _call(self, op: Op, *operands: str) -> list[str]:
+        return self._invoke(op, self.shared.symbol(op.attr), operands)
+
+    def _opaque(self, op: Op, *operands: str) -> list[str]:
+        unit, module, prefix = self.code.unit, op.attr.plain, f"adcc.{op.attr.name}."
+        if (symbol := global_name(prefix + module.entries[0])) not in unit.globals:
+            with collecting():  # remarks are about the user's code
+                emit_module(unit, module, prefix, Aliasing(module))
+        return self._invoke(op, symbol, operands)
+
+    def _invoke(self, op: Op, symbol: str, operands: Sequence[str]) -> list[str]:
         code, returned = self.code, returned_type(result.type for result in op.results)
         arguments = ", ".join(["ptr %call", *self.typed(op.operands, operands)])
-        packed = code.let(f"call {returned} {self.shared.symbol(op.attr)}({arguments})")
+        packed = code.let(f"call {returned} {symbol}({arguments})")
         status, *results = (code.let(f"extractvalue {returned} {packed}, {n}") for n in range(1 + len(op.results)))
         with code.unless(code.let(f"icmp eq i32 {status}, 0")):
             self._return(status)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import TypeVar
+from types import FunctionType
+from typing import TypeVar, cast
 
 from adcc.frontend import calls, heap
 from adcc.frontend.arrays import Numeric
@@ -14,6 +15,7 @@ from adcc.frontend.detaching import detached
 from adcc.frontend.forms import filled, fillings, form_of
 from adcc.frontend.opaque import Arguments, Results
 from adcc.frontend.registry import Primitive
+from adcc.frontend.scopes import Frame
 from adcc.frontend.sites import Placements, Restart
 from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
 from adcc.frontend.structures import Summing, has_floats, ir_values, located, map_leaves, packed, snapshot, zeros_like
@@ -37,6 +39,7 @@ from adcc.frontend.values import (
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Const, Module, Value, const, is_buffer, is_float
 from adcc.ir.passes.opening import entry_of
+from adcc.ir.passes.trusting import trust
 from adcc.ir.rules import Rule, Usage
 from adcc.ir.source import CompileError
 from adcc.ir.types import FLOATS, as_scalar
@@ -70,7 +73,8 @@ class _Custom(Rule):
         inner = Standalone(t, program, self.name, self.span)
         parameters, whole = arguments.received(inner)
         self.results = Results(inner.t, self.name, arguments.call(inner.t, rules.plain, [], whole), parameters)
-        self.plain = inner.finish(self.results.flattened(inner, self.results.leaves))
+        self.pure = Frame(cast("FunctionType", rules.plain)).in_prelude
+        self.plain = self._trusted(inner.finish(self.results.flattened(inner, self.results.leaves)))
         written = inner.written()
         self.written = tuple(position for position, param in enumerate(parameters) if param in written)
         if any(not written.isdisjoint(part.slots) for part in parts(whole) if isinstance(part, Columns)):
@@ -95,11 +99,16 @@ class _Custom(Rule):
     def halves(self, usage: Usage) -> tuple[Module, Module]:
         self._require("reverse")
         forward, kept, leaves = self._traced("augmented", lambda inner: self._forward(inner, usage))
-        return forward, self._traced("reverse", lambda inner: self._reverse(inner, usage, forward, kept, leaves))
+        reverse = self._traced("reverse", lambda inner: self._reverse(inner, usage, forward, kept, leaves))
+        return self._trusted(forward), self._trusted(reverse)
 
     def tangents(self, usage: Usage) -> Module:
         self._require("jvp")
-        return self._traced("jvp", lambda inner: self._jvp(inner, usage))
+        return self._trusted(self._traced("jvp", lambda inner: self._jvp(inner, usage)))
+
+    def _trusted(self, module: Module) -> Module:
+        """The prelude makes its checks before it calls a function with rules."""
+        return trust(module) if self.pure else module
 
     def _require(self, kind: str) -> None:
         if kind not in self.rules.given:

@@ -246,6 +246,10 @@ def evaluate(name: str, operands: list[Any], attr: Any) -> Any:
     return SCALAR_OPS[name](*operands) if attr is None else SCALAR_OPS[name](*operands, attr)
 
 
+def has_effect(op: Op) -> bool:
+    return op.name in EFFECTS and not (op.name == "opaque" and op.attr.pure)
+
+
 def buffers_read(op: Op) -> list[Value]:
     """The buffers whose contents `op` itself reads. A callee's accesses are not counted."""
     if op.name in ("load", "resize"):

@@ -31,6 +31,8 @@ class Rule(ABC):
     name: str
     plain: Module  # operands -> results
     written: Positions
+    pure = False  # it cannot fail and has no effects, so it may be dropped or deferred
+    shared = False  # it is never opened: `plain` is ready for code generation, and `name` tells it from all others
 
     @abstractmethod
     def halves(self, usage: Usage) -> tuple[Module, Module]:

@@ -45,7 +45,31 @@ def _of_vectors(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
 def _of_matrices(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
     if static(order, "the order of a matrix norm") in (None, "fro", "f"):
         return _euclidean(x, axes, keepdims)
+    if order in (2, -2, "nuc"):
+        return _spectral(x, order, axes, keepdims)
     if order not in (1, -1, math.inf, -math.inf):
-        refuse(f"the matrix norm of order {order} is not supported", 'use "fro", 1, -1, inf or -inf')
+        refuse(f"there is no matrix norm of order {order}", 'use "fro", "nuc", 1, -1, 2, -2, inf or -inf')
     sums = np.sum(abs(x), axes[abs(order) != 1], keepdims=True)
     return np.max(sums, axes, keepdims=keepdims, initial=0) if order > 0 else np.min(sums, axes, keepdims=keepdims)
+
+
+def _spectral(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
+    others = tuple(axis for axis in range(x.ndim) if axis not in axes)
+    s = abs(np.linalg.svdvals(np.transpose(x, (*others, *axes))))  # for the derivative 0 at 0
+    size = np.sum(s, -1) if order == "nuc" else np.max(s, -1, initial=0) if order == 2 else np.min(s, -1)
+    return _with_kept_axes(size, x, axes) if keepdims else size
+
+
+def _with_kept_axes(size: Array, x: Array, axes: Axes) -> Array:
+    return np.asarray(size)[tuple(None if axis in axes else slice(None) for axis in range(x.ndim))]
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Array:
+    x = numeric(x)
+    return _of_vectors(x if is_float(x) else x.astype(float), ord, axes_of(axis, x.ndim), keepdims)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
+    return norm(x, ord, (-2, -1), keepdims)

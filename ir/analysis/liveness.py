@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.nodes import Module, Op, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, EFFECTS, buffers_read, buffers_written, field_accessed
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, buffers_read, buffers_written, field_accessed, has_effect
 from adcc.ir.types import fields_of
 
 
@@ -78,7 +78,7 @@ class Liveness:
             needs["effect", self._module.functions[op.attr].body].append(("effect", op))
             for place, result in enumerate(op.results):
                 needs[result].append(("returned", op.attr, place))
-        elif op.name in ("check", "retain", "release", *EFFECTS):
+        elif op.name in ("check", "retain", "release") or has_effect(op):
             self._pending.append(("effect", op))
 
     def _add_memory(self, op: Op) -> None:

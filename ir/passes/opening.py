@@ -10,15 +10,19 @@ from adcc.ir.rewriter import Rewriter, map_functions
 
 
 def open_opaque(module: Module) -> Module:
-    while plains := [op.attr.plain for op in module.walk() if op.name == "opaque"]:
+    while plains := [op.attr.plain for op in module.walk() if _opens(op)]:
         opened = map_functions(module, lambda function: _Opener().run(function), only_with=("opaque",))
         module = with_callees(opened, plains)
     return module
 
 
+def _opens(op: Op) -> bool:
+    return op.name == "opaque" and not op.attr.shared
+
+
 class _Opener(Rewriter):
     def rewrite(self, op: Op) -> Values:
-        return splice(self.b, op.attr.plain, self.values(op.operands)) if op.name == "opaque" else self.copy(op)
+        return splice(self.b, op.attr.plain, self.values(op.operands)) if _opens(op) else self.copy(op)
 
 
 def entry_of(module: Module) -> Function:

@@ -21,8 +21,9 @@ from adcc.ir.types import is_rewritable
 _Counts: TypeAlias = list[tuple[str, Value]]  # "retain" or "release", and the buffer
 
 
-def count_references(module: Module) -> Module:
-    plan = _Plan(module)
+def count_references(module: Module, borrowed: Values = ()) -> Module:
+    """The `borrowed` parameters of entries may lie in the workspace, unlike those from the host."""
+    plan = _Plan(module, borrowed)
     return map_functions(module, lambda function: _Inserter(plan).run(function))
 
 
@@ -41,12 +42,13 @@ def _borrowed(op: Op) -> list[Value]:
 class _Plan:
     """The counts that go before and after each operation, and at the start and the end of each region."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, borrowed: Values) -> None:
         self.before: dict[Op | Region, _Counts] = defaultdict(list)
         self.after: dict[Op | Region, _Counts] = defaultdict(list)
         self.aliasing = aliasing = Aliasing(module)
         ops = list(module.walk())
         self.blocks = {op.result for op in ops if op.name in ("alloc", "resize") and op.attr == Space.WORKSPACE}
+        self.blocks.update(borrowed)
         self.resized = {root for op in ops if op.name == "resize" for root in aliasing.roots(op.operands[0])}
         for function in module.functions.values():
             self.region(function.body, [])

@@ -87,7 +87,7 @@ EXPRESSIONS = [
     (lambda x, n: x @ n, "at least one axis", "x @ n", "*"),
     (lambda x, n: np.linalg.det(x), "rank 1", "np.linalg.det(x)", "two axes"),
     (lambda x, n: np.linalg.norm(x, "fro"), "not a norm of vectors", 'np.linalg.norm(x, "fro")', "number"),
-    (lambda x, n: np.linalg.norm(x[None], 2), "order 2", "np.linalg.norm(x[None], 2)", "fro"),
+    (lambda x, n: np.linalg.norm(x[None], 3), "order 3", "np.linalg.norm(x[None], 3)", "fro"),
     (lambda x, n: np.linalg.norm(n, 1), "one or two axes", "np.linalg.norm(n, 1)", "axis"),
     (lambda x, n: np.ones(2)[2], "always fails, with IndexError: index 2", "np.ones(2)[2]", "guard"),
     (lambda x, n: np.ones(2) + np.ones(3), "shapes (2,) (3,)", "np.ones(2) + np.ones(3)", "guard"),

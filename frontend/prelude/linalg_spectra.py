@@ -1,0 +1,276 @@
+"""Eigenvalues, singular values and the pseudo-inverse of single matrices, with their derivatives.
+
+As in `linalg_solving.py`, nothing here can fail. Where values are repeated but for rounding, their vectors are taken
+not to turn within the space that they span. That is right for all that depends only on this space.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from adcc.frontend.prelude.common import Array, Number
+from adcc.frontend.prelude.linalg_blocks import (
+    EPSILON,
+    copy_into,
+    copy_of,
+    diagonal_of,
+    keeps_result,
+    matrix,
+    multiply,
+    product,
+    times,
+    update,
+)
+from adcc.frontend.prelude.linalg_reflections import bidiagonalise, reflect_back, triangularise, tridiagonalise
+from adcc.frontend.prelude.linalg_rotations import diagonalise_bidiagonal, diagonalise_tridiagonal
+from adcc.frontend.primitives import allocate, select
+from adcc.frontend.routines import routine
+from adcc.rules import custom
+
+
+@routine
+def _normalise(a: Array) -> Number:
+    """Scales a matrix whose squares might leave the range of floats, and gives the factor that undoes that."""
+    largest = np.max(abs(a), initial=0.0)
+    scale = 2.0**500 if largest > 1e100 else 2.0**-500 if largest < 1e-100 else 1.0
+    update(a, lambda i, j: a[i, j] / scale)
+    return np.float64(scale)
+
+
+def _noise(values: Array) -> Number:
+    return (8 + len(values)) * EPSILON * np.max(abs(values), initial=0.0)
+
+
+def _inverse(x: Number, noise: Number) -> Number:
+    return select(abs(x) > noise, 1 / x, 0.0)
+
+
+def _with_diagonal(a: Array, diagonal: Array) -> Array:
+    return matrix(a.shape, lambda i, j: select(i == j, diagonal[i], a[i, j]))
+
+
+def _over_gaps(a: Array, values: Array, sign: float = -1.0) -> Array:
+    """Each element over the difference, or the sum, of the values of its column and its row."""
+    noise = _noise(values)
+    return matrix(a.shape, lambda i, j: times(a[i, j], _inverse(values[j] + sign * values[i], noise)))
+
+
+# Symmetric matrices. Their eigenvectors are rows, and a gradient counts only by its symmetric part.
+
+
+@routine
+def _find_eigenpairs(a: Array, w: Array, vt: Array, upper: bool) -> bool:
+    """As `syev`, which works from the last row for the upper triangle. `a` is spoilt, and `vt` may have no columns."""
+    n, scale = len(a), _normalise(a)
+    if n == 0:
+        return True
+    d, e, taus = allocate((n,), float), allocate((n - 1,), float), allocate((n - 1,), float)
+    tridiagonalise(a, d, e, taus)
+    update(w, lambda i: d[n - 1 - i if upper else i])
+    e = np.array(e[::-1]) if upper else e
+    update(vt, lambda i, j: np.float64(j == (n - 1 - i if upper else i)))
+    converged = diagonalise_tridiagonal(w, e, vt)
+    update(w, lambda i: w[i] * scale)
+    if vt.shape[1]:
+        reflect_back(vt[:, 1:], a[:, 1:], taus)
+    return bool(converged)
+
+
+@keeps_result
+@custom
+def eigenpairs(a: Array, upper: bool) -> tuple[Array, Array, Any]:
+    w, vt = allocate((len(a),), float), allocate(a.shape, float)
+    converged = _find_eigenpairs(copy_of(a[::-1, ::-1] if upper else a), w, vt, upper)
+    return w, vt[:, ::-1] if upper else vt, converged
+
+
+@eigenpairs.reverse
+def _(config: Any, kept: Any, seed: Any, a: Array, upper: bool) -> Any:
+    w, vt, _ = kept
+    turns = product(vt, seed[1].T)
+    return product(vt.T, _with_diagonal(_over_gaps(0.5 * (turns - turns.T), w), seed[0]), vt), None
+
+
+@eigenpairs.jvp
+def _(config: Any, args: Any, tangents: Any) -> Any:
+    w, vt, converged = eigenpairs(*args)
+    inner = product(vt, tangents[0], vt.T)
+    return (w, vt, converged), (diagonal_of(inner), product(_over_gaps(inner, w).T, vt), None)
+
+
+@custom
+def eigenvalues(a: Array) -> tuple[Array, Any]:
+    w = allocate((len(a),), float)
+    return w, _find_eigenpairs(copy_of(a), w, allocate((len(a), 0), float), False)
+
+
+@eigenvalues.augmented
+def _(config: Any, a: Array) -> Any:
+    w, vt, converged = eigenpairs(a, False)
+    return (w, converged), vt
+
+
+@eigenvalues.reverse
+def _(config: Any, vt: Array, seed: Any, a: Array) -> Any:
+    return (product(vt.T, times(seed[0][:, None], vt)),)
+
+
+@eigenvalues.jvp
+def _(config: Any, args: Any, tangents: Any) -> Any:
+    w, vt, converged = eigenpairs(args[0], False)
+    return (w, converged), (np.sum(times(product(vt, tangents[0]), vt), 1), None)
+
+
+# Singular values
+
+
+@routine
+def _find_singular(w: Array, wide: bool, s: Array, ut: Array, vt: Array) -> bool:
+    """As `gesdd` for small matrices. `w` is the matrix if `wide`, or else its transpose, and is spoilt.
+
+    `ut` and `vt` get as many vectors as they have rows, and may have no columns.
+    """
+    (k, length), scale = w.shape, _normalise(w)
+    update(ut, lambda i, j: np.float64(i == j))
+    update(vt, lambda i, j: np.float64(i == j))
+    if k == 0:
+        return True
+    core, long_taus, is_long = w, allocate((k,), float), length >= 11 * k // 6
+    if is_long:
+        triangularise(w, long_taus)
+        core = matrix((k, k), lambda i, j: select(j >= i if wide else j <= i, w[max(i, j), min(i, j)], 0.0))
+    taus, across, lower = allocate((k,), float), allocate((k - 1, k - 1), float), wide and not is_long
+    e, across_taus = allocate((k - 1,), float), allocate((k - 1,), float)
+    bidiagonalise(core, taus, across, across_taus, s, e)
+    converged = diagonalise_bidiagonal(s, e, ut[:k, :k], vt[:k, :k], lower)
+    update(s, lambda i: s[i] * scale)
+    if ut.shape[1]:
+        reflect_back((vt if lower else ut)[:, : core.shape[1]], core, taus)
+        reflect_back((ut if lower else vt)[:, 1:k], across, across_taus)
+        if is_long:
+            reflect_back(vt if wide else ut, w, long_taus)
+    return bool(converged)
+
+
+def _singular(a: Array, ut: Array, vt: Array) -> tuple[Array, Any]:
+    wide, k = a.shape[0] < a.shape[1], min(a.shape)
+    w, s = allocate((k, max(a.shape)), float), allocate((k,), float)
+    copy_into(w, a if wide else a.T)
+    return s, _find_singular(w, wide, s, ut, vt)
+
+
+@keeps_result
+@custom
+def singular_triplets(a: Array, full: bool = False) -> Any:
+    """The thin factors, whether they have converged, and if `full` the further rows of `u.T` and `vt` as constants."""
+    (m, n), k = a.shape, min(a.shape)
+    ut, vt = allocate((m if full else k, m), float), allocate((n if full else k, n), float)
+    s, converged = _singular(a, ut, vt)
+    return copy_of(ut[:k].T), s, vt[:k] if full else vt, converged, (ut[k:], vt[k:]) if full else None
+
+
+def _outside(rows: Array, inside: Array, basis: Array, s: Array) -> Array:
+    """The part of each row that lies outside the span of a basis, over its singular value."""
+    noise, rest = _noise(s), rows - product(inside, basis)
+    spans_all = basis.shape[0] == basis.shape[1]
+    return matrix(rows.shape, lambda i, j: times(rest[i, j], select(spans_all, 0.0, _inverse(s[i], noise))))
+
+
+@singular_triplets.reverse
+def _(config: Any, kept: Any, seed: Any, a: Array, full: bool) -> Any:
+    (u, s, vt), (du, ds, dvt) = kept[:3], seed[:3]
+    left, right = product(u.T, du), product(vt, dvt.T)
+    of_u, of_v = 0.5 * (left - left.T), 0.5 * (right - right.T)
+    inner = _with_diagonal(_over_gaps(of_u + of_v, s) + _over_gaps(of_u - of_v, s, 1.0), ds)
+    through_v = product(product(u, inner) + _outside(du.T, left.T, u.T, s).T, vt)
+    return through_v + product(u, _outside(dvt, right.T, vt, s)), None
+
+
+@singular_triplets.jvp
+def _(config: Any, args: Any, tangents: Any) -> Any:
+    result = singular_triplets(*args)
+    (u, s, vt), da = result[:3], tangents[0]
+    left, right = product(u.T, da), product(vt, da.T)
+    inner = product(left, vt.T)
+    together, apart = _over_gaps(0.5 * (inner + inner.T), s), _over_gaps(0.5 * (inner - inner.T), s, 1.0)
+    du = product(u, together + apart) + _outside(right, inner.T, u.T, s).T
+    dvt = product((together - apart).T, vt) + _outside(left, inner, vt, s)
+    return result, (du, diagonal_of(inner), dvt, None, None)
+
+
+def completed(basis: Array, rest: Array) -> Array:
+    """Constant rows that are orthogonal to a basis, with the first two derivatives that keep them so."""
+    leaning = product(rest, basis.T)
+    upright = rest - product(leaning, basis)
+    return upright + 0.5 * product(leaning, product(leaning.T, upright))
+
+
+@custom
+def singular_values(a: Array) -> tuple[Array, Any]:
+    return _singular(a, allocate((min(a.shape), 0), float), allocate((min(a.shape), 0), float))
+
+
+@singular_values.augmented
+def _(config: Any, a: Array) -> Any:
+    u, s, vt, converged, _ = singular_triplets(a)
+    return (s, converged), (u, vt)
+
+
+@singular_values.reverse
+def _(config: Any, kept: Any, seed: Any, a: Array) -> Any:
+    return (product(times(kept[0], seed[0]), kept[1]),)
+
+
+@singular_values.jvp
+def _(config: Any, args: Any, tangents: Any) -> Any:
+    u, s, vt, converged, _ = singular_triplets(*args)
+    return (s, converged), (np.sum(times(product(u.T, tangents[0]), vt), 1), None)
+
+
+# The pseudo-inverse has rules of its own, since it is smooth where singular values are repeated.
+
+
+@keeps_result
+@custom
+def pseudo_inverse(a: Array, relative: Number, absolute: Number) -> tuple[Array, int, Any]:
+    """Without the singular values up to a cutoff. Also gives the rank, and whether it has converged."""
+    u, s, vt, converged, _ = singular_triplets(a)
+    cutoff = absolute + relative * np.max(s, initial=0.0)
+    inverse = allocate(a.shape[::-1], float)
+    multiply(np.where(s > cutoff, 1 / s, 0.0) * vt.T, u.T, inverse)
+    return inverse, int(np.sum(s > cutoff)), converged
+
+
+def _change_of_inverse(a: Array, p: Array, rank: int, da: Array) -> Array:
+    """Golub and Pereyra's formula, with the terms for singular values that were cut off but are not 0."""
+    change = -product(p, da, p)
+    if rank < a.shape[0]:
+        left = product(p, p.T, da.T)
+        change += left - product(left, a, p)
+    if rank < a.shape[1]:
+        right = product(da.T, p.T, p)
+        change += right - product(p, a, right)
+    if rank < min(a.shape):
+        u, s, vt, _, _ = singular_triplets(a)
+        f = product(u.T, da, vt.T)
+
+        def term(i: int, j: int) -> Number:
+            kept, cut = s[min(i, j)], s[max(i, j)]
+            weight = select((i < rank) == (j < rank), 0.0, cut / kept / ((kept - cut) * (kept + cut)))
+            return times(weight, f[i, j] + cut / kept * f[j, i])
+
+        change += product(vt.T, matrix(f.shape, term), u.T)
+    return change
+
+
+@pseudo_inverse.reverse
+def _(config: Any, kept: Any, seed: Any, a: Array, relative: Number, absolute: Number) -> Any:
+    return _change_of_inverse(a, kept[0], kept[1], seed[0].T).T, None, None
+
+
+@pseudo_inverse.jvp
+def _(config: Any, args: Any, tangents: Any) -> Any:
+    result = pseudo_inverse(*args)
+    return result, (_change_of_inverse(args[0], result[0], result[1], tangents[0]), None, None)

@@ -1,0 +1,19 @@
+"""Drops the checks from code of the compiler's own, whose callers have made sure that none can fail."""
+
+from __future__ import annotations
+
+from adcc.ir.builder import Values
+from adcc.ir.nodes import Const, Module, Op
+from adcc.ir.rewriter import Rewriter, map_functions
+
+
+def trust(module: Module) -> Module:
+    """Only constant indices may count from the end, and only axes of constant extent may be broadcast."""
+    return map_functions(module, lambda function: _Truster().run(function))
+
+
+class _Truster(Rewriter):
+    def rewrite(self, op: Op) -> Values:
+        if op.name in ("wrap", "stretch", "broadcast") and not isinstance(op.operands[0], Const):
+            return self.values(op.operands[:1])
+        return [] if op.name == "check" else self.copy(op)
