@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 # Extents are source text. Every function has `n` and `m`, and arrays `x`, `v` and `A` of the first three shapes.
 Shape: TypeAlias = tuple[str, ...]
 SHAPES: list[Shape] = [("n",), ("m",), ("n", "m"), ("m", "n"), ("n - 1",), ("n // 2",), ("3",), ("n", "n")]
+CELL = "cell"  # in place of a shape: an object with a number `w` and an array `u` of `n` elements
 LIMIT = 1.5  # of the magnitude of what is stored in a variable
 
 _SQUASHING = [
@@ -18,6 +20,7 @@ _SQUASHING = [
     "{np}.tanh({a})",
     "(1 / (1 + {np}.exp(-{a})))",
     "({a} / (1 + {a} ** 2))",
+    "bump({a})",
 ]
 _SMOOTH = ["{np}.log(1 + {a} * {a})", "{np}.sqrt(0.5 + {a} ** 2)", "{np}.atan({a})", "(-{a})", "abs({a} + 0.137)"]
 # `b` may be a Python float, of which a ufunc would make a float64 that widens a float32 array.
@@ -35,9 +38,12 @@ class Scope:
     integers: dict[str, str | None] = field(default_factory=dict)  # with the extent that each is an index into, if any
     tables: list[str] = field(default_factory=list)  # arrays of `m` indices into `n`
     narrow: list[str] = field(default_factory=list)  # float32 arrays of `n` elements, in a float64 program
+    cells: list[str] = field(default_factory=list)
+    lists: dict[str, Shape | str] = field(default_factory=dict)  # with the shape of their items
+    closures: dict[str, Shape] = field(default_factory=dict)  # with that of the argument and the result
 
     def inner(self) -> Scope:
-        return Scope(dict(self.floats), dict(self.integers), self.tables, self.narrow)
+        return copy.deepcopy(self)
 
     def named(self, shape: Shape) -> list[str]:
         return [name for name, other in self.floats.items() if other == shape]
@@ -87,7 +93,9 @@ class Expressions:
 
     def place(self, shape: Shape, depth: int = 2) -> str | None:
         """A variable, an element or a view, which can be written; None if none is found."""
-        names = self.scope.named(shape)
+        names, held = self.scope.named(shape), self._held(shape)
+        if held and self.chance(0.4):
+            return self.pick(held)
         if names and (depth == 0 or self.chance(0.6)):
             return self.pick(names)
         if not shape:
@@ -99,6 +107,20 @@ class Expressions:
             if found := self.place(base, depth - 1):
                 return found + suffix
         return self.pick(names) if names else None
+
+    def item_of(self, name: str) -> str:
+        return f"{name}[{self.pick(['0', '-1', f'{self.integer()} % len({name})'])}]"
+
+    def cell(self) -> str:
+        items = [self.item_of(name) for name, kind in self.scope.lists.items() if kind == CELL]
+        return self.pick(self.scope.cells + items)
+
+    def _held(self, shape: Shape) -> list[str]:
+        """Places in lists and objects."""
+        held = [self.item_of(name) for name, kind in self.scope.lists.items() if kind == shape]
+        if shape in ((), ("n",)) and (self.scope.cells or CELL in self.scope.lists.values()):
+            held.append(f"{self.cell()}.{'u' if shape else 'w'}")
+        return held
 
     def _views(self, shape: Shape) -> list[tuple[Shape, str]]:
         if len(shape) == 2:
@@ -122,7 +144,10 @@ class Expressions:
         if depth == 0:
             return self._leaf(shape)
         depth -= 1
+        closures = [name for name, other in self.scope.closures.items() if other == shape]
         return self.weighted(
+            (5 * bool(closures), lambda: Expression(f"{self.pick(closures)}({self.place(shape)})")),
+            (2 * (bool(self.scope.cells) and not shape), lambda: Expression(f"{self.cell()}.energy()")),
             (2, lambda: self._leaf(shape)),
             (2, lambda: self._apply(_SQUASHING, shape, self.value(shape, depth), bound=1)),
             (1, lambda: self._apply(_SMOOTH, shape, self.value(shape, depth))),

@@ -9,10 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from expressions import SHAPES, Scope, Shape
+from library import Cell
 from running import Model
 from statements import Helper, Lines, Statements
+from structures import Structures
 
-_IMPORTS = "import math\nimport numpy as np\nimport adcc\nfrom adcc import Const, f32, f64, i64\n"
+_IMPORTS = """import copy
+import math
+import numpy as np
+import adcc
+from adcc import Const, f32, f64, i64
+from library import Cell, Heavy, bump, scale
+"""
 _FLOATS: dict[str, Shape] = {"x": ("n",), "v": ("m",), "A": ("n", "m"), "y": ("n",), "s": ()}
 
 
@@ -32,15 +40,22 @@ class Program(NamedTuple):
 
 def generate(seed: int) -> Program:
     source, helpers, text = random.Random(seed), [], _IMPORTS
-    for number in range(source.choice([0, 0, 0, 1, 1, 2])):
+    structured = seed % 3 == 1
+    for number in range(source.choice([0, 0, 0, 0, 0, 1] if structured else [0, 0, 0, 1, 1, 2])):
         helper = Helper(f"h{number}", _results(source))
         text += _function(f"def {helper.name}(x, v, A, y, s, k):", _helper_body(source, helper, helpers))
         helpers.append(helper)
     scope = Scope(_FLOATS | {"t": (), "p": ("3",)}, {"k": None}, ["at"])
     annotations, arguments = _parameters(source, scope)
-    body = Statements(source, scope, _results(source), helpers)
+    if structured and arguments[0].dtype == np.float64 and source.random() < 0.3:
+        scope.cells.append("c")
+        annotations["c"], arguments = "Cell", (*arguments, Cell(source.uniform(-1, 1), np.cos(3 * arguments[0])))
+    body = (Structures if structured else Statements)(source, scope, _results(source), helpers)
     body.faults = int(body.chance(0.08))
-    lines = [*body.statements(source.choice([1, 2, 4, 6])), body.returning(everything=True)]
+    lines = [
+        *body.statements(source.choice([4, 6, 8] if structured else [1, 2, 4, 6])),
+        body.returning(everything=True),
+    ]
     options = ""
     if body.chance(0.3):
         options = f"modified_between={source.sample(list(annotations), source.randrange(4))}"

@@ -7,7 +7,7 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from expressions import SHAPES, Expression, Expressions, Scope, Shape
+from expressions import CELL, SHAPES, Expression, Expressions, Scope, Shape
 
 Lines: TypeAlias = list[str]
 
@@ -79,7 +79,11 @@ class Statements(Expressions):
         items = [self.stored(shape) for shape in self.results]
         if everything and () in self.results:
             names = [name for name in self.scope.floats if self.chance(0.6)]
-            items[self.results.index(())] += "".join(f" + {self.number()} * {self._total(name)}" for name in names)
+            totals = [*map(self._total, names), *(f"{name}.energy()" for name in self.scope.cells)]
+            for name, kind in self.scope.lists.items():
+                term = "e.energy()" if kind == CELL else "np.mean(e)" if kind else "e"
+                totals.append(f"sum({term} / (i + 1) for i, e in enumerate({name}))")
+            items[self.results.index(())] += "".join(f" + {self.number()} * {total}" for total in totals)
         return f"return {', '.join(items)}"
 
     def _total(self, name: str) -> str:

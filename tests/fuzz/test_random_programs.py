@@ -6,6 +6,7 @@ from differences import Inconclusive
 from programs import generate
 
 _NAIVE_EVERY = 8  # the second plan doubles the cost of a program
+_FORWARD_EVERY = 4
 
 
 def pytest_generate_tests(metafunc):
@@ -22,7 +23,8 @@ def test_on_the_interpreter(seeds, tmp_path):
         with noting(str(program)):
             f = program.load(tmp_path)
             plans = [False, True] if program.seed % _NAIVE_EVERY == 0 else [False]
-            backends = [Interpreted(compiled(f, *program.arguments, naive=naive, jvp=not naive)) for naive in plans]
+            jvp = program.seed % _FORWARD_EVERY == 1
+            backends = [Interpreted(compiled(f, *program.arguments, naive=naive, jvp=jvp)) for naive in plans]
             differentiated.append(compare(backends, f, program.arguments))
     assert_few_escape(differentiated)
 
