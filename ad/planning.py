@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from adcc.ad.checkpoints import Checkpointed, checkpointed_loops, inputs
 from adcc.ad.deferral import Deferral, defer
 from adcc.ad.facts import Facts
 from adcc.ad.mincut import Edge, sink_side
@@ -36,11 +37,19 @@ class Plan:
     snapshots: frozenset[Value]  # arguments that the caller may change, and that the tape refers to
     deferral: Deferral
     pooled: frozenset[Value]  # kept arrays that are slices of one for all the iterations of their loop
+    checkpointed: dict[Op, Checkpointed]
 
 
 def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False) -> Plan:
     """The naive plan keeps every value that is needed. It is the reference that the clever one is tested against."""
-    needed, copied = dict(needs.values), {}
+    plan = _plan(facts, needs, split, naive, {})
+    checkpointed = {} if split or naive else checkpointed_loops(facts, plan.kept)
+    return _plan(facts, needs, split, naive, checkpointed) if checkpointed else plan
+
+
+def _plan(facts: Facts, needs: Needs, split: bool, naive: bool, checkpointed: dict[Op, Checkpointed]) -> Plan:
+    replayed = dict.fromkeys(value for loop in checkpointed for value in inputs(loop))
+    needed, copied = needs.values | replayed, {}
     for product, position in needs.factors:
         factor = matrices(product)[position]
         if spoiler := facts.spoiler(product, factor.buffer, split=split):
@@ -55,7 +64,7 @@ def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False
     for value in wanted:  # grows as it goes
         if value.op is None or (value, "made") not in late:
             kept[value] = planner.obstacle(value) or because("that costs less than recomputing it")
-            if value.op and _can_pool(facts, value.op):
+            if value.op and value not in replayed and _can_pool(facts, value.op):
                 pooled.add(value)
                 wanted += [extent for extent in value.op.operands if not planner.is_at_hand(extent)]
         elif value.op not in recomputed:
@@ -63,7 +72,7 @@ def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
     roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
     snapshots = roots & facts.volatile.keys() if split else set()
-    return Plan(kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled))
+    return Plan(kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled), checkpointed)
 
 
 def _can_pool(facts: Facts, op: Op) -> bool:
@@ -117,6 +126,10 @@ class _Planner:
             return 8 + size * math.prod(extents) * 3 // 2  # a loop may well read only part of it
         if allocation := value.made_by("alloc"):  # written anyway, but it can no longer be reused
             return 8 + size * math.prod(n.value if isinstance(n, Const) else _TRIPS for n in allocation.operands) // 2
+        if (loop := value.region.owner) and value.op is None:
+            passed = loop.body.yields[loop.body.params.index(value) - 1]
+            if passed.made_by("alloc"):  # the state of a time loop, whose steps read much of it
+                return self.bytes_kept(passed) // 2
         return 8
 
     def obstacle(self, value: Value) -> Reason | None:

@@ -27,6 +27,8 @@ def report_tape(tape: Tape, needs: Needs) -> None:
                 remark(Kind.TAPED, op.span, f"{what}: {plan.copied[op, position]}")
         if op in plan.recomputed and _is_data(op):
             remark(Kind.RECOMPUTED, op.span, quoted(op.span))
+        if op in plan.checkpointed:
+            remark(Kind.RECOMPUTED, op.span, "the steps of the loop, from checkpoints, if their tape would be large")
         if op in plan.deferral.deferred and op.is_loop:
             remark(Kind.NO_TAPE, op.span, "the loop only adds up terms, so each iteration is reversed as it runs")
 

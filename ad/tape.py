@@ -10,13 +10,14 @@ import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from adcc.ad.facts import Facts
 from adcc.ad.planning import Plan
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.nodes import Op, Region, Value, is_buffer
 from adcc.ir.ops import matrices
-from adcc.ir.types import Buffer, Field, Record, as_scalar, element_of
+from adcc.ir.types import I64, Buffer, Field, Record, as_scalar, element_of
 
 _MAX_STREAMS = 8
 
@@ -37,6 +38,13 @@ class Segment:
         return [(None if plain else field, slot) for field, slot in enumerate(self.slots)]
 
 
+class Checkpoints(NamedTuple):
+    """Handles for a checkpointed loop."""
+
+    period: Value  # the number of steps to a block
+    states: Value  # for each block but the last: what the loop carries, then a copy and the size of each saved buffer
+
+
 class Tape:
     def __init__(self, facts: Facts, plan: Plan) -> None:
         self.facts, self.plan = facts, plan
@@ -44,6 +52,7 @@ class Tape:
         self.written: dict[Op, list[Segment]] = defaultdict(list)  # by the body of this loop
         self.opened: dict[Op, list[Segment]] = defaultdict(list)  # just before this loop
         self.pools: dict[Value, Segment] = {}
+        self.checkpoints: dict[Op, Checkpoints] = {}
         self.copies: dict[tuple[Op, int], Value] = {}
         self.frames: dict[Op, Value] = {}
         self.frame_records = {f.name: Record(f"frame{n}") for n, f in enumerate(facts.active_callees)}
@@ -76,6 +85,8 @@ class Tape:
             inner = [slot for each in op.regions for slot in self._collect(each)]
             if op not in self.plan.deferral.deferred:
                 slots += self._segments(op, inner) if op.is_loop else inner
+            if op in self.plan.checkpointed:
+                slots += self._checkpoints(op)
             if op.name == "call" and op in self.facts.active.ops:
                 frame = Field(Buffer(self.frame_records[op.attr]), op.span, "what the call kept")
                 slots.append(self.frames.setdefault(op, self._handle(op, frame)))
@@ -103,11 +114,19 @@ class Tape:
                 field = Field(Buffer(as_scalar(one.type)), one.span, f"{one.note or 'its value'}, for each iteration")
             else:
                 record = Record(f"loop{next(self._numbers)}", list(map(self.field, group)))
+                record.rewritable = nest[0] in self.plan.checkpointed and bool(record.buffer_fields)
                 field = Field(Buffer(record), loop.span, "a record for each iteration")
             segment = Segment(self._handle(nest[0], field), group, nest)
             self.written[loop].append(segment)
             self.opened[nest[0]].append(segment)
         return [segment.handle for segment in self.opened[loop]]
+
+    def _checkpoints(self, loop: Op) -> Checkpoints:
+        types = [result.type for result in loop.results]
+        types += [type for buffer in self.plan.checkpointed[loop].saved for type in (buffer.type, I64)]
+        states = Buffer(Record(f"checkpoint{next(self._numbers)}", list(map(Field, types))))
+        self.checkpoints[loop] = Checkpoints(*(self._handle(loop, Field(type, loop.span)) for type in (I64, states)))
+        return self.checkpoints[loop]
 
     def _pool(self, loop: Op, buffer: Value) -> None:
         assert buffer.op is not None
@@ -121,7 +140,7 @@ class Tape:
         nest = [loop]
         while loop.name == "for" and (outer := nest[0].parent.owner) and outer.name == "for":
             varies = not all(is_invariant(size, outer) for size in (*extents, *(inner.operands[0] for inner in nest)))
-            if varies or outer in self.plan.deferral.deferred:
+            if varies or outer in self.plan.deferral.deferred or nest[0] in self.plan.checkpointed:
                 break
             nest.insert(0, outer)
         return nest

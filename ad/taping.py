@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable
 
+from adcc.ad.replaying import Replaying
 from adcc.ad.tape import Segment, Tape
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.builder import Builder, Values
@@ -23,6 +24,7 @@ class Taping(Rewriter):
     def __init__(self, tape: Tape, b: Builder) -> None:
         super().__init__(b)
         self.tape, self.plan, self.deferral = tape, tape.plan, tape.plan.deferral
+        self.rows: dict[Op, Value] = {}  # for a checkpointed loop, the place of the open step in its block
 
     # Forwards
 
@@ -49,6 +51,8 @@ class Taping(Rewriter):
     def rewrite(self, op: Op) -> Values:
         if op.name == "if":
             return self._branch(op)
+        if op in self.plan.checkpointed:
+            return Replaying(self, op).advance()
         if op.is_loop:
             return self._loop(op)
         if halves := self.tape.facts.halves.get(op):
@@ -103,9 +107,8 @@ class Taping(Rewriter):
     def _loop(self, op: Op) -> Values:
         b, count = self.b, len(op.operands) - 1
         growing = self.tape.written[op] if op.name == "while" else []
-        for segment in self.tape.opened[op] if op.name == "for" else ():
-            counts = [self.value(loop.operands[0]) for loop in segment.loops]
-            self.new[segment.handle] = b.alloc(element_of(segment.handle.type), counts + self._extents(segment))
+        if op.name == "for":
+            self.open_segments(op, self.value(op.operands[0]))
         empty = [value for segment in growing for value in (const(segment.handle.type), ZERO)]
         new = b.start(op.name, [*self.values(op.operands), *empty], op.attr)
         with b.inside(new.body):
@@ -114,13 +117,22 @@ class Taping(Rewriter):
             for segment in growing:
                 yields[count:count] = grown = self._grow(index, *params[count:])
                 self.new[segment.handle] = grown[0]
-            for segment in self.tape.written[op]:
-                for field, slot in segment.fields:
-                    b.store(self.new[segment.handle], self._position(segment), self.new[slot], field)
+            self.keep(op)
             new.body.yields = yields
         results = b.finish(new)
         self.new.update((segment.handle, results[count]) for segment in growing)
         return results[:count] + results[count + len(empty) :]
+
+    def open_segments(self, loop: Op, trips: Value) -> None:
+        for segment in self.tape.opened[loop]:
+            extents = [trips, *self.values(inner.operands[0] for inner in segment.loops[1:]), *self._extents(segment)]
+            self.new[segment.handle] = self.b.alloc(element_of(segment.handle.type), extents)
+
+    def keep(self, loop: Op) -> None:
+        """Store the slots of the open iteration."""
+        for segment in self.tape.written[loop]:
+            for field, slot in segment.fields:
+                self.b.store(self.new[segment.handle], self._position(segment), self.new[slot], field)
 
     def _grow(self, used: Value, buffer: Value, capacity: Value) -> list[Value]:
         b = self.b
@@ -134,7 +146,9 @@ class Taping(Rewriter):
     def _position(self, segment: Segment) -> Value:
         outermost, *inner = segment.loops
         counts = [ONE, *(self.value(loop.operands[0]) for loop in inner)]
-        return self.b.row_major([self.new[loop.body.params[0]] for loop in (outermost, *inner)], counts)
+        return self.b.row_major(
+            [self.rows.get(loop) or self.new[loop.body.params[0]] for loop in (outermost, *inner)], counts
+        )
 
     def _factor_shape(self, product: Op, position: int) -> list[Value]:
         m, n, k = self.values(product.operands[:3])
@@ -165,6 +179,8 @@ class Taping(Rewriter):
             self.advance(region, arguments)
             sweep()
             return self.trail(region)
+        if region.owner and region.owner in self.plan.checkpointed:
+            Replaying(self, region.owner).revisit(arguments[0])
         self.new.update(zip(region.params, arguments, strict=False))
         self.recall(region)
         sweep()

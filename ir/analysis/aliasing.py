@@ -10,6 +10,7 @@ from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.types import Record, element_of, stored_type
 
 Roots = frozenset[Value]
+_MOST_ASSUMED = 8
 
 
 def flows(module: Module, op: Op) -> Iterator[tuple[Value, Value]]:
@@ -119,6 +120,27 @@ class Aliasing:
 
     def may_alias(self, a: Value, b: Value) -> bool:
         return not self._roots[a].isdisjoint(self._roots[b])
+
+    def may_coincide(self, a: Value, b: Value, assumed: frozenset[Roots] = frozenset()) -> bool:
+        """Whether two buffers can be the same memory at a place where both are visible.
+
+        An allocation is not any buffer that was there before it, even one from the same operation. Buffers that a
+        loop carries stay apart if they start so and each iteration keeps them so, as one that swaps them does.
+        """
+        if a is b or not self.may_alias(a, b):
+            return a is b
+        if max(a, b, key=lambda buffer: buffer.serial).made_by("alloc", "map", "resize"):
+            return False
+        loop = a.op or a.region.owner
+        carried = {v: c for c in loop.carried() for v in (c.current, c.last)} if loop and loop.is_loop else {}
+        if a not in carried or b not in carried:
+            return True
+        one, other = carried[a], carried[b]
+        pair = frozenset({one.current, other.current})
+        if pair in assumed:
+            return False
+        ends = (one.first, other.first), (one.next, other.next)
+        return len(assumed) > _MOST_ASSUMED or any(self.may_coincide(*end, assumed | {pair}) for end in ends)
 
     def reads(self, op: Op) -> Roots:
         return self._effects_of(op)[0]

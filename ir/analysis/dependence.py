@@ -65,7 +65,7 @@ class Dependence:
 
     def may_meet(self, a: Op, b: Op) -> bool:
         """Whether two accesses can touch one element, in any iterations."""
-        if a.attr != b.attr or not self._may_alias(a.operands[0], b.operands[0]):
+        if a.attr != b.attr or not self.aliasing.may_coincide(a.operands[0], b.operands[0]):
             return False
         lines = self._lines(a, b)
         spans = [self._span(line) for line in lines or ()]
@@ -89,11 +89,6 @@ class Dependence:
         # They meet if the gap is a whole, positive number of strides.
         between = stride.constant and gap.constant and gap.constant % stride.constant
         return not (between or is_natural(-gap))
-
-    def _may_alias(self, a: Value, b: Value) -> bool:
-        """An allocation is not any buffer that was there before it, even one from the same operation."""
-        newer = max(a, b, key=lambda buffer: buffer.serial)
-        return a is b or (self.aliasing.may_alias(a, b) and not newer.made_by("alloc", "resize"))
 
     def _lines(self, a: Op, b: Op) -> tuple[Line, Line] | None:
         """Their indices, if these are linear and into the same buffer."""

@@ -25,17 +25,30 @@ class Order:
         allocation = buffer.made_by(*ALLOCATIONS)
         if allocation and self._position[allocation] > self._position[first]:
             return False
+        seen = first.operands[0] if first.name == "load" else None
+        if allocation and seen and seen.serial < buffer.serial and seen.region in buffer.region.ancestry():
+            return False
+        renewing = _renewing(buffer) if seen is buffer else None
         for a, b in zip(outer_first, outer_then, strict=False):
             if a is not b:
                 return a.parent is b.parent and self._position[a] < self._position[b]
             if (
                 a.regions
                 and a.body.repeats
-                and a is not first
+                and a not in (first, renewing)
                 and not (allocation and a.body.depth <= buffer.region.depth)
             ):
                 return True
         return False
+
+
+def _renewing(buffer: Value) -> Op | None:
+    """The loop that carries a buffer, if each iteration passes on a new one."""
+    loop = buffer.region.owner
+    if buffer.op or loop is None or not loop.is_loop:
+        return None
+    passed = loop.body.yields[loop.body.params.index(buffer) - 1]
+    return loop if passed.made_by("alloc") and passed.region is loop.body else None
 
 
 def _enclosing(op: Op) -> list[Op]:

@@ -17,6 +17,7 @@ from adcc.ir.passes.detaching import detach_sums
 from adcc.ir.passes.extents import settle_extents
 from adcc.ir.passes.forwarding import forward_loads
 from adcc.ir.passes.fusion import fuse_maps
+from adcc.ir.passes.independence import mark_independent
 from adcc.ir.passes.induction import simplify_induction
 from adcc.ir.passes.initialising import merge_initialisation
 from adcc.ir.passes.load_hoisting import hoist_loads
@@ -52,6 +53,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     detach_sums,
     remove_dead_code,
     sink_scalars,
+    mark_independent,
 ]
 
 
