@@ -39,7 +39,7 @@ def _is_independent(loop: Op, aliasing: Aliasing) -> bool:
         for other in shared
         if write.attr == other.attr
         and not write.name == other.name == "accumulate"
-        and aliasing.may_alias(write.operands[0], other.operands[0])
+        and aliasing.may_coincide(write.operands[0], other.operands[0])
     ]
     return len(pairs) <= _MOST_PAIRS and all(
         a.operands[0] is b.operands[0] and Pair(a, b).never_returns(loop) and Pair(b, a).never_returns(loop)
