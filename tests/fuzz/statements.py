@@ -68,6 +68,8 @@ class Statements(Expressions):
             (0.5, self._integer),
             (0.5, self._ragged),
             (0.5 * room, self._sum),
+            (0.2 * room * (not self.loops), self._per_sample),
+            (0.3 * room * (not self.loops), self._triangular),
             (room, self._branch),
             (1.2 * room * (self.loops < 2), self._loop),
             (3 * (bool(self.helpers) and self.loops < 2), lambda: self.call(self.pick(self.helpers), self.integer())),
@@ -186,6 +188,40 @@ class Statements(Expressions):
         del self.scope.integers[i]
         self.scope.floats[total] = ()
         return lines
+
+    def _per_sample(self) -> Lines:
+        """A sum over samples with a scratch array, which most but not all iterations overwrite."""
+        scratch, total, i, j = self.fresh("z"), self.pick(self.scope.named(())), self.fresh("i"), self.fresh("i")
+        self.scope.integers |= {i: "n", j: "m"}
+        element = self.stored((), 1)
+        del self.scope.integers[i], self.scope.integers[j]
+        return [
+            f"{scratch} = np.ones(m, x.dtype)",
+            f"for {i} in range(n):",
+            f"    for {j} in range({self.pick(['m', 'm', 'm', 'm - 1', '1, m'])}):",
+            f"        {scratch}[{j}] {self.pick(['=', '=', '=', '*='])} {element}",
+            f"    {total} = {total} + 0.1 * np.sin({scratch} @ {scratch})",
+        ]
+
+    def _triangular(self) -> Lines:
+        """A nest like those of factorisations, in which some elements are finished and others are written again."""
+        z, total, (k, i, j) = self.fresh("z"), self.pick(self.scope.named(())), (self.fresh("i") for _ in range(3))
+
+        def span(outer: str) -> str:
+            return self.pick([f"{outer} + 1, n"] * 3 + [outer, outer, f"{outer}, n", "n", f"n - 1, {outer}, -1"])
+
+        written, *read = (f"{z}[{a}, {b}]" for a, b in [(i, j), (i, k), (k, j)])
+        if self.chance(0.5):
+            written, read[1] = (f"{z}[{self.pick([k, i, j])}, {self.pick([k, i, j, f'{j} - 1'])}]" for _ in range(2))
+        return [
+            f"{z} = np.outer({self.stored(('n',), 1)}, {self.stored(('n',), 1)})",
+            f"for {k} in range(n):",
+            f"    for {i} in range({span(k)}):",
+            f"        {z}f = np.sin({read[0]})",
+            f"        for {j} in range({span(self.pick([k, k, i]))}):",
+            f"            {written} {self.pick(['-=', '-=', '='])} 0.05 * {z}f * {read[1]}",
+            f"{total} = {total} + 0.2 * np.mean({z} * {z})",
+        ]
 
     def _branch(self) -> Lines:
         lines = [f"if {self.condition()}:", *self.block()]
