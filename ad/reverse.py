@@ -8,6 +8,7 @@ from typing import Protocol, TypeAlias
 from adcc.ad.facts import Facts
 from adcc.ad.partials import emit, partials, scaled, sharing
 from adcc.ad.shadows import Shadows
+from adcc.ir.analysis.recurrences import ADJOINT
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_buffer, is_float, uses
 from adcc.ir.ops import SCALAR_OPS, Matrix, Product, matrices
@@ -168,6 +169,8 @@ class Reverse:
         firsts += map(primal.value, op.operands[1:] if primal.is_deferred(op) else ())
         shares_table = any(o.name == "call" or not facts.identities.of.keys().isdisjoint(o.results) for o in op.walk())
         results = b.loop(count, body, firsts, independent=unordered and not shares_table)
+        if chained and (loop := results[0].op):
+            loop.attr = ADJOINT
         adjoints.update(zip(outer, results, strict=False))
         for each, adjoint in zip(chained, results[len(outer) :], strict=False):
             self.add(adjoints, each.first, adjoint)

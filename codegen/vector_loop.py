@@ -6,13 +6,16 @@ Every value is also made as a vector, and LLVM drops whichever goes unused.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from adcc.codegen.arithmetic import Arithmetic, Term, settle_each
 from adcc.codegen.assembly import listed, literal, llvm_type, vector_of
 from adcc.codegen.vector_memory import VectorAccess
-from adcc.codegen.vector_plan import Plan
+from adcc.codegen.vector_plan import Plan, Quotient
 from adcc.codegen.vector_rows import Row, RowAccess
 from adcc.ir.nodes import Const, Op, Region, Value, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 _FINISHED = ("isvectorized, i32 1", "unroll.disable")
 _REMAINDER = ("isvectorized, i32 1", "unroll.runtime.disable")
 _INDEX_OPS = frozenset({"add", "sub", "mul", "neg", "stretch"})
+_NORMAL = 0x108  # the classes of normal numbers, of either sign
 _MOST_SPECULATED = 12  # operations in a branch that run even if no lane takes it
 
 
@@ -165,12 +169,40 @@ class _Phase:
             self.bind(op.results, [self._access(op).load()])
         elif op.name == "check":
             self._check(op)
+        elif rounding := self.plan.roundings.get(op):
+            self.bind(op.results, [self._round(op, rounding)])
         else:
             term = self.emitter.compute(op, self.on(op.operands[-1].type), list(map(self.term, op.operands)))
             self.bind(op.results, [term.text])
             self.terms[op.result] = term
             if op.result.type is I64 and op.name in _INDEX_OPS:
                 self.emitter.op(op)
+
+    def _round(self, op: Op, quotient: Quotient) -> str:
+        """Rounding is monotonic. So if it takes a bound on each side of a quotient to one number, that is the result."""
+        code, type = self.code, as_scalar(op.result.type)
+        scalar, vector, bits = Arithmetic(code, type), self.on(type), self.on(I64 if type is F64 else I32)
+        dividend, limits = self.text(quotient.dividend), np.finfo(type.dtype)
+
+        def rounded(x: str) -> str:
+            if quotient.shift:  # not fused, which would round differently
+                x = vector.instruction("fadd", x, self.text(quotient.shift))
+            return vector.apply(op.name, x)
+
+        inverse = scalar.apply("div", scalar.number(1), self.emitter.text(quotient.divisor))
+        normal = code.let(f"call i1 @llvm.is.fpclass({scalar.type} {inverse}, i32 {_NORMAL})")
+        bounds = [
+            scalar.select(normal, scalar.apply("mul", inverse, scalar.number(factor)), scalar.number(useless))
+            for factor, useless in ((1 - 2 * limits.eps, 0), (1 + 2 * limits.eps, math.inf))
+        ]
+        results = [rounded(vector.instruction("fmul", dividend, vector.splat(bound))) for bound in bounds]
+        differ = bits.apply("ne", *(code.let(f"bitcast {vector.type} {x} to {bits.type}") for x in results))
+        agree = code.let("freeze i1 " + code.let(f"xor i1 {bits.any(differ)}, true"))
+
+        def divide() -> list[str]:
+            return [rounded(vector.apply("div", dividend, self.text(quotient.divisor)))]
+
+        return code.branch(agree, [vector.type], lambda: results[:1], divide, usually=True)[0]
 
     def _access(self, op: Op) -> VectorAccess:
         return VectorAccess(self.emitter, op, self.plan.accesses[op], self.text(op.operands[1]), self.lanes, self.mask)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from adcc.codegen.layout import layout_of
@@ -13,7 +13,7 @@ from adcc.codegen.vector_rows import Row, find_rows
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES, Dependence
 from adcc.ir.analysis.reductions import Reduction
-from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float
+from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float, users_in
 from adcc.ir.ops import ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.types import BOOL, I64, Type
@@ -40,6 +40,14 @@ class Access(NamedTuple):
     distance: Polynomial | None = None  # between strided lanes, in elements
 
 
+class Quotient(NamedTuple):
+    """`dividend / divisor + shift`, of which only the dividend varies."""
+
+    dividend: Value
+    divisor: Value
+    shift: Value | None
+
+
 @dataclass(frozen=True)
 class Plan:
     """The loop runs on `bulk` lanes while that many iterations are left, and then on `lanes` under a mask."""
@@ -51,6 +59,7 @@ class Plan:
     kinds: list[str]  # of the reduction in each carried value
     deferred: list[Op]  # accumulations at a fixed place that can wait until the loop ends
     repeatable: bool = False  # it holds `mul0`, and gives only sums: so the bulk can be given up and done again
+    roundings: dict[Op, Quotient] = field(default_factory=dict)  # to whole numbers, which seldom need the division
 
 
 class Declined(enum.Enum):
@@ -120,7 +129,24 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         bulk = lanes * _ACCUMULATORS
     if short and _is_rewritten_at_once(loop, accesses):
         lanes = 1
-    return Plan(lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable)
+    return Plan(
+        lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable, _roundings(loop, dependence.varying)
+    )
+
+
+def _roundings(loop: Op, varying: set[Value]) -> dict[Op, Quotient]:
+    """As in a periodic boundary, or in finding a point's cell."""
+    candidates = [
+        op for op in loop.body.walk() if op.name in ("rint", "floor", "ceil", "trunc") and op.result in varying
+    ]
+    users, found = users_in(loop.body) if candidates else {}, {}
+    for op in candidates:
+        quotient, shift = op.operands[0], None
+        if (added := quotient.made_by("add")) and isinstance(added.operands[1], Const) and len(users[quotient]) == 1:
+            quotient, shift = added.operands
+        if (division := quotient.made_by("div")) and division.operands[1] not in varying and len(users[quotient]) == 1:
+            found[op] = Quotient(division.operands[0], division.operands[1], shift)
+    return found
 
 
 def _has_vector_form(op: Op, varying: set[Value]) -> bool:

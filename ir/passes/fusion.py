@@ -13,16 +13,17 @@ from adcc.ir.analysis.work import Work, work_of
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import buffers_read, buffers_written
+from adcc.ir.passes.unflattening import unflatten_loops
 from adcc.ir.polynomial import Polynomial, polynomial, trip_count
 from adcc.ir.rewriter import Rewriter, map_functions
 
-_ROUNDS = 4  # fusing two consumers together leaves their producer with one
+_ROUNDS = 6  # fusing two consumers together leaves their producer with one
 
 
 def fuse_maps(module: Module) -> Module:
     for _ in range(_ROUNDS):
         fused = _fuse_once(module)
-        if fused == module:
+        if fused == module and (fused := unflatten_loops(module)) == module:
             break
         module = fused
     return module

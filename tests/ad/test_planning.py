@@ -8,7 +8,9 @@ from running import each, to_ir
 
 import adcc
 from adcc import Const, f64
+from adcc.ir.analysis.nesting import owners
 from adcc.ir.interpreter import Interpreter, Memory
+from adcc.ir.ops import LOCKSTEP
 
 N = 20
 X = np.linspace(0.5, 1.5, N)
@@ -188,7 +190,8 @@ def sum_then_overwritten(x):
 
 def test_a_sum_whose_seed_is_known_needs_no_tape():
     assert allocated_by_vjp(sum_of_terms, X) == 0 < allocated_by_vjp(sum_of_terms, X, naive=True)
-    assert sum(op.name == "exp" for op in compiled(sum_of_terms, X).modes["vjp"].walk()) == 1
+    powers = [op for op in compiled(sum_of_terms, X).modes["vjp"].walk() if op.name == "exp"]
+    assert sum(all(owner.attr != LOCKSTEP for owner in owners(op)) for op in powers) == 1
     check(sum_of_terms, X[:4])
 
 

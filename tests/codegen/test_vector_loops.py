@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import mmap
 
 import numpy as np
@@ -53,6 +54,10 @@ LOOPS = {
     "accumulate %out, 2, %q; %t: {t} = add %s, %q; yield %t",
     "shared_product": X + "%y: {t} = load %b, %i; %p: {t} = mul0 %x, %y; %q: {t} = add %p, %y; store %out, %i, %q; "
     "%c: bool = lt %p, 1.0:{t}; store %flags, %i, %c; %t: {t} = add %s, %p; yield %t",
+    "cells": X + "%d: {t} = load %b, 0; %q: {t} = div %x, %d; %r: {t} = floor %q; store %out, %i, %r",
+    "nearest": X + "%d: {t} = load %b, 0; %q: {t} = div %x, %d; %r: {t} = rint %q; store %out, %i, %r",
+    "shifted": X + "%d: {t} = load %b, 0; %q: {t} = div %x, %d; %h: {t} = add %q, 0.5:{t}; %r: {t} = ceil %h; "
+    "store %out, %i, %r",
     "waves": X + "%u: {t} = sin %x; %v: {t} = exp %u; %w: {t} = pow %v, %x; store %out, %i, %w",
 }
 OTHERS = """
@@ -152,6 +157,19 @@ def test_integers_records_and_nan(cpu):
         assert np.isnan(compiled.check("largest", *given)) and np.isfinite(compiled.check("dot", *given))
         for name in ("broadcast", "sums", "shared_product"):
             compiled.check(name, *given)
+
+
+@pytest.mark.parametrize("type", ["f64", "f32"])
+def test_rounded_quotients_are_exact(type):
+    _, _, a, b, out, at, flags = arguments(77, 1, type)
+    limits, halves = np.finfo(a.dtype), np.arange(-20, 21, dtype=a.dtype) / 2
+    edges = [0.0, -0.0, limits.smallest_subnormal, -limits.tiny, limits.max, np.inf, np.nan, 3e15]
+    for b[0] in [0.1, -1.1, 49.0, *edges]:
+        with np.errstate(all="ignore"):
+            ties = halves * b[0]
+            x = np.concatenate([ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf), edges], dtype=a.dtype)
+        for name, value in itertools.product(("cells", "nearest", "shifted"), x):  # alone, so that no neighbour helps
+            machine("native", type).check(name, 1, 1, value[None].copy(), b, out, at, flags)
 
 
 @pytest.mark.parametrize("cpu", CPUS)

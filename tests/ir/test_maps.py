@@ -25,6 +25,15 @@ def test_temporaries_need_no_memory(f):
     assert maps_left(f, MATRIX) == 0
 
 
+def flat_residuals(a, at):
+    r = (a - a[at]).ravel()
+    return r @ r
+
+
+def test_a_flattened_map_is_fused_into_a_nest():
+    assert maps_left(flat_residuals, MATRIX, np.array([2, 0, -1])) == 0
+
+
 def test_a_result_is_one_map():
     assert maps_left(lambda a: np.sin(a * 2 + 1) - a, MATRIX) == 1
 
