@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 
 from adcc.ad.facts import Facts
 from adcc.ad.partials import emit, partials, scaled, sharing
+from adcc.ad.reloading import lasting_stores
 from adcc.ad.shadows import Shadows
 from adcc.ir.analysis.recurrences import ADJOINT
 from adcc.ir.builder import Builder, Values
@@ -42,6 +43,7 @@ class Reverse:
     def __init__(self, facts: Facts, b: Builder, primal: Primal, table: Value) -> None:
         self.facts, self.b, self.primal = facts, b, primal
         self.shadows = Shadows(facts, b, primal.value, table)
+        self.stored = lasting_stores(facts)
 
     def scalars(self, values: Sequence[Value]) -> list[Value]:
         return [value for value in values if is_float(value) and value in self.facts.active]
@@ -71,8 +73,13 @@ class Reverse:
         b, adjoint = self.b, adjoints.pop(op.result, None)
         for operand, formula in partials(op) if adjoint else ():
             if adjoint and operand in self.facts.active:
-                partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, self.primal.value)
+                partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, self._recall)
                 self.add(adjoints, operand, b.convert(scaled(b, partial, adjoint), operand.type))
+
+    def _recall(self, value: Value) -> Value:
+        if store := self.stored.get(value):
+            return self.b.load(self.primal.value(store.operands[0]), self.primal.value(store.operands[1]), store.attr)
+        return self.primal.value(value)
 
     def _load(self, op: Op, adjoints: Adjoints) -> None:
         if adjoint := adjoints.pop(op.result, None):

@@ -2,7 +2,8 @@
 
 C is computed in tiles, a few rows by a few vectors, whose sums stay in registers. Each step of a tile multiplies one
 row of a *panel* of B by scalars broadcast from A. So A is usable with any strides, while B is first packed, one block
-of panels at a time: the block stays in the L2 cache as all of A's rows pass over it.
+of panels at a time: the block stays in the L2 cache as all of A's rows pass over it. A small B whose rows
+are whole vectors is used in place, if it is aligned or is passed over only a few times.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ _BLOCK_DEPTH = 256
 # Where A's columns lie this many bytes apart and meet this many panels, copying a tile's rows of A pays.
 _FAR_BYTES = 512
 _MANY_PANELS = 4
+_SMALL_BYTES, _FEW_PASSES = 64 << 10, 2
 
 
 def symbol(element: str) -> str:
@@ -236,6 +238,7 @@ def _entry(plan: _Plan) -> _Function:
     a_col, b_row = oriented("i64", "%a_col", "%b_row")
     c_row, c_col = oriented("i64", "%c_row", "%c_col")
 
+    in_place = _needs_no_packing(f, m, n, b, b_row, b_col)
     deepest = f.minimum("%k", _BLOCK_DEPTH)
     widest = f.whole_vectors(f.minimum(n, plan.block_width))
     count = f.integer("mul", deepest, f.integer("add", widest, plan.padded_rows))
@@ -249,12 +252,13 @@ def _entry(plan: _Plan) -> _Function:
     with f.pieces(n, plan.block_width) as (column, width), f.loop(passes, _BLOCK_DEPTH) as step:
         depth = f.minimum(f.integer("sub", "%k", step), _BLOCK_DEPTH)
         corner = f.at(f.at(b, step, b_row), column, b_col)
-        with f.pieces(width, plan.panel_width) as (start, columns):
+        with f.when(f.let(f"xor i1 {in_place}, true")), f.pieces(width, plan.panel_width) as (start, columns):
             _call_pack(f, f.at(packed_b, start, depth), f.at(corner, start, b_col), depth, columns, b_row, b_col)
         add = f.let(f"or i1 %add, {f.test('ne', step, 0)}")
         f.do(
             f"call void {plan.name('block')}(i64 {m}, i64 {width}, i64 {depth}, "
-            f"ptr {f.at(a, step, a_col)}, i64 {a_row}, i64 {a_col}, ptr {packed_b}, "
+            f"ptr {f.at(a, step, a_col)}, i64 {a_row}, i64 {a_col}, "
+            f"ptr {f.select(in_place, 'ptr', corner, packed_b)}, i64 {f.select(in_place, 'i64', b_row, 0)}, "
             f"ptr {f.at('%c', column, c_col)}, i64 {c_row}, i64 {c_col}, i1 {add}, i1 %strong_zero, ptr {packed_a})"
         )
     f.do(f"call void @adcc.release(ptr %call, ptr {packed_b})")
@@ -262,9 +266,24 @@ def _entry(plan: _Plan) -> _Function:
     return f
 
 
-# A product whose B is packed. `spare` is room for a block's copy of A, or for the sums of a tile.
+def _needs_no_packing(f: _Function, m: str, n: str, b: str, b_row: str, b_col: str) -> str:
+    plan = f.plan
+
+    def is_multiple(number: str, unit: int) -> str:
+        return f.test("eq", f.integer("and", number, unit - 1), 0)
+
+    whole = f.both(f.both(f.test("eq", b_col, 1), f.test("sgt", b_row, 0)), is_multiple(n, plan.lanes))
+    address = f.let(f"ptrtoint ptr {b} to i64")
+    aligned = f.both(is_multiple(address, plan.lanes * plan.element_bytes), is_multiple(b_row, plan.lanes))
+    small = f.test("sle", f.integer("mul", "%k", b_row), _SMALL_BYTES // plan.element_bytes)
+    few = f.test("sle", m, _FEW_PASSES * plan.rows)
+    return f.both(f.both(whole, small), f.let(f"or i1 {aligned}, {few}"))
+
+
+# A product with a block or a panel of B. For a block, a `b_row` of 0 says that it is packed. `spare` is room for a
+# block's copy of A, or for the sums of a tile.
 _PRODUCT = (
-    "i64 %rows, i64 %columns, i64 %depth, ptr %a, i64 %a_row, i64 %a_col, ptr %b, "
+    "i64 %rows, i64 %columns, i64 %depth, ptr %a, i64 %a_row, i64 %a_col, ptr %b, i64 %b_row, "
     "ptr %c, i64 %c_row, i64 %c_col, i1 %add, i1 %strong_zero, ptr %spare"
 )
 
@@ -273,6 +292,7 @@ def _block(plan: _Plan) -> _Function:
     """Multiplies all of A's rows by one block of panels, tile by tile."""
     f = _Function(plan, "void", plan.name("block"), _PRODUCT)
     sums = f.variable(f"[{plan.rows * plan.vectors} x {plan.vector}]")
+    packed = f.test("eq", "%b_row", 0)
     scattered = f.test("sge", f.magnitude("%a_col"), _FAR_BYTES // plan.element_bytes)
     copy_a = f.both(scattered, f.test("sgt", "%columns", (_MANY_PANELS - 1) * plan.panel_width))
     with f.pieces("%rows", plan.rows) as (row, rows):
@@ -286,9 +306,11 @@ def _block(plan: _Plan) -> _Function:
             tile = plan.name("tile1")
             for fewer in range(1, plan.vectors):
                 tile = f.select(f.test("sgt", columns, fewer * plan.lanes), "ptr", plan.name(f"tile{fewer + 1}"), tile)
+            b = f.at("%b", column, f.select(packed, "i64", "%depth", 1))
+            b_row = f.select(packed, "i64", f.whole_vectors(columns), "%b_row")
             arguments = (
                 f"i64 {rows}, i64 {columns}, i64 %depth, ptr {a}, i64 {a_row}, i64 {a_col}, "
-                f"ptr {f.at('%b', column, '%depth')}, ptr {f.at(c, column, '%c_col')}, i64 %c_row, i64 %c_col, "
+                f"ptr {b}, i64 {b_row}, ptr {f.at(c, column, '%c_col')}, i64 %c_row, i64 %c_col, "
                 f"i1 %add, i1 %strong_zero, ptr {sums}"
             )
             with f.when(f.let(f"call i1 {tile}({arguments})")):
@@ -306,7 +328,7 @@ def _tile(plan: _Plan, vectors: int) -> _Function:
         f.store_vector("zeroinitializer", slot)
     a_rows = f.lines("%a", "%a_row", "%rows", plan.rows)
     with f.loop("%depth") as step:
-        b_row, a_offset = f.at("%b", step, vectors * plan.lanes), f.integer("mul", step, "%a_col")
+        b_row, a_offset = f.at("%b", step, "%b_row"), f.integer("mul", step, "%a_col")
         b = [f.load_vector(f.at(b_row, vector * plan.lanes)) for vector in range(vectors)]
         for row in range(plan.rows):
             a = f.broadcast(f.at(a_rows[row], a_offset))
@@ -364,11 +386,11 @@ def _finish(plan: _Plan) -> _Function:
 
 def _guarded_sum(f: _Function, slot: str, a_row: str, b_strip: str) -> None:
     """Sums one vector of a tile into `slot`, skipping the products that have a zero factor."""
-    plan, width = f.plan, f.whole_vectors("%columns")
+    plan = f.plan
     total = f.variable(plan.vector)
     f.store_vector("zeroinitializer", total)
     with f.loop("%depth") as step:
-        a, b = f.broadcast(f.at(a_row, step, "%a_col")), f.load_vector(f.at(b_strip, step, width))
+        a, b = f.broadcast(f.at(a_row, step, "%a_col")), f.load_vector(f.at(b_strip, step, "%b_row"))
         a_zero, b_zero = (f.let(f"fcmp oeq {plan.vector} {factor}, zeroinitializer") for factor in (a, b))
         skip, old = f.let(f"or {plan.mask} {a_zero}, {b_zero}"), f.load_vector(total)
         new = f.multiply_add(a, b, old)
