@@ -133,6 +133,8 @@ class Arithmetic:
         if to is BOOL:
             return self.apply("ne", x, self.number(0))
         if source in FLOATS and to not in FLOATS:
+            if self.lanes > 1:
+                return self._saturate(x, Arithmetic(self.code, to, self.lanes))
             return self.code.let(f"call {target} @llvm.fptosi.sat({self.type} {x})")
         if source in FLOATS:
             opcode = "fpext" if to.size > source.size else "fptrunc"
@@ -141,6 +143,15 @@ class Arithmetic:
         else:
             opcode = "sitofp" if to in FLOATS else "sext" if to.size > source.size else "trunc"
         return self.code.let(f"{opcode} {self.type} {x} to {target}")
+
+    def _saturate(self, x: str, integers: Arithmetic) -> str:
+        """LLVM's intrinsic would take the lanes one at a time."""
+        limit = 2 ** (8 * integers.scalar.size - 1)
+        result = self.code.let(f"fptosi {self.type} {x} to {integers.type}")
+        for predicate, bound, instead in (("oge", limit, limit - 1), ("olt", -limit, -limit), ("uno", 0, 0)):
+            beyond = self.instruction(f"fcmp {predicate}", x, self.number(bound))
+            result = integers.select(beyond, integers.number(instead), result)
+        return result
 
     def _elementary(self, name: str, operands: Sequence[str]) -> str:
         assert name in ELEMENTARY, name

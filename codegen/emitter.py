@@ -12,6 +12,7 @@ from adcc.codegen import effects, memory
 from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term, settle_each
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
+from adcc.codegen.latency import emit_hurried, hurried
 from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
@@ -65,6 +66,7 @@ class Emitter:
         self.terms: dict[Value, Term] = {}
         self.users = users_in(function.body)
         self.reordered: set[Op] = set()  # the steps of reductions
+        self.hurried: set[Op] = set()  # on the critical path of a recurrence
         self.returned = returned_type(function.result_types)
 
     def define(self) -> None:
@@ -126,7 +128,10 @@ class Emitter:
         return settle_each(self.code, [(value.type, self.term(value)) for value in region.yields])
 
     def op(self, op: Op) -> None:
-        if op.name in SCALAR_OPS:
+        if op in self.hurried:
+            arithmetic = Arithmetic(self.code, as_scalar(op.result.type))
+            self.bind(op.results, [emit_hurried(arithmetic, op.name, *map(self.text, op.operands))])
+        elif op.name in SCALAR_OPS:
             arithmetic = Arithmetic(self.code, as_scalar(op.operands[-1].type))
             self.terms[op.result] = self.compute(op, arithmetic, list(map(self.term, op.operands)))
         elif op.name == "load":
@@ -150,6 +155,7 @@ class Emitter:
         plan = plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing else Declined.OPEN
         if not isinstance(plan, Declined):
             return emit_vector_loop(self, op, plan, count, firsts)
+        self.hurried |= hurried(op)
         return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS * (plan is Declined.SCALAR))
 
     def scalar_loop(self, op: Op, start: str, stop: str, firsts: Sequence[str], hints: Sequence[str]) -> list[str]:
@@ -163,6 +169,7 @@ class Emitter:
     def _while(self, op: Op, condition: str, *given: str) -> list[str]:
         code, types, firsts = self.code, _types(op), [*given, "0"]
         self._reductions(op)
+        self.hurried |= hurried(op)
 
         def iterate(*currents: str) -> list[str]:
             *nexts, again = self.region(op.body, [currents[-1], *currents[:-1]])

@@ -179,7 +179,7 @@ class _Phase:
                 self.emitter.op(op)
 
     def _round(self, op: Op, quotient: Quotient) -> str:
-        """Rounding is monotonic. So if it takes a bound on each side of a quotient to one number, that is the result."""
+        """Rounding is monotonic. So where bounds on both sides of a quotient round alike, that is the result."""
         code, type = self.code, as_scalar(op.result.type)
         scalar, vector, bits = Arithmetic(code, type), self.on(type), self.on(I64 if type is F64 else I32)
         dividend, limits = self.text(quotient.dividend), np.finfo(type.dtype)

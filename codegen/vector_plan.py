@@ -84,6 +84,7 @@ _KEPT_IN_MEMORY = 8.0  # a masked access keeps a stack array out of registers
 _TYPICAL_TRIPS = 12  # when the count is unknown: a short loop must not lose, and a long one then gains
 _WIDEST_WINDOW = 4
 _SHORT_BODY = 16  # one that waits for its reduction, or in which a mask's cost shows
+_ONE_CHAIN = 60
 _ACCUMULATORS = 4
 
 
@@ -125,6 +126,8 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         and all(op.name == "load" or op in deferred for op in accesses)
     )
     bulk = 0 if target.vector_bits == 512 and plain and not short and not repeatable else lanes
+    if _waits_for_a_function(loop, model) and (trips is None or trips >= 2 * lanes):
+        bulk = 2 * lanes
     if short and (kinds or deferred) and not scattered and (trips is None or trips >= lanes * _ACCUMULATORS):
         bulk = lanes * _ACCUMULATORS
     if short and _is_rewritten_at_once(loop, accesses):
@@ -132,6 +135,13 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
     return Plan(
         lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable, _roundings(loop, dependence.varying)
     )
+
+
+def _waits_for_a_function(loop: Op, model: _Model) -> bool:
+    """Whether the body is little but one long chain, beside which a second vector's would run for free."""
+    varying = model.dependence.varying
+    calls = any(op.name in elementary.FUNCTIONS and op.result in varying for op in loop.body.ops)
+    return calls and model.target.registers >= 32 and model.cost(loop.body)[1] <= _ONE_CHAIN
 
 
 def _roundings(loop: Op, varying: set[Value]) -> dict[Op, Quotient]:

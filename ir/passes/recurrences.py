@@ -1,8 +1,8 @@
 """Runs a recurrence in blocks of iterations, so that most of its work is in loops that can use vectors.
 
 The first loop of a block does what does not depend on the carried values: in a reverse sweep, all the recomputation and
-the partials. Adjoints depend on each other linearly, so it can also find the matrix that advances them by one step. Then
-only a product with that matrix is left to do in order. The loop as it was does the last iterations.
+the partials. Adjoints depend on each other linearly, so it can also find the matrix that advances them by one step.
+Then only a product with that matrix is left to do in order. The loop as it was does the last iterations.
 """
 
 from __future__ import annotations

@@ -11,6 +11,7 @@ from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.branches import simplify_branches
 from adcc.ir.passes.by_value import pass_by_value
 from adcc.ir.passes.check_hoisting import hoist_checks
+from adcc.ir.passes.collapsing import collapse_nests
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.dead_stores import remove_dead_stores
 from adcc.ir.passes.detaching import detach_sums
@@ -26,10 +27,13 @@ from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.opening import open_opaque
 from adcc.ir.passes.privatising import privatise_scratch
+from adcc.ir.passes.recurrences import split_recurrences
 from adcc.ir.passes.scalarising import scalarise_allocations
 from adcc.ir.passes.sinking import sink_scalars
+from adcc.ir.passes.summing import shorten_sums
 from adcc.ir.passes.unrolling import unroll_loops
 from adcc.ir.passes.versioning import version_loops
+from adcc.ir.passes.zero_branches import skip_zero_terms
 
 Pass = Callable[[Module], Module]
 
@@ -84,7 +88,11 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     remove_dead_stores,
     hoist_loads,
     remove_dead_code,
+    collapse_nests,
+    skip_zero_terms,
+    shorten_sums,
     run_in_lockstep,
+    split_recurrences,
 ]
 
 _REQUIRED = (lower_maps, open_and_simplify, remove_gradient_barriers)

@@ -1,4 +1,4 @@
-"""Adds up the terms of one iteration before they join a loop's sum, so that the next iteration waits for one addition."""
+"""Adds up the terms of one iteration before they join a loop's sum, so that the next one waits for one addition."""
 
 from __future__ import annotations
 

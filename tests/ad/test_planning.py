@@ -199,3 +199,24 @@ def test_a_sum_whose_seed_is_known_needs_no_tape():
 def test_other_sums_are_taped(f):
     assert allocated_by_vjp(f, X) == N
     check(f, X[:4])
+
+
+def recurrent(W, h):
+    for _ in range(len(W)):
+        h = np.tanh(W @ h)
+    return np.sum(h)
+
+
+def recurrent_with_a_reset(W, h):
+    for _ in range(len(W)):
+        h = np.tanh(W @ h)
+        h[0] = 0.5
+    return np.sum(h)
+
+
+def test_a_state_is_not_taped_beside_its_array():
+    square = A[:4, :4].copy()
+    stores = [op for op in compiled(recurrent, square, square).modes["augmented"].walk() if op.name == "store"]
+    assert sum(bool(op.operands[2].made_by("tanh")) for op in stores) == 1
+    for f in (recurrent, recurrent_with_a_reset):
+        check(f, square, square)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from machine_code import CPUS, Machine
 
+from adcc.codegen.target import Target
 from adcc.ir.ops import COMPARISONS, ELEMENTARY, SCALAR_OPS
 from adcc.ir.types import BOOL, FLOATS, I64, INTEGERS, SCALARS
 
@@ -121,6 +122,29 @@ entry @both(%x: {type}):
     for x in [*np.linspace(-0.8, 0.8, 41), 0.7849, 0.7851, 1e-30, 2.0, -40.0, 1e22, np.inf, np.nan]:
         compiled.check("both", x, rtol=3 * np.finfo(type.replace("f", "float")).eps)
     assert np.signbit(compiled.check("both", -0.0)[0])
+
+
+@pytest.mark.parametrize("type", ["f64", "f32"])
+def test_a_hurried_division_is_exact(type):
+    compiled = Machine(f"""
+entry @divided(%n: i64, %x: {type}, %divisors: ptr<{type}>, %out: ptr<{type}>):
+  %last: {type} = for %n, %x
+  do(%i: i64, %s: {type}):
+    %d: {type} = load %divisors, %i
+    %q: {type} = div %s, %d
+    store %out, %i, %q
+    yield %q
+""")
+    dtype = np.dtype(type.replace("f", "float"))
+    assert "fence" in compiled.text("divided") or not Target.named("native").fma
+    compiled.check(
+        "divided", 999, 1.0, np.random.default_rng(0).lognormal(0, 0.3, 999).astype(dtype), np.zeros(999, dtype)
+    )
+    limits = np.finfo(dtype)
+    for x, d in itertools.product([0.0, -0.0, 3.0, limits.max, limits.smallest_subnormal, np.inf, np.nan], repeat=2):
+        out = np.zeros(1, dtype)
+        compiled.check("divided", 1, x, np.array([d], dtype), out)
+        assert np.isnan(out) or np.signbit(out) == np.signbit(x) ^ np.signbit(d)
 
 
 def test_strong_zeros_and_compensated_sums():
