@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
 import sys
 from collections import OrderedDict
@@ -37,6 +38,7 @@ from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 LIBRARIES = {"adcc", "numpy", "scipy", *sys.stdlib_module_names}
 
 
+@functools.cache
 def is_installed(package: str, file: str) -> bool:
     """A user's module may have the name of a standard one, but it does not lie where Python is installed."""
     if os.path.dirname(file) in prelude.__path__:  # its classes are compiled as a model's are

@@ -160,8 +160,10 @@ def update_under_mask(t: Tracer, container: Val, index: Val, op: ast.operator, o
     may_fail = isinstance(op, ast.Pow) and container.type in INTEGERS  # which it must not for other elements
     if may_fail or not (masked := _masked(t, container, index)):
         return False
-    new = operators.in_place(t, op, _copy(t, masked[0]), operand)
-    masks.assign_where(t, *masked, arrays.as_array(t, new))
+    new = arrays.as_array(t, operators.apply(t, op, masked[0], operand))
+    if not np.can_cast(new.type.dtype, container.type.dtype, "same_kind"):
+        return False  # for the usual path to refuse
+    masks.assign_where(t, *masked, new)
     return True
 
 

@@ -32,10 +32,11 @@ def true_places(t: Tracer, mask: arrays.Numeric) -> list[Array]:
 
 
 def assign_where(t: Tracer, target: Array, mask: Array, value: arrays.Numeric) -> None:
-    """The mask has the leading axes of `target`. The value is a number or has its shape, and has its dtype."""
+    """The mask has the leading axes of `target`. The value is a number or has its shape."""
 
     def chosen(at: list[Value]) -> Number:
         holds = arrays.element(t, mask, at[: len(mask.shape)]).ir
-        return Number(t.b.op("select", holds, arrays.element(t, value, at).ir, arrays.element(t, target, at).ir))
+        new = t.b.convert(arrays.element(t, value, at).ir, target.type)
+        return Number(t.b.op("select", holds, new, arrays.element(t, target, at).ir))
 
     arrays.write(t, target, arrays.tabulate(t, target.shape, chosen))

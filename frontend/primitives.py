@@ -141,6 +141,13 @@ def shape(t: Tracer, array: Val) -> Val:
     return _tuple(arrays.shape_of(arrays.numeric(t, array)))
 
 
+@implements(np.ndim)
+@attribute("ndim")
+@Primitive
+def ndim(t: Tracer, a: Val) -> Val:
+    return lift(t, len(arrays.shape_of(arrays.numeric(t, a))))
+
+
 @attribute("dtype")
 @Primitive
 def dtype(t: Tracer, array: Val) -> Val:

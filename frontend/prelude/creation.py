@@ -175,7 +175,7 @@ def _place(target: Array, indices: Indices, value: Any) -> None:
 
 @implements(np.asarray, np.asanyarray)
 def asarray(a: Any, dtype: DType = None, *, copy: bool | None = None) -> Array:
-    return array(a, dtype, copy=copy)
+    return a if dtype is None and copy is None and isinstance(a, np.ndarray) else array(a, dtype, copy=copy)
 
 
 @implements(np.ascontiguousarray)

@@ -78,12 +78,11 @@ def index_expression(maker: Any, key: Any, /) -> Any:
 
 @implements(type(np.mgrid).__getitem__)
 def grid_of_slices(maker: Any, key: Any, /) -> Any:
-    slices = key if isinstance(key, tuple) else (key,)
-    numbers = [part for each in slices for part in (each.start, each.stop, each.step) if part is not None]
-    vectors = [_steps(each) for each in slices]
+    if not isinstance(key, tuple):
+        return _steps(key)
+    numbers = [part for each in key for part in (each.start, each.stop, each.step) if part is not None]
     dtype = np.result_type(0, *[abs(number) for number in numbers])
-    vectors = [vector.astype(dtype) for vector in vectors]
-    return _grids(vectors, maker.sparse) if isinstance(key, tuple) else vectors[0]
+    return _grids([_steps(each).astype(dtype) for each in key], maker.sparse)
 
 
 def _directive(text: str, axis: int, rank: int, place: int) -> tuple[int, ...]:

@@ -48,15 +48,19 @@ def _require_some(arrays: Any) -> None:
 
 
 def joined(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType) -> Array:
-    """`prepare` makes each item an array. It stands in for a second list, which would need memory at run time."""
+    """`prepare` makes each item an array. A list of run-time length is prepared twice, which saves storing another."""
+    if isinstance(arrays, (tuple, list)) and has_fixed_length(arrays):
+        arrays, prepare = [prepare(item) for item in arrays], lambda part: part
     first = prepare(arrays[0])
     if first.ndim == 0:
         refuse("zero-dimensional arrays cannot be concatenated", "put numbers in brackets, or use np.hstack")
     axis, total = axis_of(axis, first.ndim), 0
     for item in arrays:
         shape = prepare(item).shape
-        fits = replaced(shape, axis) == replaced(first.shape, axis) and len(shape) == first.ndim
-        require_shape(fits, f"arrays of the shapes {first.shape} and {shape} cannot be joined along axis {axis}")
+        problem = f"arrays of the shapes {first.shape} and {shape} cannot be joined along axis {axis}"
+        require_shape(len(shape) == first.ndim, problem)
+        for k in (*range(axis), *range(axis + 1, first.ndim)):
+            require_shape(shape[k] == first.shape[k], problem)
         total += shape[axis]
     result, start = allocate(replaced(first.shape, axis, total), dtype), 0
     for item in arrays:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Number, is_float, require_shape
-from adcc.frontend.prelude.views import axis_of, narrowed, replaced
+from adcc.frontend.prelude.views import axis_of, flipped, narrowed, replaced
 from adcc.frontend.primitives import allocate, as_index, copy_into, element, refuse, require, select, static, tabulate
 from adcc.frontend.registry import implements
 
@@ -26,11 +26,15 @@ def _spread(items: Any, count: int) -> Any:
     return tuple(items[select(len(items) == 1, 0, k)] for k in range(count))
 
 
+def _depth(value: Any) -> int:
+    return 1 + _depth(value[0]) if isinstance(value, (tuple, list)) else np.ndim(value)
+
+
 def _pairs(value: Any, rank: int) -> Any:
     """A value for each side of each axis. Constants stay constants."""
-    if value is None or isinstance(value, str) or np.ndim(value) == 0:
+    if value is None or isinstance(value, str) or _depth(value) == 0:
         return ((value, value),) * rank
-    return (_spread(value, 2),) * rank if np.ndim(value) == 1 else tuple(_spread(v, 2) for v in _spread(value, rank))
+    return (_spread(value, 2),) * rank if _depth(value) == 1 else tuple(_spread(v, 2) for v in _spread(value, rank))
 
 
 def _widths(pad_width: Any, rank: int) -> Any:
@@ -59,9 +63,9 @@ def pad(array: Array, pad_width: Any, mode: str = "constant", **kwargs: Any) -> 
     a = np.asarray(array)
     widths, options = _widths(pad_width, a.ndim), _pairs(kwargs.get(keyword, default), a.ndim)
     result = allocate([before + n + after for n, (before, after) in zip(a.shape, widths, strict=True)], a.dtype)
-    regions = [result]  # each with one more of the last axes cut down to the original
+    regions: Any = (result,)  # each with one more of the last axes cut down to the original
     for axis in reversed(range(a.ndim)):
-        regions.insert(0, narrowed(regions[0], axis, widths[axis][0], a.shape[axis]))
+        regions = narrowed(regions[0], axis, widths[axis][0], a.shape[axis]), *regions
     copy_into(regions[0], a)
     for axis, (before, after) in enumerate(widths):
         region, n = regions[axis + 1], a.shape[axis]
@@ -72,7 +76,7 @@ def pad(array: Array, pad_width: Any, mode: str = "constant", **kwargs: Any) -> 
         message = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
         require_shape((n > 0) | (before + after == 0), message)
         if a.size > 0:
-            _extend(np.flip(narrowed(region, axis, 0, before + n), axis), axis, n, before, mode, options[axis][0])
+            _extend(flipped(narrowed(region, axis, 0, before + n), axis), axis, n, before, mode, options[axis][0])
             _extend(narrowed(region, axis, before, n + after), axis, n, after, mode, options[axis][1])
     return result
 
@@ -106,5 +110,5 @@ def _continue(a: Array, axis: int, n: int, width: int, mode: str, odd: bool) -> 
         if mode == "wrap":
             block = narrowed(a, axis, done, count)
         else:
-            block = np.flip(narrowed(a, axis, end - skipped - count, count), axis)
+            block = flipped(narrowed(a, axis, end - skipped - count, count), axis)
         copy_into(narrowed(a, axis, end, count), 2 * narrowed(a, axis, end - 1, 1) - block if odd else block)

@@ -14,6 +14,7 @@ from adcc.frontend.prelude.views import in_line, narrowed, replaced, require_ran
 from adcc.frontend.primitives import (
     allocate,
     as_index,
+    cast,
     element,
     elementwise,
     has_fixed_length,
@@ -28,13 +29,13 @@ from adcc.frontend.registry import implements, method
 def _found(a: Array) -> Array:
     """A row for each axis. Every element's indices are stored and most overwritten, so the loop has no branch."""
     mask = a.astype(bool, copy=False)
-    count = as_index(np.sum(mask))
+    count = fold(a.shape, lambda total, at: total + as_index(cast(element(mask, at), int)), 0)
     found = allocate((a.ndim, count + 1), int)
 
-    def note(filled: int, at: Indices) -> int:
+    def note(filled: int, at: Indices) -> Number:
         for axis, index in enumerate(at):
             set_element(found, (axis, filled), index)
-        return filled + int(element(mask, at))
+        return filled + as_index(cast(element(mask, at), int))
 
     fold(a.shape, note, 0)
     return narrowed(found, 1, 0, count)

@@ -13,6 +13,7 @@ from adcc.frontend.primitives import (
     element,
     is_dense,
     is_static,
+    ndim,
     numeric,
     python_scalar,
     refuse,
@@ -24,12 +25,6 @@ from adcc.frontend.primitives import (
     view,
 )
 from adcc.frontend.registry import attribute, implements, method
-
-
-@implements(np.ndim)
-@attribute("ndim")
-def ndim(a: Array) -> int:
-    return len(shape(a))
 
 
 @implements(np.size)

@@ -104,9 +104,9 @@ def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
 def squeeze(a: Array, axis: Axes = None) -> Array:
     a = np.asarray(a)
     if axis is None:
-        axis = [k for k, n in enumerate(a.shape) if is_static(n) and n == 1]
-        for n in a.shape:
-            require_shape(is_static(n) or n != 1, "the rank is fixed at build time: tell squeeze() the `axis` to drop")
+        axis = [k for k, n in enumerate(a.shape) if (n == 1 if is_static(n) else is_static(n <= 1) and n <= 1)]
+        for k, n in enumerate(a.shape):
+            require_shape((k in axis) == (n == 1), "the rank is fixed at build time: tell squeeze() the `axis` to drop")
     dropped = axes_of(axis, a.ndim)
     for k in dropped:
         require_shape(a.shape[k] == 1, "cannot select an axis to squeeze out which has size not equal to one")
@@ -122,18 +122,23 @@ def expand_dims(a: Array, axis: Axes) -> Array:
     return a[(*[None if k in new else slice(None) for k in range(rank)], ...)]
 
 
+def _raised(a: Array, rank: int) -> Array:
+    a = np.asarray(a)
+    return a if a.ndim >= rank else _raised(a[None], rank)
+
+
 def _one_or_all(arrays: Any) -> Any:
     return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 @implements(np.atleast_1d)
 def atleast_1d(*arys: Array) -> Any:
-    return _one_or_all([np.array(a, copy=None, ndmin=1) for a in arys])
+    return _one_or_all([_raised(a, 1) for a in arys])
 
 
 @implements(np.atleast_2d)
 def atleast_2d(*arys: Array) -> Any:
-    return _one_or_all([np.array(a, copy=None, ndmin=2) for a in arys])
+    return _one_or_all([_raised(a, 2) for a in arys])
 
 
 @implements(np.atleast_3d)
@@ -144,11 +149,17 @@ def atleast_3d(*arys: Array) -> Any:
 # Reversed axes
 
 
+def flipped(a: Array, axis: int) -> Array:
+    steps = strides(a)
+    return view(a, a.shape, replaced(steps, axis, -steps[axis]), (a.shape[axis] - 1) * steps[axis])
+
+
 @implements(np.flip)
 def flip(m: Array, axis: Axes = None) -> Array:
     m = np.asarray(m)
-    axes = axes_of(axis, m.ndim)
-    return m[tuple(slice(None, None, -1 if k in axes else None) for k in range(m.ndim))]
+    for k in axes_of(axis, m.ndim):
+        m = flipped(m, k)
+    return m[()]
 
 
 @implements(np.flipud)

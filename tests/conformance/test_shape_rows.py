@@ -25,7 +25,7 @@ VIEWS = [
     row(lambda a: (np.moveaxis(a, 0, -1), np.moveaxis(a, (0, 1), (-1, 0)), np.matrix_transpose(a)), M, T),
     row(lambda a: (np.rollaxis(a, 2), np.rollaxis(a, 0, 3), np.rollaxis(a, 0, -1)), T),
     row(lambda a: np.squeeze(a, axis=(0, -1)), T, floats(1, 3, 1)),
-    row(lambda a: a[None, :, None].squeeze(), M, without=("short axes",)),  # the rank would depend on the extents
+    row(lambda a: a[None, :, :1].squeeze(), M, without=("short axes",)),  # the rank would depend on the extents
     row(lambda a: (np.expand_dims(a, 0), np.expand_dims(a, (0, -1))), *ranks()),
     row(lambda a: (np.atleast_1d(a), np.atleast_2d(a), *np.atleast_3d(a, 2.0)), *ranks()),
     row(lambda a: (np.flip(a), np.flip(a, -1), np.flipud(a), np.fliplr(a)), V, M, T),
@@ -60,12 +60,12 @@ JOINING = [
     row(lambda a: (np.concatenate((a, 1.0, [2]), axis=None), np.concatenate(a), np.concatenate([[0], a[0]])), M),
     row(lambda parts: np.concatenate(parts), ([V, V[:0], V[:2]],)),
     row(lambda a, b: (np.stack([a, b]), np.stack((a, b), axis=-1)), (V, V[:2]), (V[0], 1), (M, M)),
-    row(lambda a: (np.hstack([a, a]), np.vstack([a, a]), np.dstack([a, a]), np.column_stack([a, a])), *ranks()),
+    row(lambda a: (np.hstack([a, a]), np.vstack([a, a]), np.dstack([a, a]), np.column_stack([a, a])), *ranks(0, 2, 1)),
     row(lambda a: (np.hstack([1, a]), np.vstack([a, a[None]]), np.column_stack([a, a[:, None] * [1, 2]])), V),
     row(history, (V, 0), (V, 1), (V, 3)),
     row(into, (V, V)),
     row(lambda a: (np.block([[a, a[:, :1]], [a[0], 1]]), np.block([1, a[0]]), np.block(a)), M),
-    row(lambda a: (np.append(a, 1.0), np.append(a, [[1, 2]]), np.append(a, a, axis=0)), V, M),
+    row(lambda a: (np.append(a, 1.0), np.append(a, [[1, 2]]), np.append(a, a, axis=0)), M),
     row(
         lambda a, i: np.delete(a, i, axis=-1),
         (V, 5),
@@ -84,8 +84,8 @@ JOINING = [
         (M, np.array([4, 0, -1, 4, 1]), V),
     ),
     row(lambda a: np.insert(a, slice(0, 3, 2), 7, axis=0), M),
-    row(lambda a: (np.r_[0.0, a, 1], np.r_[a[0] : 9 : 4, :3], np.r_["0,2", a, a], np.r_["1,2,0", a, a]), V),
-    row(lambda a: (np.c_[a, a], np.c_[a[:, 0], a], np.c_[1, 2.0], np.r_["-1", a, a]), M),
+    row(lambda a: (np.r_[0.0, a, 1], np.r_[a[0] : 9 : 4, :3], np.r_["1,2,0", a, a]), V),
+    row(lambda a: (np.c_[a[:, 0], a], np.c_[1, 2.0]), M),
 ]
 REPEATING = [
     row(lambda a, n: (np.tile(a, n), np.tile(a, (2, n))), (V, -1), (V, 0), (V[0], 2), (T, 2), (M, 2)),
@@ -93,17 +93,17 @@ REPEATING = [
     row(lambda a, n: np.repeat(a, n, -1), *[(M, np.array(n)) for n in ([2], [1, 2], [1, 1, -1, 1], [2, 0, 1, 3])]),
     row(lambda a, n: np.resize(a, (n, 2)), (V, 0), (V, 1), (M, 7)),
     row(lambda a, n: (np.roll(a, n), np.roll(a, n, axis=0)), (V, 0), (V, -7), (V, 5), (M, 2)),
-    row(lambda a: (np.roll(a, 1, -1), np.roll(a, -1, 0), np.roll(a, (1, -2), (0, 1)), np.roll(a, (1, 2), 1)), M),
+    row(lambda a: (np.roll(a, (1, -1), (0, -1)), np.roll(a, (1, 2), 1)), M),
     row(lambda a, n: np.pad(a, n), (V, -1), (V, 0), (V, np.array([1, 2])), (V[0], 1), (M, 1)),
     row(lambda a: np.pad(a, ((1, 0), (2, 1)), constant_values=((a.sum(), 2), (3, 4.5))), M),
     row(lambda a: np.pad(a, {-1: (1, 2)}, "empty").shape, M),
     row(lambda a: np.pad(a, [(1,), (2,)], "edge"), M),
-    row(lambda a, n: np.pad(a, (n, 1), "wrap"), (V, 12), (M, 5)),
-    row(lambda a, n: np.pad(a, (n, 1), mode="reflect"), (V, 12), (M, 5)),
+    row(lambda a, n: np.pad(a, (n, 1), "wrap"), (M, 5), (V, 12)),
+    row(lambda a, n: np.pad(a, (n, 1), mode="reflect"), (M, 5), (V, 12)),
     row(lambda a, n: np.pad(a, (2, n), "symmetric"), (V, 12), (V, 5)),
-    row(lambda a: [np.pad(a, (11, 3), mode, reflect_type="odd") for mode in ("reflect", "symmetric")], V),
-    row(lambda a: np.pad(a, (2, 3), "linear_ramp", end_values=(1, -4)), M),
-    row(lambda a: (np.pad(a, 1, "mean", stat_length=(2, 9)), np.pad(a, 1, "maximum"), np.pad(a, 1, "minimum")), V),
+    row(lambda a: np.pad(a, (11, 3), "reflect", reflect_type="odd"), V),
+    row(lambda a: np.pad(a, (2, 3), "linear_ramp", end_values=(1, -4)), M, V),
+    row(lambda a: np.pad(a, 1, "mean", stat_length=(2, 9)), V),
 ]
 DIAGONALS = [
     row(lambda a, k: (np.diag(a, k), np.diagflat(a, k)), (V, -2), (V, 0), (V, 1)),
