@@ -135,10 +135,10 @@ class _Phase:
         for value, text in zip(values, texts, strict=True):
             self.terms[value] = Term(text)
             if value.type is I64 or value not in self.plan.varying:
-                self.emitter.bind([value], [self._lane(value, "0")])
+                self.emitter.bind([value], [self._lane(value.type, text, "0")])
 
-    def _lane(self, value: Value, lane: str) -> str:
-        return self.code.let(f"extractelement {llvm_type(value.type, self.lanes)} {self.text(value)}, i64 {lane}")
+    def _lane(self, type: Type, vector: str, lane: str) -> str:
+        return self.code.let(f"extractelement {llvm_type(type, self.lanes)} {vector}, i64 {lane}")
 
     # Operations
 
@@ -246,7 +246,7 @@ class _Phase:
         flags = code.let(f"bitcast {truth.type} {failing} to {bits}")
         with code.unless(code.let(f"icmp eq {bits} {flags}, 0")):
             lane = truth.lowest_lane(flags)
-            details = [(as_scalar(detail.type), self._lane(detail, lane)) for detail in op.operands[1:]]
+            details = [(as_scalar(each.type), self._lane(each.type, self.text(each), lane)) for each in op.operands[1:]]
             self.emitter.fail(op.span, op.attr, details)
 
     def _for(self, op: Op) -> list[str]:

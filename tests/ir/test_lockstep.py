@@ -60,6 +60,17 @@ def with_a_pole(c: f64[:], X: Const[f64[:, :]]) -> float:
     return total
 
 
+def shared_products(c: f64[:], X: Const[f64[:, :]]) -> float:
+    total = 0.0
+    for i in range(len(X)):
+        value, product = X[i, 0], 1.0
+        for coefficient in c:
+            product *= coefficient  # the same in every lane
+            value = np.sin(value + product)
+        total += value
+    return total
+
+
 def recurrence(c: f64[:], X: Const[f64[:, :]]) -> float:
     state = 0.0
     for x in X:
@@ -84,7 +95,7 @@ def triangular(c: f64[:], X: Const[f64[:, :]]) -> float:
     return total
 
 
-WIDENED = polynomial_fit, layer, single, branching, with_a_pole
+WIDENED = polynomial_fit, layer, single, branching, with_a_pole, shared_products
 
 
 def arguments(f, rows, columns):
