@@ -12,10 +12,12 @@ from adcc.codegen.target import Target
 from adcc.codegen.vector_rows import Row, find_rows
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES, Dependence
+from adcc.ir.analysis.nesting import holds_loop
 from adcc.ir.analysis.reductions import Reduction
 from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float, users_in
 from adcc.ir.ops import ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
 from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.remarks import Kind, Reason, are_wanted, because, no_vector_form, recurrence, remark
 from adcc.ir.types import BOOL, I64, Type
 from adcc.runtime import elementary
 
@@ -76,6 +78,7 @@ _COSTS = {
     "if": (6.0, 3.0, 0.0),
     "check": (1.0, 2.0, 0.0),
 }
+_LANE_BY_LANE = (Pattern.SCATTERED, Pattern.STRIDED)
 _SCATTERED_LANE = {"load": 2.5, "store": 4.0, "accumulate": 7.0}
 _STRIDED_LANE = 1.5
 _EMULATED_LANE = 3.0  # of a masked access, where the target has none
@@ -90,14 +93,17 @@ _ACCUMULATORS = 4
 
 def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, target: Target) -> Plan | Declined:
     kinds = [found.kind for found in reductions if found]
-    if len(kinds) < len(reductions) or not Dependence.applies_to(loop):
-        return Declined.OPEN
+    if len(kinds) < len(reductions):
+        return _decline(loop, recurrence(loop.carried()[reductions.index(None)]))
+    if misfit := Dependence.misfit(loop):
+        return _decline(loop, no_vector_form(misfit))
     dependence = Dependence(loop, aliasing)
-    if loop.attr != LOCKSTEP and not all(_has_vector_form(op, dependence.varying) for op in loop.body.walk()):
-        return Declined.OPEN
+    for op in loop.body.walk() if loop.attr != LOCKSTEP else ():
+        if not _has_vector_form(op, dependence.varying):
+            return _decline(loop, because("{} has no vector form", op))
     rows = find_rows(dependence)
     accesses = {op: _access(op, dependence, rows.get(op)) for op in dependence.accesses}
-    scattered = any(access.pattern in (Pattern.SCATTERED, Pattern.STRIDED) for access in accesses.values())
+    scattered = any(access.pattern in _LANE_BY_LANE for access in accesses.values())
     declined = Declined.SCALAR if scattered else Declined.OPEN
 
     count = loop.operands[0]
@@ -110,8 +116,12 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         bulk = max([trips * target.vector_bits // (8 * VECTOR_BYTES), *periods])
         return Plan(1, bulk, dependence.varying, accesses, kinds, [])
     model = _Model(dependence, accesses, target, lanes)
-    if lanes < 2 or not model.pays(trips) or not dependence.allows_lockstep():
-        return declined
+    if lanes < 2 or not model.pays(trips):
+        slow = [op for op, access in accesses.items() if access.pattern in _LANE_BY_LANE][:1]
+        text = "{} would go lane by lane, which costs too much" if slow else "it is too short or too cheap to gain"
+        return _decline(loop, because(text, *slow), declined)
+    if conflict := dependence.conflict():
+        return _decline(loop, because("{} may touch what {} does in another iteration", *conflict), declined)
 
     deferred = [
         op
@@ -132,6 +142,7 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         bulk = lanes * _ACCUMULATORS
     if short and _is_rewritten_at_once(loop, accesses):
         lanes = 1
+    remark(Kind.VECTORISED, loop.span, f"inner loop, {max(lanes, bulk)} iterations at a time")
     return Plan(
         lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable, _roundings(loop, dependence.varying)
     )
@@ -157,6 +168,12 @@ def _roundings(loop: Op, varying: set[Value]) -> dict[Op, Quotient]:
         if (division := quotient.made_by("div")) and division.operands[1] not in varying and len(users[quotient]) == 1:
             found[op] = Quotient(division.operands[0], division.operands[1], shift)
     return found
+
+
+def _decline(loop: Op, reason: Reason, how: Declined = Declined.OPEN) -> Declined:
+    if are_wanted() and not holds_loop(loop.body):  # `run_in_lockstep` speaks for outer loops
+        remark(Kind.SCALAR, loop.span, f"inner loop: {reason}{'; left to LLVM' * (how is Declined.OPEN)}")
+    return how
 
 
 def _has_vector_form(op: Op, varying: set[Value]) -> bool:

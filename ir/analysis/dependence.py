@@ -39,7 +39,7 @@ def varying_in(loop: Op, seeds: Iterable[Value] = ()) -> set[Value]:
 class Dependence:
     """Of a `for` that holds only scalar operations, `ACCESSES`, checks and branches, or that is marked `LOCKSTEP`.
 
-    A load from a fixed place counts as invariant. That is so if `allows_lockstep`, which alone makes it matter.
+    A load from a fixed place counts as invariant. That is so if there is no `conflict`, and only then matters.
     """
 
     def __init__(self, loop: Op, aliasing: Aliasing) -> None:
@@ -48,20 +48,21 @@ class Dependence:
         self.varying = varying_in(loop)
 
     @staticmethod
-    def applies_to(loop: Op) -> bool:
+    def misfit(loop: Op) -> Op | None:
+        """An operation that puts the loop beyond this analysis."""
         control = ("check", "if", "for") if loop.attr == LOCKSTEP else ("check", "if")
-        return all(op.name in SCALAR_OPS or op.name in ACCESSES or op.name in control for op in loop.body.walk())
+        known = {*SCALAR_OPS, *ACCESSES, *control}
+        return next((op for op in loop.body.walk() if op.name not in known), None)
 
     def line(self, value: Value, along: Value | None = None) -> Line | None:
         """`value` in terms of the loop's index, or of another varying atom, if it is linear in that alone."""
         line = Line(*polynomial(value).divide((along or self.loop.body.params[0],)))
         return line if self.varying.isdisjoint([*line.stride.atoms(), *line.start.atoms()]) else None
 
-    def allows_lockstep(self) -> bool:
-        """Whether several iterations may run together, each operation for all of them in turn before the next."""
-        if self.loop.attr:
-            return True
-        return not any(self._conflict(*pair) for pair in itertools.combinations(self.accesses, 2))
+    def conflict(self) -> tuple[Op, Op] | None:
+        """Two accesses that keep iterations from running together, each operation for all of them before the next."""
+        pairs = itertools.combinations(() if self.loop.attr else self.accesses, 2)
+        return next((pair for pair in pairs if self._conflict(*pair)), None)
 
     def may_meet(self, a: Op, b: Op) -> bool:
         """Whether two accesses can touch one element, in any iterations."""

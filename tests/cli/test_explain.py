@@ -151,3 +151,24 @@ def test_errors_are_those_of_a_build(explain, monkeypatch):
     assert "nothing" in explain(ITERATED, "--wrt", "nothing", status=2)
     monkeypatch.setenv("ADCC_WITHOUT", "lower_maps")
     assert "'lower_maps' is not an optional pass" in explain(ITERATED, status=2)
+
+
+def test_inner_loops(notes):
+    source = """
+        def loss(x: f64[:], y: f64[:], at: i64[:]) -> float:
+            total = 0.0
+            for a in range(len(x)):
+                total += np.exp(x[a])
+            for b in range(len(x)):
+                total = np.sin(total) + x[b]
+            for c in range(1, len(y)):
+                y[c] = np.exp(y[c - 1])
+            for d in range(len(at)):
+                y[at[d]] += 1.0
+            return total
+    """
+    at = notes(source, "--cpu", "native")
+    assert "inner loop" in at("vectorised", "for a", "primal")
+    assert "needs `np.sin(total) + x[b]`" in at("not vectorised", "for b", "primal")
+    assert re.search(r"`y\[c - 1\]`.* may touch .*`y\[c\]`", at("not vectorised", "for c", "primal"))
+    assert "lane by lane" in at("not vectorised", "for d", "primal")

@@ -58,13 +58,13 @@ def parsed(body):
 )
 def test_a_load_and_then_a_store(loaded, stored, allowed):
     module, loop = parsed(f"%x: f64 = load {loaded}; store {stored}, %x; yield %s")
-    assert Dependence(loop, Aliasing(module)).allows_lockstep() == allowed
+    assert (Dependence(loop, Aliasing(module)).conflict() is None) == allowed
 
 
 def test_accumulations_commute_only_with_each_other():
     for other, allowed in (("accumulate", True), ("store", False)):
         module, loop = parsed(f"accumulate %a, %square, 1.0; {other} %a, %i, 1.0; yield %s")
-        assert Dependence(loop, Aliasing(module)).allows_lockstep() == allowed
+        assert (Dependence(loop, Aliasing(module)).conflict() is None) == allowed
 
 
 @pytest.mark.parametrize(
