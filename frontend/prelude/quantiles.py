@@ -26,6 +26,7 @@ from adcc.frontend.primitives import (
 from adcc.frontend.registry import implements
 
 _ROUNDED = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+_UNMIXED = (*_ROUNDED, "inverted_cdf", "closest_observation")
 _PLOTTING_POSITIONS = {  # Hyndman and Fan's alpha and beta
     "interpolated_inverted_cdf": (0, 1),
     "hazen": (0.5, 0.5),
@@ -42,11 +43,17 @@ def _rank(q: Number, count: int, method: str) -> Number:
         rank = _ROUNDED[method](rank)
     elif method == "midpoint":
         rank = (np.floor(rank) + np.ceil(rank)) / 2
+    elif method == "inverted_cdf":
+        rank = np.ceil(count * q - 1)
+    elif method == "averaged_inverted_cdf":
+        rank = (np.ceil(count * q - 1) + np.floor(count * q)) / 2
+    elif method == "closest_observation":
+        rank = np.rint(count * q) - 1
     elif method in _PLOTTING_POSITIONS:
         alpha, beta = _PLOTTING_POSITIONS[method]
         rank = count * q + (alpha + q * (1 - alpha - beta)) - 1
     elif method != "linear":
-        refuse(f"the method '{method}' is not supported", 'use "linear", "lower", "higher", "nearest" or "midpoint"')
+        refuse(f"there is no method '{method}' for quantiles", 'use one of those that NumPy has, such as "linear"')
     return max(min(rank, count - 1), 0)
 
 
@@ -123,7 +130,7 @@ def _quantile(whole: int, skips_nan: bool) -> Callable[..., Array]:
     ) -> Array:
         a, q = np.asarray(a), numeric(q) if whole == 1 else numeric(q) / whole
         require(np.all((q >= 0) & (q <= 1)), ValueError, f"quantiles must be in the range [0, {whole}]")
-        picks = method in _ROUNDED or (method == "linear" and not is_float(q))
+        picks = method in _UNMIXED or (method == "linear" and not is_float(q))
         if not skips_nan or (picks and not is_float(a)):
             require(np.size(a, axis) > 0, IndexError, "an empty array has no quantiles", "OUT_OF_BOUNDS")
 

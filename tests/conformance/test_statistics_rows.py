@@ -69,6 +69,11 @@ def test_selection_and_sorting_of_long_arrays_with_ties():
     assert_matches_cpython(lambda a: (np.median(a), np.quantile(a, 0.9), np.argsort(a, kind="stable")), a)
 
 
+@pytest.mark.parametrize("method", ["inverted_cdf", "averaged_inverted_cdf", "closest_observation", "higher", "hazen"])
+def test_methods_of_quantiles(method):
+    assert_matches_cpython(lambda a: np.quantile(a, np.arange(9) / 8, method=method), np.array([4, -1, 9, 2]))
+
+
 def test_at_a_tie_the_derivative_follows_a_stable_sort():
     a = np.array([1.0, 1, 0, 1, 1])
     np.testing.assert_array_equal(gradients(lambda a: np.sort(a) @ np.arange(5.0), a)[0], [1, 2, 0, 3, 4])
@@ -86,7 +91,7 @@ def test_missing_values_and_no_spread_give_finite_gradients():
     [
         (lambda a: np.unique(a, axis=0), "along an axis"),
         (lambda a: np.histogram(a, "auto"), "number or a vector"),
-        (lambda a: np.quantile(a, 0.5, method="inverted_cdf"), "method"),
+        (lambda a: np.quantile(a, 0.5, method="cubic"), "method"),
         (lambda a: np.sort(a, order="x"), "fields"),
         (lambda a: np.average(a, weights=a[0]), "rank 1"),
     ],
