@@ -70,6 +70,21 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Array:
     return result
 
 
+@implements(np.polyfit)
+def polyfit(x: Array, y: Array, deg: int, rcond: Number | None = None, *, w: Array | None = None) -> Array:
+    x, y = _vector(x) + 0.0, np.asarray(y) + 0.0
+    require(deg >= 0, ValueError, "expected deg >= 0")
+    require(len(x) > 0, TypeError, "expected non-empty vector for x", "BAD_SHAPE")
+    require(len(x) == len(y), TypeError, "expected x and y to have same length", "BAD_SHAPE")
+    powers = vander(x, int(deg) + 1)
+    if w is not None:
+        require(len(w) == len(x), TypeError, "expected w and y to have the same length", "BAD_SHAPE")
+        powers, y = powers * _vector(w)[:, None], (y.T * _vector(w)).T.astype(y.dtype)
+    lengths = np.linalg.norm(powers, axis=0)
+    scaled = np.linalg.lstsq(powers / lengths, y, len(x) * np.finfo(x.dtype).eps if rcond is None else rcond)[0]
+    return (scaled.T / lengths).T
+
+
 # Series
 
 

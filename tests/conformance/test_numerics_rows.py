@@ -36,6 +36,8 @@ ROWS = [
     row(lambda p: (np.polyder(p), np.polyder(p, 2), np.polyint(p, 2, k=[1, 2])), floats(4)),
     row(lambda x, c: polynomial.polyval(x, c), (1.5, [1, 2]), (floats(2), M), (M, floats(2))),
     row(lambda x, c: (chebyshev.chebval(x, c), legendre.legval(x, c)), (0.5, M), (floats(2), floats(5))),
+    # The arguments are only read by arithmetic, and lstsq has rows of its own.
+    row(lambda x, y: np.polyfit(x, y, 1, w=[1, 2, 1, 3]), (KNOTS, M.T.copy()), without=("strided", "views")),
     row(lambda x: (np.vander(x), np.vander(x, 4, increasing=True)), floats(3)),
     row(lambda a, b, n: np.logspace(a, b, n), (0, 2, 0), (0, 2, 1), (0.5, 1.5, 4)),
     row(lambda a, b: np.logspace(0, a, 3, False, base=b, axis=-1), (1.0, floats(2, low=1)), (floats(2), 2.0)),

@@ -12,8 +12,8 @@ GAPS = np.where(np.eye(3, 4), np.nan, M)
 TIES = np.array([2.0, np.nan, 1, 2, -1, np.nan, 1])
 
 ROWS = [
-    row(lambda a: (np.var(a), np.std(a)), 1.5, [1, 2], *ranks(2)),
-    row(lambda a: (a.var((0, -1), ddof=1, keepdims=True), a.std(1, correction=1)), *ranks(3)),
+    row(lambda a: (np.asarray(a).var(), np.std(a)), 1.5, [1, 2], *ranks(2)),
+    row(lambda a: (np.var(a, (0, -1), correction=1, keepdims=True), a.std(1, ddof=1)), *ranks(3)),
     row(lambda a: np.std(a, 1, where=a > -1.5, mean=a[:, :1], dtype=float), M),
     row(lambda a: (np.ptp(a), np.ptp(a, 0, keepdims=True)), M),
     row(lambda a, w: np.average(a, weights=w), (W, W * 0), (W, W[:3]), (M[0], W)),
