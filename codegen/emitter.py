@@ -17,12 +17,13 @@ from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.escape import holds_buffers, is_recursive
+from adcc.ir.analysis.positions import is_looked_up, is_sparse_row
 from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
 from adcc.ir.remarks import collecting
 from adcc.ir.source import Span
-from adcc.ir.types import Scalar, Type, as_scalar, element_of
+from adcc.ir.types import I64, Scalar, Type, as_scalar, element_of
 from adcc.runtime import matmul, transposing
 
 _NO_MEMORY = failure(Status.NO_MEMORY, "MemoryError", "out of memory")
@@ -131,6 +132,8 @@ class Emitter:
         if op in self.hurried:
             arithmetic = Arithmetic(self.code, as_scalar(op.result.type))
             self.bind(op.results, [emit_hurried(arithmetic, op.name, *map(self.text, op.operands))])
+        elif op.name in ("within", "wrap") and is_looked_up(op.operands[0]):
+            self.bind(op.results, self._seldom_negative(op, *map(self.text, op.operands)))
         elif op.name in SCALAR_OPS:
             arithmetic = Arithmetic(self.code, as_scalar(op.operands[-1].type))
             self.terms[op.result] = self.compute(op, arithmetic, list(map(self.term, op.operands)))
@@ -140,6 +143,17 @@ class Emitter:
             self.accumulate(op, self.address(op), self.term(op.operands[2]))
         else:
             self.bind(op.results, getattr(self, f"_{op.name}")(op, *map(self.text, op.operands)) or ())
+
+    def _seldom_negative(self, op: Op, index: str, extent: str) -> list[str]:
+        """LLVM joins the branches for one index, so its check and its wrap cost a single comparison."""
+        code, usual = self.code, index if op.name == "wrap" else "true"
+        plain = code.let(f"icmp ult i64 {index}, {extent}")
+
+        def general() -> list[str]:
+            code.do("call void @llvm.sideeffect()")  # or the branch would become a select
+            return [Arithmetic(code, I64).apply(op.name, index, extent)]
+
+        return code.branch(plain, _types(op), lambda: [usual], general, usually=True)
 
     def _if(self, op: Op, condition: str) -> list[str]:
         then, otherwise = op.regions
@@ -152,6 +166,8 @@ class Emitter:
 
     def _for(self, op: Op, count: str, *firsts: str) -> list[str]:
         reductions, aliasing = self._reductions(op), self.shared.aliasing
+        if is_sparse_row(op):  # a gather and a sum across lanes would cost more than its few terms
+            return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS)
         plan = plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing else Declined.OPEN
         if not isinstance(plan, Declined):
             return emit_vector_loop(self, op, plan, count, firsts)

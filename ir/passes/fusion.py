@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.nesting import is_invariant, may_fail, owners
+from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.analysis.positions import delinearise, dense_span, uses_only_position
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.analysis.work import Work, work_of
@@ -126,7 +127,7 @@ class _Plan:
         return work.reads.isdisjoint(self.aliasing.writes(outermost)) or self.updates_in_place(map, site)
 
     def updates_in_place(self, map: Op, site: _Site) -> bool:
-        """Whether each iteration around a site overwrites one element, and the map reads no other of that memory."""
+        """Whether each iteration around a site overwrites one element, and the map reads no other of those."""
         writes = [op for op in site.loops[-1].walk() if buffers_written(op) or op.name == "call"]
         store, ops = writes[0], site.load.parent.ops
         if len(writes) > 1 or store.name != "store" or store not in ops[ops.index(site.load) :]:
@@ -136,10 +137,12 @@ class _Plan:
         target, indices = store.operands[0], dict(zip(map.body.params, site.indices, strict=True))
 
         def is_safe(read: Op) -> bool:
-            if read in self.sites:
-                return self.fused[read.operands[0]].reads.isdisjoint(self.aliasing.roots(target))
+            if read in self.sites and (producer := read.operands[0].op):
+                unrelated = self.fused[producer.result].reads.isdisjoint(self.aliasing.roots(target))
+                return unrelated or all(is_safe(op) for op in producer.body.walk())
             if read.name == "load" and read.operands[0] is target:
-                return polynomial(read.operands[1]).substitute(indices).key == polynomial(store.operands[1]).key
+                same = polynomial(read.operands[1]).substitute(indices).key == polynomial(store.operands[1]).key
+                return same or Pair(read, store).differ()
             return not any(self.aliasing.may_alias(buffer, target) for buffer in buffers_read(read))
 
         return all(is_safe(op) for op in map.body.walk())

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from adcc.ir.nodes import Module
+from adcc.ir.passes.accumulations import recognise_accumulations
 from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.branches import simplify_branches
 from adcc.ir.passes.by_value import pass_by_value
@@ -21,11 +22,13 @@ from adcc.ir.passes.fusion import fuse_maps
 from adcc.ir.passes.independence import mark_independent
 from adcc.ir.passes.induction import simplify_induction
 from adcc.ir.passes.initialising import merge_initialisation
+from adcc.ir.passes.jamming import jam_rows
 from adcc.ir.passes.load_hoisting import hoist_loads
 from adcc.ir.passes.lockstep import run_in_lockstep
 from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.lowering import lower_maps
 from adcc.ir.passes.opening import open_opaque
+from adcc.ir.passes.plain_products import version_products
 from adcc.ir.passes.privatising import privatise_scratch
 from adcc.ir.passes.recurrences import split_recurrences
 from adcc.ir.passes.scalarising import scalarise_allocations
@@ -55,6 +58,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     simplify_induction,
     privatise_scratch,
     detach_sums,
+    recognise_accumulations,
     remove_dead_code,
     sink_scalars,
     mark_independent,
@@ -92,6 +96,8 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     skip_zero_terms,
     shorten_sums,
     run_in_lockstep,
+    jam_rows,
+    version_products,
     split_recurrences,
 ]
 
