@@ -100,6 +100,7 @@ PARTIALS: dict[str, Callable[..., Sequence[Formula | None]]] = {
     "fma": lambda a, b, c, y: (b, a, 1),
     "div": lambda a, b, y: (1 / b, -(y * (1 / b))),
     "convert": lambda a, y: (1,),
+    "alike": lambda a, b, y: (1, None),
     "select": lambda c, a, b, y: (None, select(c, 1, 0), select(c, 0, 1)),
     "abs": lambda a, y: (_sign(a),),
     "copysign": lambda a, b, y: (_sign(a) * Term("copysign", 1, b), None),

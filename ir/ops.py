@@ -214,6 +214,7 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
     "fma": lambda a, b, c: a.dtype.type(np.longdouble(a) * b + c),
     "mul0": lambda a, b: a.dtype.type(0) if a == 0 or b == 0 else a * b,  # the product of two derivatives
     "stop_gradient": lambda x: x,
+    "alike": lambda x, same: x,  # two ways to one value: the first has the derivative, and the second is cheaper
     # integers only; a zero divisor gives 0
     "floordiv": np.floor_divide,
     "mod": np.mod,

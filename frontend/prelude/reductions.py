@@ -231,9 +231,9 @@ def _extreme_value(ufunc: np.ufunc, dtype: DType, shape: Shape, read: Reader) ->
     return _folded(ufunc, cast(worst, dtype))(shape, read)
 
 
-def _extreme_place(ufunc: np.ufunc, dtype: DType, shape: Shape, read: Reader) -> Number:
+def _extreme_place(best: Number, shape: Shape, read: Reader) -> Number:
     """The flat index of the first extreme element. A NaN is more extreme than any number."""
-    best, last = _extreme_value(ufunc, dtype, shape, read), np.int64(math.prod(shape) - 1)
+    last = np.int64(math.prod(shape) - 1)
 
     def earlier(place: Number, at: Indices) -> Number:
         x, flat = read(at), 0
@@ -260,9 +260,10 @@ def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, wher
         require_shape(np.size(a, axis) > 0, message)
 
     def of_elements(shape: Shape, read: Reader) -> Number:
-        if is_float(a):  # loaded again, so that the whole derivative goes to that one element
-            return read(_unravel(_extreme_place(ufunc, a.dtype, shape, read), shape))
-        return _extreme_value(ufunc, a.dtype, shape, read)
+        best = _extreme_value(ufunc, a.dtype, shape, read)
+        if is_float(a):  # the whole derivative goes to the first such element
+            return operation("alike", read(_unravel(_extreme_place(best, shape, read), shape)), best)
+        return best
 
     def with_initial(shape: Shape, read: Reader) -> Number:
         first = cast(initial, a.dtype)
@@ -304,7 +305,9 @@ def _extreme_index(ufunc: np.ufunc, a: Array, axis: int | None, out: Array | Non
     if isinstance(axis, (tuple, list)):
         refuse("the index of an extreme is taken along one axis", "give one axis, or reshape the array first")
     require_shape(np.size(a, axis) > 0, f"attempt to get the index of the {ufunc.__name__} of an empty sequence")
-    places = _reduce(a, axis, lambda shape, read: _extreme_place(ufunc, a.dtype, shape, read))
+    places = _reduce(
+        a, axis, lambda shape, read: _extreme_place(_extreme_value(ufunc, a.dtype, shape, read), shape, read)
+    )
     return finish(places, a, axis, out, keepdims)
 
 

@@ -10,7 +10,7 @@ from adcc.ir.nodes import Region, Value
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, buffers_read
 from adcc.ir.types import BOOL, I64
 
-_FREE = ("convert", "neg", "stop_gradient")
+_FREE = ("convert", "neg", "stop_gradient", "alike")
 _COSTS = dict.fromkeys(("div", "sqrt", "floordiv", "mod"), 4)
 
 
