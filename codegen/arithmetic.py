@@ -176,7 +176,7 @@ class Arithmetic:
         unit, element = self.code.unit, llvm_type(self.scalar)
         symbol = elementary.symbol(name, element, self.lanes)
         if symbol not in unit.globals:
-            unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma))
+            unit.include(elementary.definitions(name, element, self.lanes, unit.target.fma, unit.target.has("avx512f")))
         return symbol
 
     def _lane_by_lane(self, name: str, operands: Sequence[str]) -> str:
@@ -283,6 +283,7 @@ _COMPOSED: dict[str, Callable[..., str]] = {
     "shl": lambda a, x, y: a.select(a.instruction("icmp ule", y, _top_bit(a)), a.instruction("shl", x, y), a.number(0)),
     "shr": lambda a, x, y: a.instruction("ashr", x, a.instruction("@llvm.umin", y, _top_bit(a))),
     "stop_gradient": lambda a, x: x,
+    "alike": lambda a, x, same: x,
     "extent": lambda a, n: n,
     "within": lambda a, i, n: a.instruction("icmp ult", a.apply("add", i, n), a.apply("add", n, n)),
     "wrap": lambda a, i, n: a.select(a.apply("lt", i, a.number(0)), a.apply("add", i, n), i),

@@ -60,9 +60,9 @@ def symbol(name: str, element: str, lanes: int) -> str:
     return f"@adcc.{name}.{suffix(_FORMATS[element], lanes)}"
 
 
-def definitions(name: str, element: str, lanes: int, fma: bool) -> dict[str, str]:
-    """The LLVM text of a function and of all it refers to, by symbol. `fma` says if the target has that instruction."""
-    function = Function(lanes, fma)
+def definitions(name: str, element: str, lanes: int, fma: bool, avx512: bool = False) -> dict[str, str]:
+    """The LLVM text of a function and of all it refers to, by symbol. The flags say what the target has."""
+    function = Function(lanes, fma, avx512)
     names = ("%x", "%y") if name == "pow" else ("%x",)
     parameters = [Real(function, _FORMATS[element], parameter) for parameter in names]
     results = sincos(*parameters) if name == SINCOS else [_FORMULAS[name](*parameters)]

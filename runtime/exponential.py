@@ -43,7 +43,9 @@ _NORMAL_LIMIT = 708.0
 
 
 def exp(x: Real) -> Real:
-    _, k, r = reduce(_clamp(x, _EXP_LIMIT[x.format]), _LN2_PIECES[x.format])
+    exponent, k, r = reduce(_clamp(x, _EXP_LIMIT[x.format]), _LN2_PIECES[x.format])
+    if x.can_scale:
+        return (r * r).mul_add(polynomial(r, _E[x.format]), r + 1.0).scaled(exponent)
     # 2^k is applied in two halves: each is a normal number even where the result overflows or is subnormal.
     half = k >> 1
     scale = _exp2(half)

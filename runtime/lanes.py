@@ -42,9 +42,10 @@ def suffix(format: Format, lanes: int) -> str:
 class Function:
     """A pure function under construction, with the globals that it refers to."""
 
-    def __init__(self, lanes: int, fma: bool) -> None:
+    def __init__(self, lanes: int, fma: bool, avx512: bool) -> None:
         self.lanes = lanes
         self.fma = fma
+        self.avx512 = avx512
         self.globals: dict[str, str] = {}
         self.block = "entry"
         self._lines = ["entry:"]
@@ -238,6 +239,21 @@ class Real(_Value):
     def mul_add(self, factor: Real | float, addend: Real | float) -> Real:
         """Fused if the target can. Unlike llvm.fmuladd, this rounds the same way wherever it is inlined."""
         return self.intrinsic("fma", factor, addend) if self.function.fma else self * factor + addend
+
+    @property
+    def can_scale(self) -> bool:
+        return self.function.avx512 and self.function.lanes * self.format.width % 512 == 0
+
+    def scaled(self, exponent: Real) -> Real:
+        """This times 2 to a whole power, rounded once. It takes one instruction for each register, if `can_scale`."""
+        function, lanes = self.function, 512 // self.format.width
+        part, result = f"<{lanes} x {self.element}>", self.derive(f"freeze {self.type} poison")
+        name = f"@llvm.x86.avx512.mask.scalef.{'pd' if self.format == DOUBLE else 'ps'}.512"
+        for start in range(0, function.lanes, lanes):
+            x, k = (function.emit(f"call {part} @llvm.vector.extract({v}, i64 {start})") for v in (self, exponent))
+            y = function.emit(f"call {part} {name}({part} {x}, {part} {k}, {part} poison, i{lanes} -1, i32 4)")
+            result = self.derive(f"call {self.type} @llvm.vector.insert({result}, {part} {y}, i64 {start})")
+        return result
 
     def bits(self) -> Bits:
         name = self.function.emit(f"bitcast {self} to {self.function.type(f'i{self.format.width}')}")

@@ -68,7 +68,8 @@ def optimised(texts, machine):
 @functools.cache
 def engine(name, element, lanes, fma):
     machine = host_machine()
-    module = optimised([*definitions(name, element, lanes, fma).values(), loop(name, element, lanes)], machine)
+    avx512 = fma and llvm.get_host_cpu_features().get("avx512f", False)
+    module = optimised([*definitions(name, element, lanes, fma, avx512).values(), loop(name, element, lanes)], machine)
     return llvm.create_mcjit_compiler(module, machine)
 
 
@@ -153,7 +154,7 @@ def test_a_lane_is_independent_of_the_others(name, element, fma):
     arguments = inputs(name, DTYPES[element], count=2_000)
     order = np.random.default_rng(1).permutation(len(arguments[0]))
     mixed = [argument[order] for argument in arguments]
-    scalars, vectors = (evaluate(name, element, fma, *mixed, lanes=lanes) for lanes in (1, 8))
+    scalars, vectors = (evaluate(name, element, fma, *mixed, lanes=lanes) for lanes in (1, 16))
     np.testing.assert_array_equal(scalars, vectors)
     assert (np.signbit(scalars) == np.signbit(vectors))[~np.isnan(scalars)].all()
 
