@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from adcc.codegen.assembly import PLAIN, Code, Unit, global_name, literal, llvm_type, quoted, with_attributes
+from adcc.codegen.clearing import absorb_clearing
 from adcc.codegen.emitter import emit_module
 from adcc.codegen.failures import report
 from adcc.codegen.interface import Interface
@@ -76,10 +77,11 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     tape_id = int.from_bytes(digest[:8]) >> 1 | 1
     entries = {mode: f"{name}.{mode}:{mode}" for mode in compiled.modes}
     for mode, whole in compiled.modes.items():
+        whole, cleared = absorb_clearing(whole, signature) if mode == "vjp" else (whole, frozenset())
         prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
         with about(mode):
             emit_module(unit, module, prefix, Aliasing(module))
-        checked, callee = wrapper(compiled, mode, entries, tape_id), f"{name}.checked.{mode}"
+        checked, callee = wrapper(compiled, mode, entries, tape_id, cleared), f"{name}.checked.{mode}"
         emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1
         symbol = interface.symbol(compiled, "" if mode == "primal" else mode)

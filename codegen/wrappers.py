@@ -5,7 +5,7 @@ A wrapper's parameters are those of its C function, without the context. Nothing
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
 from adcc.codegen.host import DeclaredExtents, Descriptor, Host, Place, Role
@@ -34,17 +34,22 @@ _Held: TypeAlias = list[Value] | Packed  # a part as the IR has it
 _Shape: TypeAlias = list[Value] | Packed  # a leaf's extents, or a list whose values do not matter
 
 
-def wrapper(compiled: Compiled, mode: str, entries: Mapping[str, str], tape_id: int) -> Function:
-    """`entries` names each mode's. The wrapper of vjp serves grad too: a last parameter says to set the gradients."""
-    built = _Wrapper(compiled, entries, tape_id)
+def wrapper(
+    compiled: Compiled, mode: str, entries: Mapping[str, str], tape_id: int, cleared: Collection[int]
+) -> Function:
+    """`entries` names each mode's. The wrapper of vjp serves grad too: a last parameter says to set the gradients.
+
+    `cleared` numbers the shadow buffers that the mode clears itself.
+    """
+    built = _Wrapper(compiled, entries, tape_id, cleared)
     _MODES[mode](built)
     return Function(mode, built.b.region, compiled.signature.span)
 
 
 class _Wrapper:
-    def __init__(self, compiled: Compiled, entries: Mapping[str, str], tape_id: int) -> None:
+    def __init__(self, compiled: Compiled, entries: Mapping[str, str], tape_id: int, cleared: Collection[int]) -> None:
         self.compiled, self.signature, self.entries, self.tape_id = compiled, compiled.signature, entries, tape_id
-        self.b = Host(Region(), compiled.signature.span)
+        self.b, self.cleared = Host(Region(), compiled.signature.span), cleared
         self.parameters: list[Place] = []
         self.changed: list[tuple[Place, _Held]] = []  # the rebound leaves and the written lists among the arguments
         self.argument_specs = [part.spec for part in parts(self.signature.arguments)]
@@ -71,7 +76,7 @@ class _Wrapper:
             given = [value for seed in seeds for value in self.leaf(seed)]
             given += [value for shadow in shadows if _is_rebound(shadow.spec) for value in self.final(shadow, fresh)]
             opened = self.open_shadows(shadows, shapes, fresh)
-            operands = [*_spread(arguments), *given, *_buffers(opened)]
+            operands = [*_spread(arguments), *given, *_buffers(opened), *[fresh] * bool(self.cleared)]
             outputs, gradients = self.run("vjp", operands, self.gradient_types())
             self.close_shadows(shadows, opened, iter(gradients), fresh)
         self.deliver(results, outputs)
@@ -239,18 +244,24 @@ class _Wrapper:
     def open_shadows(self, shadows: list[Place], shapes: list[_Shape], fresh: Value) -> list[_Held]:
         b = self.b
 
-        def opened(shadow: Place, shape: _Shape) -> _Held:
+        def opened(shadow: Place, shape: _Shape, number: int) -> _Held:
             if isinstance(shape, Packed):
                 packed = shape.derivative()
                 b.branch(b.op("not", fresh), lambda: packed.gather(shadow))
                 return packed
             if not isinstance(shadow.spec, ArraySpec):
                 return []
-            found, cleared = b.descriptor(shadow), TRUE if shadow.spec.rebound else fresh
+            found, cleared = (
+                b.descriptor(shadow),
+                TRUE if shadow.spec.rebound else FALSE if number in self.cleared else fresh,
+            )
             b.branch(cleared, lambda: b.fill_with_zeros(b.pointer(BOOL, found.data), found.bytes))
             return [self.buffer(shadow.spec.type, found, shape)]
 
-        return list(map(opened, shadows, shapes))
+        held: list[_Held] = []
+        for shadow, shape in zip(shadows, shapes, strict=True):
+            held.append(opened(shadow, shape, len(_buffers(held))))
+        return held
 
     # The call
 
