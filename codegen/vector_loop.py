@@ -6,6 +6,7 @@ Every value is also made as a vector, and LLVM drops whichever goes unused.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -14,9 +15,11 @@ import numpy as np
 
 from adcc.codegen.arithmetic import Arithmetic, Term, settle_each
 from adcc.codegen.assembly import listed, literal, llvm_type, vector_of
+from adcc.codegen.prefetching import prefetch
 from adcc.codegen.vector_memory import VectorAccess
 from adcc.codegen.vector_plan import Plan, Quotient
 from adcc.codegen.vector_rows import Row, RowAccess
+from adcc.codegen.vector_stencils import Stencils
 from adcc.ir.nodes import Const, Op, Region, Value, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
 from adcc.ir.types import BOOL, F64, I32, I64, Type, as_scalar
@@ -33,12 +36,13 @@ _MOST_SPECULATED = 12  # operations in a branch that run even if no lane takes i
 
 def emit_vector_loop(emitter: Emitter, loop: Op, plan: Plan, count: str, firsts: Sequence[str]) -> list[str]:
     done, count = "0", emitter.code.let(f"call i64 @llvm.smax(i64 {count}, i64 0)")
+    stencils = Stencils(emitter, plan.stencils, plan.lanes)
     if plan.bulk:
         done = emitter.code.let(f"and i64 {count}, {-plan.bulk}")
-        done, *firsts = _Phase(emitter, loop, plan, plan.bulk, masked=False).run("0", done, firsts)
+        done, *firsts = _Phase(emitter, loop, plan, plan.bulk, stencils, masked=False).run("0", done, firsts)
     if plan.lanes == 1:
         return emitter.scalar_loop(loop, done, count, firsts, _REMAINDER)
-    return _Phase(emitter, loop, plan, plan.lanes, masked=True).run(done, count, firsts)[1:]
+    return _Phase(emitter, loop, plan, plan.lanes, stencils, masked=True).run(done, count, firsts)[1:]
 
 
 class _Phase:
@@ -47,9 +51,9 @@ class _Phase:
     A hopeful phase adds up unsettled terms. If a sum comes out as NaN, it leaves all its iterations to the next phase.
     """
 
-    def __init__(self, emitter: Emitter, loop: Op, plan: Plan, lanes: int, *, masked: bool) -> None:
+    def __init__(self, emitter: Emitter, loop: Op, plan: Plan, lanes: int, stencils: Stencils, *, masked: bool) -> None:
         self.emitter, self.code, self.loop, self.plan = emitter, emitter.code, loop, plan
-        self.lanes, self.masked = lanes, masked
+        self.lanes, self.stencils, self.masked = lanes, stencils, masked
         self.hopeful = plan.repeatable and not masked
         self.mask: str | None = None
         self.terms: dict[Value, Term] = {}
@@ -64,7 +68,7 @@ class _Phase:
 
     def run(self, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
         """Gives the number of iterations that are then done, and the carried values."""
-        some = self.code.let(f"icmp ult i64 {start}, {stop}")
+        some = self.code.let(f"icmp ult i64 {'0' if self.stencils.reach else start}, {stop}")
         types = ["i64", *(llvm_type(result.type) for result in self.loop.results)]
         return self.code.branch(some, types, lambda: self._run(start, stop, firsts), lambda: [start, *firsts])
 
@@ -76,7 +80,7 @@ class _Phase:
             code.do(f"store {vector.type} {vector.number(-0.0)}, ptr {sums}")
             code.do(f"store ptr null, ptr {place}")
         partials = code.count(
-            (start, stop, self.lanes),
+            (start, code.let(f"add i64 {stop}, {self.stencils.reach * self.masked}"), self.lanes),
             [vector.type for vector in vectors],
             [vector.number(-0.0) if kind == "add" else vector.splat(first) for kind, vector, first in reductions],
             lambda index, *currents: self._step(index, stop, currents),
@@ -105,9 +109,29 @@ class _Phase:
         indices = integers.apply("add", integers.splat(index), listed("i64", range(self.lanes)))
         self.bind(body.params, [indices, *currents])
         self.emitter.bind(body.params[:1], [index])
-        self.mask = self._first_lanes(self.code.let(f"sub i64 {stop}, {index}")) if self.masked else None
-        nexts = zip(body.yields, self.region(body), currents, strict=True)
+        covered = functools.cache(functools.partial(self._covered, index, stop))
+        self.mask = covered(0, 0)
+        texts = self.region(body, self.stencils.addends)
+        for op in self.plan.streams if not (self.masked and self.plan.bulk) else ():
+            prefetch(self.emitter, op, self.lanes)
+        self.stencils.step(texts[len(currents) :], self.mask, covered)
+        nexts = zip(body.yields, texts, currents, strict=False)
         return [self.on(value.type).masked(next, current) for value, next, current in nexts]
+
+    def _covered(self, index: str, stop: str, low: int, high: int) -> str | None:
+        """The lanes of the iterations from `low` to just before `stop + high`."""
+        if not self.masked:
+            return None
+        integers, truth = Arithmetic(self.code, I64), self.on(BOOL)
+        left = integers.apply("sub", integers.apply("add", stop, str(high)), index)
+        mask = self._first_lanes(integers.apply("max", left, "0") if high < self.stencils.reach else left)
+        if low:
+            later, whole = listed("i1", [int(lane >= low) for lane in range(self.lanes)]), truth.number(1)
+            first = integers.apply("eq", index, "0")
+            mask = truth.apply(
+                "and", mask, self.code.let(f"select i1 {first}, {truth.type} {later}, {truth.type} {whole}")
+            )
+        return mask
 
     def _first_lanes(self, wanted: str) -> str:
         code, lanes = self.code, self.lanes
@@ -142,13 +166,15 @@ class _Phase:
 
     # Operations
 
-    def region(self, region: Region) -> list[str]:
+    def region(self, region: Region, more: Sequence[Value] = ()) -> list[str]:
+        """Gives its yields, and then `more` of its values."""
         for op in region.ops:
-            self.op(op)
+            if op not in self.stencils.members:
+                self.op(op)
         if self.hopeful and region is self.loop.body:
             return [self.term(value).text for value in region.yields]
         return settle_each(
-            self.code, [(value.type, self.term(value)) for value in region.yields], self.lanes, self.mask
+            self.code, [(value.type, self.term(value)) for value in (*region.yields, *more)], self.lanes, self.mask
         )
 
     def op(self, op: Op) -> None:

@@ -1,4 +1,4 @@
-"""Loads, stores and accumulations of several lanes. At least one lane is always active."""
+"""Loads, stores and accumulations of several lanes. At least one lane is active, or has been in an earlier step."""
 
 from __future__ import annotations
 

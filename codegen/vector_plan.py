@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import enum
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from adcc.codegen.layout import layout_of
 from adcc.codegen.memory import accessed_type, element_size
+from adcc.codegen.prefetching import find_streams
 from adcc.codegen.target import Target
 from adcc.codegen.vector_rows import Row, find_rows
+from adcc.codegen.vector_stencils import Shifts, find_stencils
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES, Dependence
 from adcc.ir.analysis.nesting import holds_loop
@@ -62,6 +65,8 @@ class Plan:
     deferred: list[Op]  # accumulations at a fixed place that can wait until the loop ends
     repeatable: bool = False  # it holds `mul0`, and gives only sums: so the bulk can be given up and done again
     roundings: dict[Op, Quotient] = field(default_factory=dict)  # to whole numbers, which seldom need the division
+    stencils: Sequence[Shifts] = ()
+    streams: Sequence[Op] = ()  # accesses to prefetch for
 
 
 class Declined(enum.Enum):
@@ -140,12 +145,15 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         bulk = 2 * lanes
     if short and (kinds or deferred) and not scattered and (trips is None or trips >= lanes * _ACCUMULATORS):
         bulk = lanes * _ACCUMULATORS
-    if short and _is_rewritten_at_once(loop, accesses):
-        lanes = 1
     remark(Kind.VECTORISED, loop.span, f"inner loop, {max(lanes, bulk)} iterations at a time")
-    return Plan(
-        lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable, _roundings(loop, dependence.varying)
-    )
+    # A stencil's last step may have no active lane, which a scatter of sums cannot take.
+    scatters = any(op.name == "accumulate" and access.pattern is Pattern.SCATTERED for op, access in accesses.items())
+    if stencils := [] if scatters else find_stencils(dependence, lanes, aligned=target.vector_bits == 512):
+        bulk = 0 if target.vector_bits == 512 else lanes
+    elif short and _is_rewritten_at_once(loop, accesses):
+        lanes = 1
+    roundings, streams = _roundings(loop, dependence.varying), find_streams(dependence)
+    return Plan(lanes, bulk, dependence.varying, accesses, kinds, deferred, repeatable, roundings, stencils, streams)
 
 
 def _waits_for_a_function(loop: Op, model: _Model) -> bool:

@@ -30,6 +30,11 @@ LOOPS = {
     "strided": "%j: i64 = mul %i, %k; %x: {t} = load %a, %j; store %out, %j, %x; accumulate %b, %j, %x",
     "indirect": "%j: i64 = load %at, %i; %x: {t} = load %a, %j; accumulate %out, %j, %x; store %b, %j, %x",
     "stencil": X + "%j: i64 = add %i, 1; accumulate %out, %j, %x; accumulate %out, %i, %x; accumulate %out, 2, %x",
+    "five_points": X + "%j: i64 = add %i, 1; %l: i64 = add %i, 2; %up: i64 = add %j, %k; %down: i64 = add %up, %n; "
+    "%y: {t} = load %b, %i; %p: {t} = mul0 %x, %y; accumulate %out, %down, %p; accumulate %out, %l, %p; "
+    "accumulate %out, %j, %x; accumulate %out, %i, %p; accumulate %out, %up, %y; %t: {t} = add %s, %p; yield %t",
+    "spread": "%x: {t} = load %b, %i; %l: i64 = add %n, %i; %m: i64 = add %l, 1; "
+    "%o: i64 = sub %l, 1; accumulate %a, %i, %x; accumulate %a, %m, %x; accumulate %a, %o, 1.0:{t}",
     "shift_down": "%j: i64 = add %i, 1; %x: {t} = load %a, %j; store %a, %i, %x",
     "broadcast": "%j: i64 = stretch %i, %k, %n; %x: {t} = load %a, %j; %y: {t} = load %b, %i; "
     "%p: {t} = mul0 %x, %y; accumulate %out, %j, %p",
@@ -180,8 +185,15 @@ def test_nothing_beyond_an_array_is_touched(cpu):
         assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + fence), page, 0) == 0
     inside = memory[page // 8 : 2 * page // 8]
     for n in COUNTS[1:]:
-        for name, size in (("scale", n), ("reversed", n), ("window", 3 * n - 2), ("points", 3 * n)):
+        for name, size in (
+            ("scale", n),
+            ("reversed", n),
+            ("window", 3 * n - 2),
+            ("points", 3 * n),
+            ("spread", 2 * n + 1),
+        ):
             for a in (inside[:size], inside[-size:]):
+                a[:] = np.arange(size) % 7
                 machine(cpu, "f64").check(name, n, 1, a, *arguments(n, 1, "f64")[3:])
 
 
