@@ -18,6 +18,7 @@ from adcc.frontend import (
     objects,
     operators,
     patterns,
+    spreading,
     statements,
     strings,
 )
@@ -186,9 +187,17 @@ def _call(t: Tracer, node: ast.Call) -> Val:
     function = evaluate(t, node.func)
     calls.require_callable(t, function)
     if function == Static(zip) and len(node.args) == 1 and isinstance(node.args[0], ast.Starred):
-        function, arguments = _unzipping(t, evaluate(t, node.args[0].value))
-    else:
-        arguments = _items(t, node.args)
+        function, rows = _unzipping(t, evaluate(t, node.args[0].value))
+        return calls.call(t, function, rows, _keywords(t, function, node))
+    given = [
+        spreading.starred(t, evaluate(t, part.value)) if isinstance(part, ast.Starred) else [optional(t, part)]
+        for part in node.args
+    ]
+    arguments = spreading.spread(t, function, given, [keyword.arg for keyword in node.keywords if keyword.arg])
+    return calls.call(t, function, arguments, _keywords(t, function, node))
+
+
+def _keywords(t: Tracer, function: Val, node: ast.Call) -> dict[str, Val]:
     keywords: dict[str, Val] = {}
     for keyword in node.keywords:
         value = optional(t, keyword.value)
@@ -196,7 +205,7 @@ def _call(t: Tracer, node: ast.Call) -> Val:
             if name in keywords or not isinstance(name, str):
                 raise calls.misfit(describe(function), f"the keyword {name!r} is repeated or is no string")
             keywords[name] = item
-    return calls.call(t, function, arguments, keywords)
+    return keywords
 
 
 def closure(t: Tracer, node: ast.FunctionDef | ast.Lambda) -> Closure:

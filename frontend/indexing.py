@@ -283,7 +283,7 @@ def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int, 
 
     def check(at: list[Value]) -> None:
         index = t.b.convert(arrays.element(t, indices, at).ir, I64)
-        (t.b.check if at else t.check)(t.b.op("or", t.b.op("within", index, extent), unused), problem, index, extent)
+        (t.require if at else t.check)(t.b.op("or", t.b.op("within", index, extent), unused), problem, index, extent)
 
     t.b.nest(arrays.shape_of(indices), check)
 
