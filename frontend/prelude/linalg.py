@@ -261,6 +261,8 @@ def matrix_power(a: Array, n: int) -> Array:
     a, n = squares(a), as_index(n)
     if is_static(n) and n > 0:
         return _fixed_power(a, n)
+    if n == 1:
+        return a
     if a.dtype.kind != "f" and not is_static(n):
         require_shape(n >= 0, "a negative power of an integer matrix is a float matrix: convert it first")
     elif n < 0:
@@ -271,7 +273,7 @@ def matrix_power(a: Array, n: int) -> Array:
     result[...] = identity(*a.shape[-2:])
     while n:
         if n & 1:
-            result, started = result @ a if started else a.copy(), True
+            result, started = result @ a if started else a, True
         if n := n >> 1:
             a = a @ a
     return result

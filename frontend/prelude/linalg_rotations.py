@@ -65,13 +65,17 @@ def diagonalise_tridiagonal(d: Array, e: Array, z: Array) -> bool:
     n, first, budget = len(d), 0, 30 * len(d)
     while first < n:
         last = first
-        while last < n - 1 and not abs(e[last]) <= np.sqrt(abs(d[last])) * np.sqrt(abs(d[last + 1])) * _ROUNDING:
+        while last < n - 1 and not _splits(d[last], e[last], d[last + 1]):
             last += 1
         downwards = not abs(d[last]) < abs(d[first])
         budget = _deflate(downwards, budget, *_oriented(d, e, (z,), first, last, downwards))
         first = last + 1
     _sort(d, (z,))
     return budget >= 0
+
+
+def _splits(above: Number, beside: Number, below: Number) -> Any:
+    return beside == 0 or abs(beside) <= np.sqrt(abs(above)) * np.sqrt(abs(below)) * _ROUNDING
 
 
 def _deflate(downwards: bool, budget: int, d: Array, e: Array, z: Array) -> int:
@@ -137,7 +141,7 @@ def diagonalise_bidiagonal(d: Array, e: Array, u: Array, v: Array, lower: bool) 
         c, s, d[i] = _rotation(d[i], e[i])
         e[i], d[i + 1] = s * d[i + 1], c * d[i + 1]
         _rotate(u, i, i + 1, c, s)
-    negligible = max(_TOLERANCE * _least_singular(d, e, 0.0) / np.sqrt(n), 6 * n * n * _TINY)
+    negligible = np.fmax(_TOLERANCE * _least_singular(d, e, 0.0) / np.sqrt(n), 6 * n * n * _TINY)
     last, budget, swept, downwards = n - 1, 6 * n * n, (-1, -1), True
     while last > 0 and budget >= 0:
         first, largest = last, abs(d[last])

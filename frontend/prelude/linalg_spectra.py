@@ -34,7 +34,7 @@ from adcc.rules import custom
 def _normalise(a: Array) -> Number:
     """Scales a matrix whose squares might leave the range of floats, and gives the factor that undoes that."""
     largest = np.max(abs(a), initial=0.0)
-    scale = 2.0**500 if largest > 1e100 else 2.0**-500 if largest < 1e-100 else 1.0
+    scale = largest if 0 < largest < 1e-100 or 1e100 < largest < np.inf else 1.0
     update(a, lambda i, j: a[i, j] / scale)
     return np.float64(scale)
 

@@ -41,6 +41,7 @@ ROWS = [
     row(lambda a: la.eigvalsh(a, UPLO="U"), definite(2, 2, 2), floats(3, 3)),
     row(lambda a: la.svd(a, False), NAN, floats(2, 3, 3), floats(2, 5), floats(3, 4), floats(4, 3), ulps=256),
     row(lambda a: la.svd(a), floats(5, 2), floats(2, 3), ulps=256, without=FEW),
+    row(lambda a: la.svd(a, hermitian=True), floats(3, 3), ulps=256, without=(*FEW, "derivatives")),
     row(lambda a: (la.svdvals(a), la.svd(a, compute_uv=False)), floats(2, 2, 3), floats(3, 2)),
     row(lambda a: la.pinv(a), NAN, regular(2, 2, 3), regular(3, 2), ulps=256),
     row(lambda a: la.pinv(a, 0.4), floats(4, 3) / 9 + np.eye(4, 3) * [3, 2, 0.5], without=FEW),

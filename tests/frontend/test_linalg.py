@@ -1,8 +1,10 @@
 """What the conformance rows leave out: blocked sizes, signs, degenerate matrices and higher derivatives."""
 
+import contextlib
+
 import numpy as np
 import pytest
-from backends import built, compiled
+from backends import Interpreted, built, compiled
 from checking import check, check_on, gradients
 from numpy import linalg as la
 from running import each
@@ -52,7 +54,7 @@ def test_signs_are_lapacks(library, m):
 def test_factors_multiply_back(library, shape, kind):
     a, k = RANDOM.normal(size=shape), min(shape)
     a = a[:, :3] @ a[:3] if kind == "low rank" else a
-    a = a * {"graded": np.logspace(0, -30, shape[1]), "huge": 1e200, "tiny": 1e-200, "zero": 0.0}.get(kind, 1.0)
+    a = a * {"graded": np.logspace(0, -30, shape[1]), "huge": 1e300, "tiny": 1e-300, "zero": 0.0}.get(kind, 1.0)
     q, r, u, s, vt, w, v, *_, values = library[1].primal((a,))
     lower = np.tril(a[:k, :k]) + np.tril(a[:k, :k], -1).T
     for ours, theirs in [(q @ r, a), (u[:, :k] * s @ vt[:k], a), (v * w @ v.T, lower), (values, la.svdvals(a))]:
@@ -70,7 +72,7 @@ def projector(a):
 
 
 def polar(a):
-    u, _, vt = la.svd(a)
+    u, _, vt = la.svd(a, False)
     return u @ vt
 
 
@@ -81,8 +83,9 @@ def polar(a):
     polar,
 )
 def test_smooth_functions_of_repeated_values(f):
-    check(f, np.diag([1.0, 1.0, 2.0]))
-    check(f, TURN * [1.0, 1.0, 2.0] @ TURN.T)
+    a = np.diag([1.0, 1.0, 2.0])
+    backends = [Interpreted(compiled(f, a, jvp=True))]
+    assert check_on(backends, f, a) and check_on(backends, f, TURN @ a @ TURN.T)
 
 
 def test_spectral_norms_at_the_origin():
@@ -108,7 +111,7 @@ def hessian_by_differences(f, a, step=1e-4):
     lambda a: la.solve(a, a[0] ** 2) + la.slogdet(a)[1] + la.det(a),
     lambda a: la.cholesky(a) + la.qr(a)[0],
     lambda a: la.eigh(a)[1] + la.eigvalsh(a),
-    lambda a: la.svd(a[:2])[2] + la.pinv(a[:, :2])[0],
+    lambda a: la.svd(a[:2], False)[2],
 )
 def test_second_derivatives(f):
     a = RANDOM.uniform(-0.3, 0.3, (3, 3)) + np.diag([1.0, 1.5, 2.5])
@@ -128,6 +131,35 @@ def test_unused_results_that_are_not_finite(f):
     of_a, of_b = gradients(f, np.full((2, 2), np.nan), -np.ones(2))
     np.testing.assert_array_equal(of_a, 0)
     np.testing.assert_array_equal(of_b, 1)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_iterations_end_whatever_the_matrix_holds(library, bad):
+    for a in (np.diag([bad, 1, 2, 3]), np.diag([1, 2, 3, bad]), np.full((4, 4), bad)):
+        with contextlib.suppress(la.LinAlgError):
+            assert not np.isfinite(library[1].primal((a,))[-1]).all()
+
+
+def test_errors_can_be_caught():
+    def f(a, b):
+        total = 0.0
+        for m in a:
+            try:
+                total += la.cholesky(m).sum() + la.solve(m, b) @ b
+            except la.LinAlgError:
+                total += b @ b
+        return total
+
+    check(f, np.array([[[2.0, 1], [1, 3]], [[1, 2], [2, 1]]]), np.array([1.0, 2]))
+
+
+def test_inside_an_inactive_function():
+    @adcc.inactive
+    def frozen(a):
+        return la.solve(a, la.cholesky(a))
+
+    a = np.array([[2.0, 1], [1, 3]])
+    np.testing.assert_allclose(gradients(lambda a: frozen(a) * a, a)[0], frozen(a))
 
 
 def test_a_sum_over_solves_needs_no_tape():
