@@ -9,6 +9,7 @@ import numpy as np
 
 from adcc.frontend.prelude import linalg_solving as solving
 from adcc.frontend.prelude import linalg_spectra as spectra
+from adcc.frontend.prelude import products
 from adcc.frontend.prelude.common import Array, Number, Shape, deliver, require_shape
 from adcc.frontend.prelude.linalg_blocks import (
     EPSILON,
@@ -312,3 +313,51 @@ def _from_left(factors: Any) -> Array:
 
 def _from_right(factors: Any) -> Array:
     return factors[0] @ _from_right(factors[1:]) if len(factors) > 1 else factors[0]
+
+
+@implements(np.linalg.tensorinv)
+def tensorinv(a: Array, ind: int = 2) -> Array:
+    if static(ind, "`ind`") <= 0:
+        raise ValueError("Invalid ind argument.")
+    a = numeric(a)
+    return inv(a.reshape(math.prod(a.shape[ind:]), -1)).reshape(a.shape[ind:] + a.shape[:ind])
+
+
+@implements(np.linalg.tensorsolve)
+def tensorsolve(a: Array, b: Array, axes: Any = None) -> Array:
+    a, b = numeric(a), numeric(b)
+    if axes is not None:
+        a = np.moveaxis(a, axes, tuple(range(-len(axes), 0)))
+    n = math.prod(a.shape[b.ndim :])
+    require_linalg(a.size == n * n, "the leading and the trailing axes must hold as many elements")
+    return solve(a.reshape(n, n), b.ravel()).reshape(a.shape[b.ndim :])
+
+
+# The forms of the array API, which are stricter than those of the same names in `np`
+
+
+@implements(np.linalg.matmul)
+def matmul(x1: Array, x2: Array, /) -> Array:
+    return np.matmul(x1, x2)
+
+
+@implements(np.linalg.vecdot)
+def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    return products.vecdot(x1, x2, axis=axis)
+
+
+@implements(np.linalg.cross)
+def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    return np.cross(x1, x2, axis=axis)
+
+
+@implements(np.linalg.outer)
+def outer(x1: Array, x2: Array, /) -> Array:
+    if np.ndim(x1) != 1 or np.ndim(x2) != 1:
+        refuse("np.linalg.outer() takes two vectors", "use np.outer(), which flattens them")
+    return np.outer(x1, x2)
+
+
+@implements(np.linalg.trace)
+def trace(x: Array, /, *, offset: int = 0, dtype: Any = None) -> Array:
+    return np.trace(x, offset, -2, -1, dtype)
