@@ -2,7 +2,8 @@
 
 A loop that only adds up terms, and whose sum is only used linearly, has a seed that is known beforehand. So each of its
 iterations can run together with its own reverse, and needs no tape. The same holds for a branch, and for the loops and
-branches inside these. Each decision is still made just once.
+branches inside these. Each decision is still made just once. The sum may be scaled by an active value: the derivative
+by that value then waits for the loop.
 """
 
 from __future__ import annotations
@@ -11,8 +12,9 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 
 from adcc.ad.facts import Facts
+from adcc.ad.partials import Formula, Term, partials, sharing
 from adcc.ir.analysis.aliasing import reachable
-from adcc.ir.nodes import FALSE, Op, Region, Value, is_buffer
+from adcc.ir.nodes import FALSE, Op, Region, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS, buffers_read, has_effect
 
 
@@ -21,6 +23,7 @@ class Deferral:
     joint: set[Region] = field(default_factory=set)  # those whose reverse follows at once, so that they tape nothing
     deferred: set[Op] = field(default_factory=set)  # run by the reverse sweep
     trailing: set[Op] = field(default_factory=set)  # scalar work on their results, run after it
+    awaited: set[Region] = field(default_factory=set)  # where the reverse sweep asks for some of that work
 
 
 def defer(facts: Facts, needed: Container[Value]) -> Deferral:
@@ -28,13 +31,43 @@ def defer(facts: Facts, needed: Container[Value]) -> Deferral:
     pending = [facts.entry.body]
     for region in pending:
         found.joint.add(region)
-        for op in region.ops:
-            trailing = _trailing(facts, op, needed) if _can_wait(facts, op) else None
-            if trailing is not None:
+        late: set[Value] = set()
+        for op in sorted(region.ops, key=_loop_depth, reverse=True):  # of two sums that are multiplied, only one can
+            if not _can_wait(facts, op) or (trailing := _trailing(facts, op)) is None:
+                continue
+            with_op = late | {result for each in (op, *trailing) for result in each.results}
+            if _has_early_seeds(facts, with_op, needed):
+                late = with_op
                 found.deferred.add(op)
                 found.trailing |= trailing
                 pending += op.regions
+        if any(value in needed for value in late):
+            found.awaited.add(region)
     return found
+
+
+def _loop_depth(op: Op) -> int:
+    return op.is_loop + max((_loop_depth(inner) for region in op.regions for inner in region.ops), default=0)
+
+
+def _has_early_seeds(facts: Facts, late: set[Value], needed: Container[Value]) -> bool:
+    """Whether the adjoints of these values can be had without the values."""
+    asked = {value for value in late if value in needed}
+    if not asked or not all(map(is_float, asked)):
+        return not asked
+    return all(
+        asked.isdisjoint(_values_in(sharing(formula, op, facts.users)))
+        for op in (value.op for value in late)
+        if op and op.name in SCALAR_OPS and op in facts.active.ops
+        for operand, formula in partials(op)
+        if operand in late and operand in facts.active
+    )
+
+
+def _values_in(formula: Formula) -> list[Value]:
+    if not isinstance(formula, Term):
+        return []
+    return [formula.operands[0]] if formula.name == "value" else [v for f in formula.operands for v in _values_in(f)]
 
 
 def _can_wait(facts: Facts, op: Op) -> bool:
@@ -54,13 +87,11 @@ def _can_wait(facts: Facts, op: Op) -> bool:
     return True
 
 
-def _trailing(facts: Facts, op: Op, needed: Container[Value]) -> set[Op] | None:
-    """All that depends on the results of `op`, if that is only scalar work that the reverse sweep does not ask for."""
+def _trailing(facts: Facts, op: Op) -> set[Op] | None:
+    """All that depends on the results of `op`, if that is only scalar work."""
     found: set[Op] = set()
     pending = list(op.results)
     for value in pending:
-        if value in needed:
-            return None
         for user in facts.users.get(value, ()):
             if user is op.parent or user in found:
                 continue

@@ -42,6 +42,12 @@ class Needs:
     def is_deferred(self, op: Op) -> bool:
         return False
 
+    def awaited(self, region: Region) -> list[Op]:
+        return []
+
+    def trail(self, region: Region) -> list[Value]:
+        return []
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
         sweep()
         return []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeAlias
 
 from adcc.ad.facts import Facts
@@ -32,6 +32,12 @@ class Primal(Protocol):
     def is_deferred(self, op: Op) -> bool:
         """Whether the forward sweep has left a branch or a loop out, to be run region by region with its reverse."""
 
+    def awaited(self, region: Region) -> list[Op]:
+        """If the sweep asks for results of a region's deferred operations: these, and the scalar work on them."""
+
+    def trail(self, region: Region) -> list[Value]:
+        """Do that work, once the deferred operations have run."""
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
         """Make a region's values available, and call `sweep`. If the region is run only now, give its yields."""
 
@@ -53,13 +59,30 @@ class Reverse:
             adjoints[value] = self.b.op("add", adjoints[value], term) if value in adjoints else term
 
     def sweep(self, region: Region, adjoints: Adjoints) -> None:
-        outer = self.b.span
-        for op in reversed(region.ops):
+        outer, awaited = self.b.span, dict.fromkeys(self.primal.awaited(region))
+        if awaited:
+            self._sweep_awaited(region, list(awaited), adjoints)
+        for op in self._backwards([op for op in region.ops if op not in awaited]):
+            getattr(self, "_scalar" if op.name in SCALAR_OPS else f"_{op.name}")(op, adjoints)
+        self.b.span = outer
+
+    def _backwards(self, ops: list[Op]) -> Iterator[Op]:
+        for op in reversed(ops):
             if op in self.facts.active.ops:
                 self.b.span = op.span
                 self.shadows.prepare(op)
-                getattr(self, "_scalar" if op.name in SCALAR_OPS else f"_{op.name}")(op, adjoints)
-        self.b.span = outer
+                yield op
+
+    def _sweep_awaited(self, region: Region, ops: list[Op], adjoints: Adjoints) -> None:
+        """They go first, as if they had run last. Their other operands get derivatives once their values are known."""
+        late, scalars = {result for op in ops for result in op.results}, [op for op in ops if not op.regions]
+        for op in self._backwards(scalars):
+            self._scalar(op, adjoints, late.__contains__)
+        for op in self._backwards([op for op in ops if op.regions]):
+            (self._for if op.is_loop else self._if)(op, adjoints)
+        self.primal.trail(region)
+        for op in self._backwards(scalars):
+            self._scalar(op, adjoints, lambda operand: operand not in late)
 
     def callee(self, function: Function, seeds: Values) -> list[Value]:
         """From the adjoints of a function's float results to those of its float parameters."""
@@ -69,10 +92,10 @@ class Reverse:
         self.primal.revisit(function.body, (), lambda: self.sweep(function.body, adjoints))
         return totals(adjoints, [param for param in function.params if is_float(param)])
 
-    def _scalar(self, op: Op, adjoints: Adjoints) -> None:
-        b, adjoint = self.b, adjoints.pop(op.result, None)
+    def _scalar(self, op: Op, adjoints: Adjoints, wanted: Callable[[Value], bool] = lambda _: True) -> None:
+        b, adjoint = self.b, adjoints.get(op.result)
         for operand, formula in partials(op) if adjoint else ():
-            if adjoint and operand in self.facts.active:
+            if adjoint and operand in self.facts.active and wanted(operand):
                 partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, self._recall)
                 self.add(adjoints, operand, b.convert(scaled(b, partial, adjoint), operand.type))
 

@@ -174,6 +174,10 @@ class Taping(Rewriter):
     def is_deferred(self, op: Op) -> bool:
         return op in self.deferral.deferred
 
+    def awaited(self, region: Region) -> list[Op]:
+        ops = region.ops if region in self.deferral.awaited else []
+        return [op for op in ops if op in self.deferral.deferred or op in self.deferral.trailing]
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
         if region in self.deferral.joint:
             self.advance(region, arguments)

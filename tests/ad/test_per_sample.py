@@ -74,6 +74,22 @@ def chained(w, x):
     return total
 
 
+def likelihood(w, x):
+    total = 0.0
+    for i in range(len(x)):
+        total += np.sin(x[i] @ w[0]) ** 2
+    sigma = np.exp(w[1, 0])
+    return -0.5 * (total + w[2, 1]) / sigma**2 - len(x) * np.log(sigma)
+
+
+def weighted_inner_sums(w, x):
+    total = 0.0
+    for i in range(len(x)):
+        weight = np.tanh(x[i, 0])
+        total += weight * np.exp(w * x[i]).sum() * weight
+    return total * w[0, 0]
+
+
 def undeferred_loops(f):
     module, signature = translated(f, W, X)
     facts = Facts(simplify(module), signature)
@@ -81,7 +97,7 @@ def undeferred_loops(f):
     return [op for op in facts.entry.body.ops if op.regions and op in facts.active.ops and op not in deferred]
 
 
-@each(softmax, perceptron, spare_room, product_into_scratch, chained)
+@each(softmax, perceptron, spare_room, product_into_scratch, chained, likelihood, weighted_inner_sums)
 def test_the_loop_over_samples_is_deferred(f):
     assert not undeferred_loops(f)
     check(f, W, X)
@@ -144,6 +160,15 @@ def reads_the_sum_so_far(w, x):
 @each(reads_the_last_sample, reads_ahead, writes_a_part, writes_sometimes, read_afterwards, reads_the_sum_so_far)
 def test_what_lasts_beyond_an_iteration_is_kept(f):
     assert undeferred_loops(f)
+    check(f, W, X)
+
+
+def test_of_two_sums_that_are_multiplied_the_larger_is_deferred():
+    def f(w, x):
+        return np.sin(w[0]).sum() * np.cos(x * w[1]).sum()
+
+    (loop,) = undeferred_loops(f)
+    assert any(op.name == "sin" for op in loop.walk())
     check(f, W, X)
 
 
