@@ -1,6 +1,6 @@
 """Eigenvalues, singular values and the pseudo-inverse of single matrices, with their derivatives.
 
-As in `linalg_solving.py`, nothing here can fail. Where values are repeated but for rounding, their vectors are taken
+Only a rule can fail here. Where values are repeated but for rounding, their vectors are taken
 not to turn within the space that they span. That is right for all that depends only on this space.
 """
 
@@ -25,7 +25,7 @@ from adcc.frontend.prelude.linalg_blocks import (
 )
 from adcc.frontend.prelude.linalg_reflections import bidiagonalise, reflect_back, triangularise, tridiagonalise
 from adcc.frontend.prelude.linalg_rotations import diagonalise_bidiagonal, diagonalise_tridiagonal
-from adcc.frontend.primitives import allocate, select
+from adcc.frontend.primitives import allocate, require, select
 from adcc.frontend.routines import routine
 from adcc.rules import custom
 
@@ -55,6 +55,17 @@ def _over_gaps(a: Array, values: Array, sign: float = -1.0) -> Array:
     """Each element over the difference, or the sum, of the values of its column and its row."""
     noise = _noise(values)
     return matrix(a.shape, lambda i, j: times(a[i, j], _inverse(values[j] + sign * values[i], noise)))
+
+
+def _require_uncoupled(values: Array, seeds: Array, turns: Array) -> None:
+    """The derivative of `v * f(w) @ v.T` needs the slope of `f` at repeated values, which no seed gives."""
+    noise, coupled = _noise(values), False
+    for i in range(len(values)):
+        for j in range(i):
+            repeated = abs(values[i] - values[j]) <= noise
+            turned = (turns[i, j] != 0) | (turns[j, i] != 0) | (turns[i, i] != 0) | (turns[j, j] != 0)
+            coupled |= repeated & turned & ((seeds[i] != 0) | (seeds[j] != 0))
+    require(not coupled, ArithmeticError, "no derivative: both the values and the vectors are used where values repeat")
 
 
 # Symmetric matrices. Their eigenvectors are rows, and a gradient counts only by its symmetric part.
@@ -90,6 +101,7 @@ def eigenpairs(a: Array, upper: bool) -> tuple[Array, Array, Any]:
 def _(config: Any, kept: Any, seed: Any, a: Array, upper: bool) -> Any:
     w, vt, _ = kept
     turns = product(vt, seed[1].T)
+    _require_uncoupled(w, seed[0], turns)
     return product(vt.T, _with_diagonal(_over_gaps(0.5 * (turns - turns.T), w), seed[0]), vt), None
 
 
@@ -182,6 +194,7 @@ def _outside(rows: Array, inside: Array, basis: Array, s: Array) -> Array:
 def _(config: Any, kept: Any, seed: Any, a: Array, full: bool) -> Any:
     (u, s, vt), (du, ds, dvt) = kept[:3], seed[:3]
     left, right = product(u.T, du), product(vt, dvt.T)
+    _require_uncoupled(s, ds, abs(left) + abs(right))
     of_u, of_v = 0.5 * (left - left.T), 0.5 * (right - right.T)
     inner = _with_diagonal(_over_gaps(of_u + of_v, s) + _over_gaps(of_u - of_v, s, 1.0), ds)
     through_v = product(product(u, inner) + _outside(du.T, left.T, u.T, s).T, vt)

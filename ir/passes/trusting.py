@@ -8,7 +8,10 @@ from adcc.ir.rewriter import Rewriter, map_functions
 
 
 def trust(module: Module) -> Module:
-    """Only constant indices may count from the end, and only axes of constant extent may be broadcast."""
+    """Only constant indices may count from the end, and only axes of constant extent may be broadcast.
+
+    A rule can still say, with an ArithmeticError, that it has no derivative to give.
+    """
     return map_functions(module, lambda function: _Truster().run(function))
 
 
@@ -16,4 +19,4 @@ class _Truster(Rewriter):
     def rewrite(self, op: Op) -> Values:
         if op.name in ("wrap", "stretch", "broadcast") and not isinstance(op.operands[0], Const):
             return self.values(op.operands[:1])
-        return [] if op.name == "check" else self.copy(op)
+        return [] if op.name == "check" and op.attr.exception != "ArithmeticError" else self.copy(op)

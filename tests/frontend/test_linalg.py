@@ -88,6 +88,15 @@ def test_smooth_functions_of_repeated_values(f):
     assert check_on(backends, f, a) and check_on(backends, f, TURN @ a @ TURN.T)
 
 
+def test_a_matrix_rebuilt_from_repeated_values_has_no_gradient():
+    def root(a):
+        w, v = la.eigh(a)
+        return v * np.sqrt(w) @ v.T
+
+    with pytest.raises(ArithmeticError, match="values repeat"):
+        gradients(root, np.diag([1.0, 1.0, 2.0]))
+
+
 def test_spectral_norms_at_the_origin():
     np.testing.assert_array_equal(gradients(lambda a: la.norm(a, 2) + la.norm(a, "nuc"), np.zeros((2, 2)))[0], 0)
 
