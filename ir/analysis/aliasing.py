@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import product
 
 from adcc.ir.nodes import Const, Module, Op, Value, is_buffer
 from adcc.ir.ops import buffers_read, buffers_written
@@ -141,6 +142,14 @@ class Aliasing:
             return False
         ends = (one.first, other.first), (one.next, other.next)
         return len(assumed) > _MOST_ASSUMED or any(self.may_coincide(*end, assumed | {pair}) for end in ends)
+
+    def may_change(self, op: Op, buffers: Collection[Value]) -> bool:
+        """Whether `op` may write one of some buffers that were there before it."""
+        buffers = [buffer for buffer in buffers if not self.writes(op).isdisjoint(self.roots(buffer))]
+        return bool(buffers) and any(
+            inner.name == "call" or any(self.may_coincide(*pair) for pair in product(buffers_written(inner), buffers))
+            for inner in op.walk()
+        )
 
     def reads(self, op: Op) -> Roots:
         return self._effects_of(op)[0]

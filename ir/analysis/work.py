@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import Region, Value
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, buffers_read
 from adcc.ir.types import BOOL, I64
@@ -20,7 +19,7 @@ class Work:
     arithmetic: int = 0  # not counting that on indices
     elementary: bool = False
     loops: bool = False
-    reads: set[Value] = field(default_factory=set)
+    reads: set[Value] = field(default_factory=set)  # buffers
 
     def add(self, other: Work) -> None:
         self.loads += other.loads
@@ -33,18 +32,18 @@ class Work:
         return self.loads <= loads and self.arithmetic <= arithmetic and not (self.elementary or self.loops)
 
 
-def work_of(region: Region, aliasing: Aliasing, computed: Mapping[Value, Work]) -> Work:
+def work_of(region: Region, computed: Mapping[Value, Work]) -> Work:
     """A load from one of the `computed` buffers stands for the work of computing its element."""
     work, seen = Work(), set()
     for op in region.walk():
         if op.name == "load" and tuple(op.operands) not in seen:
             seen.add(tuple(op.operands))
-            work.add(computed.get(op.operands[0]) or Work(loads=1, reads=set(aliasing.roots(op.operands[0]))))
+            work.add(computed.get(op.operands[0]) or Work(loads=1, reads={op.operands[0]}))
         elif op.name in ELEMENTARY:
             work.elementary = True
         elif op.name in SCALAR_OPS:
             work.arithmetic += _COSTS.get(op.name, op.name not in _FREE and op.result.type not in (I64, BOOL))
         elif op.name in ("for", "while", "map", "matmul"):
             work.loops = True
-            work.reads.update(*map(aliasing.roots, buffers_read(op)))
+            work.reads.update(buffers_read(op))
     return work

@@ -69,7 +69,7 @@ class _Plan:
             if not (site := distinct.get(key) or self.site(map, load)):
                 return
             sites[load] = distinct[key] = site
-        work = work_of(map.body, self.aliasing, self.fused)
+        work = work_of(map.body, self.fused)
         if self.pays(work, list(distinct.values())) and all(self.is_intact(map, work, s) for s in distinct.values()):
             self.fused[map.result] = work
             self.sites.update(sites)
@@ -103,7 +103,7 @@ class _Plan:
 
     def keeps_vectors(self, work: Work, consumer: Op) -> bool:
         """Elementary functions are many times faster in an innermost loop that can be vectorised."""
-        there = work_of(consumer.body, self.aliasing, self.fused)
+        there = work_of(consumer.body, self.fused)
         if work.loops:
             return there.loops or not there.elementary
         return not work.elementary or (not there.loops and self.is_parallel(consumer))
@@ -122,9 +122,9 @@ class _Plan:
         for op in [outermost, *owners(outermost, map.parent)]:
             ops = op.parent.ops
             for earlier in ops[ops.index(map) if op.parent is map.parent else 0 : ops.index(op)]:
-                if not work.reads.isdisjoint(self.aliasing.writes(earlier)):
+                if self.aliasing.may_change(earlier, work.reads):
                     return False
-        return work.reads.isdisjoint(self.aliasing.writes(outermost)) or self.updates_in_place(map, site)
+        return not self.aliasing.may_change(outermost, work.reads) or self.updates_in_place(map, site)
 
     def updates_in_place(self, map: Op, site: _Site) -> bool:
         """Whether each iteration around a site overwrites one element, and the map reads no other of those."""
@@ -138,12 +138,12 @@ class _Plan:
 
         def is_safe(read: Op) -> bool:
             if read in self.sites and (producer := read.operands[0].op):
-                unrelated = self.fused[producer.result].reads.isdisjoint(self.aliasing.roots(target))
+                unrelated = not self.aliasing.may_change(store, self.fused[producer.result].reads)
                 return unrelated or all(is_safe(op) for op in producer.body.walk())
             if read.name == "load" and read.operands[0] is target:
                 same = polynomial(read.operands[1]).substitute(indices).key == polynomial(store.operands[1]).key
                 return same or Pair(read, store).differ()
-            return not any(self.aliasing.may_alias(buffer, target) for buffer in buffers_read(read))
+            return not self.aliasing.may_change(store, buffers_read(read))
 
         return all(is_safe(op) for op in map.body.walk())
 

@@ -16,6 +16,7 @@ from adcc.ir.passes.collapsing import collapse_nests
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.dead_stores import remove_dead_stores
 from adcc.ir.passes.detaching import detach_sums
+from adcc.ir.passes.double_buffering import double_buffer
 from adcc.ir.passes.extents import settle_extents
 from adcc.ir.passes.forwarding import forward_loads
 from adcc.ir.passes.fusion import fuse_maps
@@ -47,6 +48,7 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
     simplify_induction,
     settle_extents,
     fuse_maps,
+    double_buffer,
     lower_maps,
     unroll_loops,
     hoist_checks,
