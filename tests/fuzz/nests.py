@@ -9,7 +9,7 @@ from expressions import Expression, Scope, Shape
 from programs import Program
 from statements import Lines, Statements
 
-_IMPORTS = "import math\nimport numpy as np\nfrom adcc import Const, f32, f64\n"
+_IMPORTS = "import math\nimport numpy as np\nfrom adcc import Const, f32, f64\nfrom library import bump\n"
 _SHARED: dict[str, Shape] = {"x": ("n",), "v": ("m",), "A": ("n", "m"), "s": ()}
 _SAMPLES: dict[str, Shape] = {"X": ("count", "n"), "z": ("count",)}
 
@@ -26,7 +26,7 @@ def generate_nest(seed: int) -> Program:
         parameters.append(f"{name}: Const[{annotation}]" if constant else f"{name}: {annotation}")
         value = numbers.uniform(-1.2, 1.2, [extents[extent] for extent in shape])
         arguments.append(value.astype(dtype) if shape else float(value))
-    lines = [f"def f({', '.join(parameters)}, k: int):", *_indented(_Nest(source).body())]
+    lines = [f"def f({', '.join(parameters)}, k: int):", *_indented(_Nest(source).body(seed))]
     return Program(seed, "\n".join([_IMPORTS, *lines, ""]), (*arguments, source.randrange(4)))
 
 
@@ -48,14 +48,16 @@ class _Nest(Statements):
             return self.pick(self.scope.named(shape))
         return self.limited(self.value(shape, self.pick([0, 1])), shape)
 
-    def body(self) -> Lines:
+    def body(self, seed: int) -> Lines:
         outer, self.scope = self.scope, self.scope.inner()
         self.scope.floats |= {"row": ("n",), "h": ()}
         steps = [self.pick([self._chain, self._layer, self._scratch])]
         steps += self.random.sample([self._chain, self._layer, self._guarded, self._chosen], self.pick([0, 1, 1]))
         loop = ["row, h = X[i], z[i]", *(line for step in steps for line in step()), *self._outlet()]
         self.scope = outer
-        after = self.pick([self._further_sum, self._settling, self._stencil, self._rollout])()
+        endings = [self._further_sum, self._settling, self._stencil, self._rollout]
+        endings += [self._elimination, self._sparse, self._cutoff]
+        after = endings[seed % len(endings)]()  # in turn, so that a few seeds reach them all
         return [*self.before, "for i in range(len(z)):", *_indented(loop), *after, f"return {', '.join(self.returned)}"]
 
     def _over(self, extent: str, statement: str) -> Lines:
@@ -113,7 +115,7 @@ class _Nest(Statements):
 
     def _further_sum(self) -> Lines:
         loop = ["for e in x:", "    total += math.sin(e * g)"]
-        return [f"g = math.cos({self.small(())})", *self.pick([loop, *[["if k > 0:", *_indented(loop)]] * 2])]
+        return [f"g = math.cos({self.small(())})", "if k > 0:", *_indented(loop)]
 
     def _settling(self) -> Lines:
         """The extent of `u` is 1 at first, and then that of `x`."""
@@ -127,3 +129,34 @@ class _Nest(Statements):
     def _rollout(self) -> Lines:
         step = f"q = 0.6 * q[::-1] + 0.3 * np.sin(q * {self.small(())})"
         return ["q = np.array([s, x[0], v[0]], x.dtype)", "for _ in range(k):", f"    {step}", "total += q @ q"]
+
+    def _elimination(self) -> Lines:
+        return [
+            "M = np.cos(np.outer(z[::6], z[::6]) + s)",
+            "size = len(M)",
+            "for c in range(min(size, 2)):",
+            "    for r in range(c + 1, size):",
+            f"        factor = M[r, c] * {self.small(())}",
+            "        for j in range(c + 1, size):",
+            f"            M[r, j] {self.pick('+-')}= factor * M[c, j]",
+            "total += np.mean(M * M)",
+        ]
+
+    def _sparse(self) -> Lines:
+        return [
+            "starts, columns = np.arange(n + 2) ** 2, np.arange(len(z)) * (k + 1) % n",
+            "starts[1], columns[k] = k, -1",  # written, so that both are looked up in memory
+            "for r in range(n + 1):",
+            "    dot = 0.0",
+            "    for j in range(starts[r], starts[r + 1]):",
+            "        dot += z[j] * x[columns[j]]",
+            f"    total += math.sin(dot * {self.small(())})",
+        ]
+
+    def _cutoff(self) -> Lines:
+        return [
+            "for e in z:",
+            f"    gap = (e * x[0] - {self.small(())}) ** 2",
+            "    if gap < 0.4:",
+            "        total += math.exp(-gap) * math.sin(gap)",
+        ]
