@@ -26,15 +26,18 @@ from adcc.ir.types import FLOATS, Buffer, Type, element_of, stored_type
 ENTRY = "jvp"
 
 
-def forward_mode(module: Module, signature: Signature) -> Module:
+def forward_mode(module: Module, signature: Signature, width: int = 1) -> Module:
     """The module of `jvp(arguments, tangents) -> outputs, tangents`, for IR without maps.
 
     There is a tangent, a scalar or a buffer, for each active leaf on either side, and none is null. That of a written
     array is updated in place; the others are only read. An output's tangent may be an argument's, as the output may.
+    With a `width`, so many sets of tangents follow each other on either side; a rule then runs once for each.
     """
     duals = _Duals(Activity(module, signature))
-    entry = _Forward(duals).entry(duals.activity.entry, signature)
-    callees = {name: _Forward(duals).run(f) for name, f in module.functions.items() if name not in module.entries}
+    entry = _Forward(duals, width).entry(duals.activity.entry, signature)
+    callees = {
+        name: _Forward(duals, width).run(f) for name, f in module.functions.items() if name not in module.entries
+    }
     return completed(Module({ENTRY: entry, **callees}, (ENTRY,)), duals.rules.values())
 
 
@@ -80,10 +83,17 @@ class _Duals:
 
 
 class _Forward(Rewriter):
-    def __init__(self, duals: _Duals) -> None:
+    def __init__(self, duals: _Duals, width: int) -> None:
         super().__init__()
         self.duals = duals
-        self.tangents: dict[Value, Value] = {}  # by the old value
+        self.all_tangents: list[dict[Value, Value]] = [{} for _ in range(width)]  # by the old value
+        self.tangents = self.all_tangents[0]
+
+    def directions(self) -> Iterator[None]:
+        """Makes the tangents of each the current ones in turn."""
+        for tangents in self.all_tangents:
+            self.tangents = tangents
+            yield
 
     def tangent(self, old: Value) -> Value:
         """Zero or null for a value that has none."""
@@ -93,12 +103,13 @@ class _Forward(Rewriter):
         b, body, params, yields = self.b, self.b.region, function.params, function.body.yields
         b.span = function.span
         self.new.update({param: body.add_param(param.type) for param in params})
-        given = {params[at]: body.add_param(params[at].type) for at in _active(signature.arguments)}
-        for at, param in enumerate(params):
-            if param in self.duals:
-                self.tangents[param] = given.get(param) or _zeros(b, param.type, self.new[params[at + 1]])
+        for _ in self.directions():
+            given = {params[at]: body.add_param(params[at].type) for at in _active(signature.arguments)}
+            for at, param in enumerate(params):
+                if param in self.duals:
+                    self.tangents[param] = given.get(param) or _zeros(b, param.type, self.new[params[at + 1]])
         body.yields = self.inline(function.body)
-        for at in _active(signature.outputs):
+        for at in (at for _ in self.directions() for at in _active(signature.outputs)):
             output, lacks_buffer = yields[at], is_buffer(yields[at]) and yields[at] not in self.duals
             body.yields.append(_zeros(b, output.type, body.yields[at + 1]) if lacks_buffer else self.tangent(output))
         return Function(ENTRY, body, function.span)
@@ -113,18 +124,20 @@ class _Forward(Rewriter):
     # Through branches, loops and calls, each tangent directly follows its value. `like` says which values have one.
 
     def types(self, like: Values) -> list[Type]:
-        return [value.type for value in like for _ in range(1 + (value in self.duals))]
+        return [value.type for value in like for _ in range(1 + len(self.all_tangents) * (value in self.duals))]
 
     def spread(self, olds: Values, like: Values) -> list[Value]:
-        pairs = zip(olds, like, strict=True)
-        return [new for old, each in pairs for new in (self.value(old), self.tangent(old))[: 1 + (each in self.duals)]]
+        news = []
+        for old, each in zip(olds, like, strict=True):
+            news += [self.value(old), *(self.tangent(old) for _ in self.directions() if each in self.duals)]
+        return news
 
     def gather(self, news: Values, olds: Values, like: Values | None = None) -> None:
         remaining = iter(news)
         for old, each in zip(olds, like or olds, strict=True):
             self.new[old] = next(remaining)
-            if each in self.duals:
-                self.tangents[old] = next(remaining)
+            for tangents in self.all_tangents if each in self.duals else ():
+                tangents[old] = next(remaining)
 
     def rewrite(self, op: Op) -> Values:
         if op.regions or op.name in ("call", "opaque"):
@@ -135,8 +148,9 @@ class _Forward(Rewriter):
         subject = matrices(op)[2].buffer if op.name == "matmul" else next(iter((*op.results, *op.operands)), None)
         if subject and subject in self.duals and op.name not in EFFECTS:
             rule = getattr(self, "_scalar" if op.name in SCALAR_OPS else f"_{op.name}")
-            if tangent := rule(op):
-                self.tangents[op.result] = tangent
+            for _ in self.directions():
+                if tangent := rule(op):
+                    self.tangents[op.result] = tangent
         return results
 
     def _if(self, op: Op) -> None:
@@ -167,14 +181,16 @@ class _Forward(Rewriter):
 
     def _opaque(self, op: Op) -> None:
         if usage := self.duals.usages.get(op):
-            arguments = [*self.values(op.operands), *(self.tangent(op.operands[at]) for at in usage.active)]
-            results = splice(self.b, self.duals.rules[op], arguments)
-            active = (op.results[at] for at in usage.active_results)
-            self.tangents.update(zip(active, results[len(op.results) :], strict=True))
+            for _ in self.directions():
+                arguments = [*self.values(op.operands), *(self.tangent(op.operands[at]) for at in usage.active)]
+                results = splice(self.b, self.duals.rules[op], arguments)
+                active = (op.results[at] for at in usage.active_results)
+                self.tangents.update(zip(active, results[len(op.results) :], strict=True))
         else:
             results = list(self.copy(op))
             for at in where(op.results, lambda result: is_buffer(result) and result in self.duals):
-                self.tangents[op.results[at]] = _zeros(self.b, results[at].type, results[at + 1])
+                for tangents in self.all_tangents:
+                    tangents[op.results[at]] = _zeros(self.b, results[at].type, results[at + 1])
         self.new.update(zip(op.results, results, strict=False))
 
     # The other rules run after the operation itself, and give the tangent of its result.

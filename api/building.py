@@ -8,6 +8,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import FunctionType
 from typing import TypeVar
@@ -23,7 +24,7 @@ from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
 from adcc.codegen.target import Optimised, Target, optimise
 from adcc.errors import UsageError
-from adcc.exports import exports_of
+from adcc.exports import exports_of, mode_fault
 from adcc.frontend.loading import imported
 from adcc.ir.printer import print_module
 from adcc.ir.signature import Compiled, Signature
@@ -42,18 +43,25 @@ def build_library(
     *,
     export: Sequence[str],
     wrt: Sequence[str] | None,
+    modes: Sequence[str],
     prefix: str | None,
     cpu: str | None,
     triple: str | None,
     link: Sequence[str],
 ) -> None:
     prefix = _prefix(prefix, model)
+    for fault in filter(None, map(mode_fault, modes)):
+        raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
+
+    def compile(function: FunctionType, signature: Signature, recursion_limit: int) -> Compiled:
+        return compile_function(function, replace(signature, modes=(*signature.modes, *modes)), recursion_limit)
+
     refuse_foreign(outputs.paths)
     try:
         with _ONE_AT_A_TIME:
             target = target_named(cpu, triple)
             linked = [find_linked(given, target) for given in link]
-            functions = compile_exports(model, export, wrt, compile_function)
+            functions = compile_exports(model, export, wrt, compile)
             contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None

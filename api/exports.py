@@ -12,6 +12,7 @@ from dataclasses import replace
 from types import FunctionType, ModuleType
 from typing import Any
 
+from adcc.codegen.modes import ALWAYS, MODES
 from adcc.decorators import ExportOptions, export_options
 from adcc.errors import UsageError
 from adcc.external import external_of
@@ -19,9 +20,6 @@ from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
 from adcc.rules import rules_of
 from adcc.specs import TYPES, covers, named_leaves, plain_default, restricted, spec_of
-
-_DEFAULT_MODES = ("primal", "grad", "vjp", "augmented", "reverse")
-_LATER_MODES = ("jvp", "jacobian", "hvp", "hessian", "sparse_jacobian", "sparse_hessian")
 
 
 def exports_of(
@@ -64,6 +62,7 @@ def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> 
             for parameter in parameters
         ),
         definition.result(declared.return_annotation),
+        options.modes,
     )
 
 
@@ -132,12 +131,13 @@ def _check_options(options: ExportOptions, parameters: list[Parameter], definiti
                 hint=f"the parameters are {_listed(names)}",
             )
     for mode in options.modes:
-        if mode not in _DEFAULT_MODES:
-            raise CompileError(
-                f"the mode '{mode}' is not supported yet" if mode in _LATER_MODES else f"there is no mode '{mode}'",
-                definition.option_span("modes"),
-                hint=f"remove it; the modes that are always built are {_listed(_DEFAULT_MODES)}",
-            )
+        if fault := mode_fault(mode):
+            raise CompileError(fault[0], definition.option_span("modes"), hint=fault[1])
+
+
+def mode_fault(mode: str) -> tuple[str, str] | None:
+    """The message and the hint, if there is no such mode."""
+    return None if mode in (*ALWAYS, *MODES) else (f"there is no mode '{mode}'", f"choose from {_listed(MODES)}")
 
 
 def _listed(names: Iterable[str]) -> str:

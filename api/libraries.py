@@ -18,6 +18,7 @@ def build(
     *,
     export: Iterable[str] = (),
     wrt: Iterable[str] | None = None,
+    modes: Iterable[str] = (),
     prefix: str | None = None,
     cpu: str | None = None,
     target: str | None = None,
@@ -37,7 +38,17 @@ def build(
     outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit))
     active = None if wrt is None else _names(wrt)
     linked = [os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)]
-    build_library(model, outputs, export=_names(export), wrt=active, prefix=prefix, cpu=cpu, triple=target, link=linked)
+    build_library(
+        model,
+        outputs,
+        export=_names(export),
+        wrt=active,
+        modes=_names(modes),
+        prefix=prefix,
+        cpu=cpu,
+        triple=target,
+        link=linked,
+    )
     return outputs
 
 

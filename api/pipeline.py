@@ -5,11 +5,14 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from types import FunctionType
 
 from adcc.ad.forward import forward_mode
 from adcc.ad.modes import differentiate
 from adcc.ad.placement import place_on_tape
+from adcc.ad.products import MAKERS
+from adcc.codegen.modes import MODES, applicable
 from adcc.errors import UsageError
 from adcc.frontend.entry import translate
 from adcc.ir.nodes import Module
@@ -33,20 +36,23 @@ MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
 
 
 def compile_function(
-    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False, jvp: bool = False
+    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False
 ) -> Compiled:
-    """With `naive`, the tapes hold every value that the reverse sweep needs. `jvp` adds forward mode."""
+    """With `naive`, the tapes hold every value that the reverse sweep needs."""
     if unknown := switched_off() - OPTIONAL.keys():
         hint = f"choose from all, {', '.join(sorted(OPTIONAL))}"
         raise UsageError(f"ADCC_WITHOUT: '{min(unknown)}' is not an optional pass", hint=hint)
-    return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive, jvp=jvp)
+    return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive)
 
 
-def compile_module(module: Module, signature: Signature, *, naive: bool = False, jvp: bool = False) -> Compiled:
+def compile_module(module: Module, signature: Signature, *, naive: bool = False) -> Compiled:
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
     derivatives, taped = differentiate(primal, signature, naive=naive)
-    if jvp:
-        derivatives["jvp"] = forward_mode(primal, signature)
+    signature = replace(signature, modes=applicable(signature))
+    for name in dict.fromkeys(name for mode in signature.modes for name in MODES[mode].modules):
+        with about(name):
+            if made := MAKERS[name]({"primal": primal} | derivatives, signature):
+                derivatives[name] = made
     if (opened := open_opaque(module)) is not module:  # in time for its maps to be fused with their neighbours
         primal = _run(opened, BEFORE_DIFFERENTIATION, "open_opaque")
     modes = {}

@@ -26,6 +26,7 @@ def main() -> None:
 @click.option("-o", "--output", metavar="LIBRARY", help="The library to write.  [default: libMODEL.so]")
 @click.option("--export", metavar="NAME", multiple=True, help="Export this function only; repeatable.")
 @click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@click.option("--mode", metavar="LIST", multiple=True, help="More modes, comma-separated, such as jvp,hessian.")
 @click.option("--prefix", metavar="NAME", help="The prefix of the C symbols.  [default: the module's name]")
 @click.option("--cpu", metavar="NAME", help="The CPU, such as x86-64-v3.  [default: native, or the target's baseline]")
 @click.option("--target", metavar="TRIPLE", help="aarch64-linux-gnu or x86_64-linux-gnu.  [default: this machine]")
@@ -36,6 +37,7 @@ def build(
     output: str | None,
     export: tuple[str, ...],
     wrt: tuple[str, ...],
+    mode: tuple[str, ...],
     prefix: str | None,
     cpu: str | None,
     target: str | None,
@@ -56,6 +58,7 @@ def build(
             output,
             export=export,
             wrt=_split(wrt) or None,
+            modes=_split(mode),
             prefix=prefix,
             cpu=cpu,
             target=target,

@@ -11,10 +11,17 @@ from importlib.resources import files
 from types import ModuleType
 from typing import Any
 
-from adcc.runtime import converters, loader
+from adcc.codegen.modes import MODES
+from adcc.runtime import converters, forward, loader
 
-_RUNTIME = vars(converters) | vars(loader)
-_OPTIONS = {"seed": "seed: Any = None", "shadows": "shadows: Shadows = None", "wrt": "wrt: Wrt = None"}
+_RUNTIME = vars(converters) | vars(loader) | vars(forward)
+_OPTIONS = {
+    "seed": "seed: Any = None",
+    "shadows": "shadows: Shadows = None",
+    "wrt": "wrt: Wrt = None",
+    "tangents": "tangents: Tangents = None",
+    "finals": "finals: dict[str, Any] | None = None",
+}
 _GRADIENTS = "bare for one active parameter, else a named tuple; `wrt` picks some by name"
 _FALLBACK = """
 
@@ -36,7 +43,7 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
         "# mypy: disable-error-code=no-any-return",
         _docstring(_summary(manifest), ""),
         "\nfrom __future__ import annotations",
-        *map(_source, ("converters.py", "loader.py")),
+        *map(_source, ("converters.py", "loader.py", "forward.py")),
         "",
         _classes(manifest),
         "",
@@ -78,7 +85,7 @@ def _classes(manifest: dict[str, Any]) -> str:
 
 def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     doc = function["doc"] or f"`{function['name']}` of {function['place']}, compiled."
-    yield f"class _{number}_{function['name']}(Function):\n{_docstring(doc, ' ' * 4)}"
+    yield f"class _{number}_{function['name']}(ForwardFunction):\n{_docstring(doc, ' ' * 4)}"
     value = _hint(function["result"], given=False) if function["result"] else "None"
     yield _method(function, "__call__", [], value, "_primal({})", doc)
     if function["has_grad"]:
@@ -93,6 +100,9 @@ def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     yield _method(function, "vjp", ["seed", "shadows", "wrt"], f"tuple[{value}, Any]", "_vjp({})", about)
     about = "The first half of `vjp`: the value, and the tape that `reverse` takes."
     yield _method(function, "augmented", [], f"tuple[{value}, Tape]", "_augmented({})", about)
+    for name in function.get("modes", ()):
+        if mode := MODES.get(name):  # a newer adcc may have built others
+            yield _method(function, name, [*mode.options], "Any", f"_{name}({{}})", mode.doc)
 
 
 def _method(function: dict[str, Any], name: str, options: list[str], hint: str, call: str, doc: str) -> str:

@@ -12,8 +12,20 @@ from adcc.codegen.c_types import Declaration
 from adcc.codegen.identifiers import Scope, identifier
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, held, layout_of
+from adcc.codegen.modes import MODES
 from adcc.codegen.naming import FunctionNames, Names
-from adcc.ir.signature import ArraySpec, ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec, is_active, leaves
+from adcc.ir.signature import (
+    ArraySpec,
+    ListSpec,
+    Parameter,
+    ScalarSpec,
+    Spec,
+    StructSpec,
+    TupleSpec,
+    is_active,
+    is_changed,
+    leaves,
+)
 from adcc.ir.types import Field, Record
 
 _WIDTH = 120
@@ -78,7 +90,7 @@ def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
     yield from _tape_types(names)
-    yield from _modes(names, Scope([*outer.taken, "ctx", "result", "seed", "tape"]))
+    yield from _modes(names, Scope([*outer.taken, "ctx", "result", "seed", "tape", "t_result"]))
 
 
 def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
@@ -86,7 +98,10 @@ def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
     c_names = [scope.new(identifier(parameter.name, "argument")) for parameter in signature.parameters]
     parameters = list(zip(signature.parameters, names.parameters, c_names, strict=True))
     call = ["adcc_context *ctx", *(_input(p.spec, types.value, name) for p, types, name in parameters)]
-    shadows = [f"{types.derivative} *{scope.new(f'd_{name}')}" for p, types, name in parameters if is_active(p.spec)]
+    active = [
+        (p.spec, types.derivative, name, scope.new(f"d_{name}")) for p, types, name in parameters if is_active(p.spec)
+    ]
+    shadows = [f"{type} *{d_name}" for _, type, _, d_name in active]
     seed = []
     if signature.result and names.result:
         call.append(f"{names.result.value} *result")
@@ -119,11 +134,23 @@ def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
     yield _prototype("Frees the tape's segments and zeroes it.", f"void {symbol}_tape_free", [f"{tape} *tape"])
     yield _prototype("The bytes in the tape's segments.", f"size_t {symbol}_tape_bytes", [f"const {tape} *tape"])
 
+    finals = [f"{type} *{scope.new(f't_final_{name}')}" for spec, type, name, _ in active if is_changed(spec)]
+    groups = {
+        "seed": seed,
+        "tangents": [_input(spec, type, scope.new(f"t_{name}"), only_read=True) for spec, type, name, _ in active],
+        "final_tangents": [f"{names.result.derivative} *t_result", *finals] if seed and names.result else finals,
+        "shadows": shadows,
+        "matrices": [f"{names.matrix} *{d_name}" for *_, d_name in active],
+    }
+    for mode in signature.modes:
+        more = (parameter for group in MODES[mode].groups for parameter in groups[group])
+        yield _prototype(MODES[mode].about, f"adcc_status {symbol}_{mode}", [*call, *more])
 
-def _input(spec: Spec, c_type: str, name: str) -> str:
+
+def _input(spec: Spec, c_type: str, name: str, *, only_read: bool = False) -> str:
     if isinstance(spec, ScalarSpec):
         return f"{c_type} {name}"
-    return f"{'' if any(leaf.rebound for leaf in leaves(spec)) else 'const '}{c_type} *{name}"
+    return f"{'' if not only_read and any(leaf.rebound for leaf in leaves(spec)) else 'const '}{c_type} *{name}"
 
 
 def _tape_types(names: FunctionNames) -> Iterator[str]:

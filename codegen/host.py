@@ -22,8 +22,9 @@ _MOST_BYTES = 2.0**62
 class Role(enum.Enum):
     ARGUMENT = enum.auto()
     RESULT = enum.auto()
-    SEED = enum.auto()
+    SEED = enum.auto()  # or the tangent of an argument
     SHADOW = enum.auto()
+    TANGENT = enum.auto()  # of an output
 
     @property
     def is_optional(self) -> bool:
@@ -32,7 +33,11 @@ class Role(enum.Enum):
 
     @property
     def is_derivative(self) -> bool:
-        return self in (Role.SEED, Role.SHADOW)
+        return self in (Role.SEED, Role.SHADOW, Role.TANGENT)
+
+    @property
+    def is_output(self) -> bool:
+        return self in (Role.RESULT, Role.TANGENT)
 
 
 @dataclass(frozen=True)

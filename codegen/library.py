@@ -13,6 +13,7 @@ from adcc.codegen.failures import report
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
 from adcc.codegen.memory import address, clear
+from adcc.codegen.modes import ALWAYS, MODES
 from adcc.codegen.processor import UNSUPPORTED, attribute_groups, define_cpu_test
 from adcc.codegen.target import Target
 from adcc.codegen.wrappers import wrapper
@@ -81,6 +82,8 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
         prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
         with about(mode):
             emit_module(unit, module, prefix, Aliasing(module))
+        if mode not in ALWAYS:
+            continue
         checked, callee = wrapper(compiled, mode, entries, tape_id, cleared), f"{name}.checked.{mode}"
         emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1
@@ -90,6 +93,10 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
             seed = last - sum(is_active(parameter.spec) for parameter in signature.parameters) - 1
             fixed = {seed: const(checked.params[seed].type, 1), last: TRUE}
             export(unit, interface.symbol(compiled, "grad"), checked, callee, fixed)
+    for mode in signature.modes:
+        checked = MODES[mode].wrapper(compiled, entries)
+        emit_module(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
+        export(unit, interface.symbol(compiled, mode), checked, f"{name}.checked.{checked.name}", {})
     _define_tape_functions(unit, interface, compiled, tape_id)
 
 

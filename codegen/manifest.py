@@ -8,8 +8,9 @@ from typing import Any
 
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import layout_of
+from adcc.codegen.modes import MODES
 from adcc.codegen.naming import FunctionNames, Member, Names
-from adcc.ir.signature import ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec
+from adcc.ir.signature import ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec, is_changed
 from adcc.runtime.loader import MANIFEST_FORMAT, MANIFEST_MARKER
 
 
@@ -41,6 +42,7 @@ def _function(names: FunctionNames) -> dict[str, Any]:
         "parameters": [_parameter(parameter) for parameter in signature.parameters],
         "result": signature.result and _type(signature.result),
         "has_grad": signature.has_grad,
+        "modes": {mode: list(MODES[mode].groups) for mode in signature.modes},
         "tape": {"size": layout.size, "alignment": layout.alignment, "fields": fields},
     }
 
@@ -51,6 +53,7 @@ def _parameter(parameter: Parameter) -> dict[str, Any]:
         "type": _type(parameter.spec),
         "keyword_only": parameter.keyword_only,
         "modified_between": parameter.modified_between,
+        "has_final_tangent": is_changed(parameter.spec),
         **({} if parameter.default is inspect.Parameter.empty else {"default": parameter.default}),
     }
 

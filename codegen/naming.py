@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from adcc.codegen.c_types import C_SCALARS, CTypes
+from adcc.codegen.forward_wrappers import MATRIX
 from adcc.codegen.identifiers import RESERVED, Scope, identifier
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
+from adcc.codegen.modes import MODES
 from adcc.ir.printer import records_in
 from adcc.ir.signature import Compiled, Spec
 from adcc.ir.source import CompileError
@@ -57,6 +59,8 @@ class FunctionNames:
         signature = function.signature
         self.parameters = [named(parameter.spec, parameter.name) for parameter in signature.parameters]
         self.result = named(signature.result, "result") if signature.result else None
+        has_matrices = any("matrices" in MODES[mode].groups for mode in signature.modes)
+        self.matrix = named(MATRIX, "matrix").value if has_matrices else None
 
     def members(self, record: Record) -> list[Member]:
         scope = Scope(self._scope.taken)
@@ -86,7 +90,7 @@ def _symbols(interface: Interface) -> Iterable[str]:
     owners = {f"{interface.prefix}_{suffix}": "the library" for suffix in _LIBRARY_SUFFIXES}
     for function in interface.functions:
         signature = function.signature
-        for suffix in _FUNCTION_SUFFIXES:
+        for suffix in (*_FUNCTION_SUFFIXES, *signature.modes):
             if suffix == "grad" and not signature.has_grad:
                 continue
             symbol = interface.symbol(function, suffix)

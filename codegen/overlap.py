@@ -63,7 +63,7 @@ def _may_be_written(place: Place) -> bool:
 
 def _is_written(place: Place) -> bool:
     """Of an array's elements, or of a list's own items: not of what they point to."""
-    if not isinstance(place.spec, ListSpec) or place.role in (Role.RESULT, Role.SEED):
+    if not isinstance(place.spec, ListSpec) or place.role not in (Role.ARGUMENT, Role.SHADOW):
         return _may_be_written(place)
     scalars = [part.spec for part in parts(place.spec.item) if isinstance(part.spec, ScalarSpec)]
     return any(scalar.active if place.role is Role.SHADOW else scalar.written for scalar in scalars)

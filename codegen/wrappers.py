@@ -6,7 +6,7 @@ A wrapper's parameters are those of its C function, without the context. Nothing
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 from adcc.codegen.host import DeclaredExtents, Descriptor, Host, Place, Role
 from adcc.codegen.layout import SEGMENTS, layout_of, parts, rank_of, tape_record
@@ -29,8 +29,8 @@ from adcc.ir.signature import (
 )
 from adcc.ir.types import BOOL, Buffer, Scalar, Type
 
-_Given: TypeAlias = Place | Value  # a part of a parameter; a scalar may come by value
-_Held: TypeAlias = list[Value] | Packed  # a part as the IR has it
+Given: TypeAlias = Place | Value  # a part of a parameter; a scalar may come by value
+Held: TypeAlias = list[Value] | Packed  # a part as the IR has it
 _Shape: TypeAlias = list[Value] | Packed  # a leaf's extents, or a list whose values do not matter
 
 
@@ -41,42 +41,53 @@ def wrapper(
 
     `cleared` numbers the shadow buffers that the mode clears itself.
     """
-    built = _Wrapper(compiled, entries, tape_id, cleared)
+    built = Wrapper(compiled, entries, tape_id, cleared)
     _MODES[mode](built)
     return Function(mode, built.b.region, compiled.signature.span)
 
 
-class _Wrapper:
+class Wrapper:
     def __init__(self, compiled: Compiled, entries: Mapping[str, str], tape_id: int, cleared: Collection[int]) -> None:
         self.compiled, self.signature, self.entries, self.tape_id = compiled, compiled.signature, entries, tape_id
         self.b, self.cleared = Host(Region(), compiled.signature.span), cleared
         self.parameters: list[Place] = []
-        self.changed: list[tuple[Place, _Held]] = []  # the rebound leaves and the written lists among the arguments
+        self.changed: list[tuple[Place, Held]] = []  # the rebound leaves and the written lists among the arguments
+        self.active_parameters = [parameter for parameter in self.signature.parameters if is_active(parameter.spec)]
         self.argument_specs = [part.spec for part in parts(self.signature.arguments)]
         self.result_specs = [part.spec for part in parts(self.signature.result)]
-        self.output_specs = self.result_specs + [spec for spec in self.argument_specs if _is_rebound(spec)]
+        self.output_specs = self.result_specs + [spec for spec in self.argument_specs if is_rebound(spec)]
+
+    @classmethod
+    def around(cls, build: Callable[[Self], None]) -> Callable[[Compiled, Mapping[str, str]], Function]:
+        """The maker of a wrapper that takes no tape, from the method that writes it."""
+
+        def make(compiled: Compiled, entries: Mapping[str, str]) -> Function:
+            build(built := cls(compiled, entries, 0, ()))
+            return Function(build.__name__, built.b.region, compiled.signature.span)
+
+        return make
 
     # The modes
 
     def primal(self) -> None:
         arguments, results = self.arguments(), self.results()
         require_apart(self.b, self.parameters)
-        self.deliver(results, self.run("primal", _spread(arguments))[0])
+        self.deliver(results, self.run("primal", spread(arguments))[0])
 
     def vjp(self) -> None:
         arguments, results, seeds, shadows = self.arguments(), self.results(), self.seeds(), self.shadows()
-        fresh, shapes = self.b.region.add_param(BOOL), _shapes(self.argument_specs, arguments)
+        fresh, shapes = self.b.region.add_param(BOOL), shapes_of(self.argument_specs, arguments)
         self.require_shapes(shadows, shapes, "its argument")
         require_apart(self.b, self.parameters)
-        if any(isinstance(spec, ListSpec) and is_active(spec) for spec in self.result_specs):
+        if self.signature.returns_list:
             # The seed of a list can be packed only once the list's shape is known.
-            outputs, taped = self.run("augmented", _spread(arguments), self.taped_types())
-            self.sweep_back(taped, seeds, _shapes(self.output_specs, outputs), shadows, shapes)
+            outputs, taped = self.run("augmented", spread(arguments), self.taped_types())
+            self.sweep_back(taped, seeds, shapes_of(self.output_specs, outputs), shadows, shapes)
         else:
             given = [value for seed in seeds for value in self.leaf(seed)]
-            given += [value for shadow in shadows if _is_rebound(shadow.spec) for value in self.final(shadow, fresh)]
+            given += [value for shadow in shadows if is_rebound(shadow.spec) for value in self.final(shadow, fresh)]
             opened = self.open_shadows(shadows, shapes, fresh)
-            operands = [*_spread(arguments), *given, *_buffers(opened), *[fresh] * bool(self.cleared)]
+            operands = [*spread(arguments), *given, *buffers_of(opened), *[fresh] * bool(self.cleared)]
             outputs, gradients = self.run("vjp", operands, self.gradient_types())
             self.close_shadows(shadows, opened, iter(gradients), fresh)
         self.deliver(results, outputs)
@@ -91,9 +102,9 @@ class _Wrapper:
         b.region.params.append(parameter)
         require_apart(b, self.parameters)
 
-        outputs, taped = self.run("augmented", _spread(arguments), self.taped_types())
+        outputs, taped = self.run("augmented", spread(arguments), self.taped_types())
         self.deliver(results, outputs)
-        shapes = _shapes(self.argument_specs + self.output_specs, arguments + outputs)
+        shapes = shapes_of(self.argument_specs + self.output_specs, arguments + outputs)
         outlines = [value for shape in shapes for value in (shape.outline() if isinstance(shape, Packed) else shape)]
         segments = b.emit("take_tape", [], [Buffer(BOOL)]) if SEGMENTS in record.fields else []
         for position, value in enumerate([integer(self.tape_id), *segments, *outlines, *taped]):
@@ -120,35 +131,35 @@ class _Wrapper:
         self.sweep_back(list(fields), seeds, output_shapes, shadows, shapes)
 
     def sweep_back(
-        self, taped: Values, seeds: list[_Given], seeded: list[_Shape], shadows: list[Place], shapes: list[_Shape]
+        self, taped: Values, seeds: list[Given], seeded: list[_Shape], shadows: list[Place], shapes: list[_Shape]
     ) -> None:
         """Calls `reverse`. `seeded` has the shapes of the active outputs."""
         result_shapes, final_shapes = seeded[: len(seeds)], seeded[len(seeds) :]
         self.require_shapes(seeds, result_shapes, "the result")
-        operands = [*taped, *_buffers(map(self.seed, seeds, result_shapes))]
-        rebound = [shadow for shadow in shadows if _is_rebound(shadow.spec)]
+        operands = [*taped, *buffers_of(map(self.seed, seeds, result_shapes))]
+        rebound = [shadow for shadow in shadows if is_rebound(shadow.spec)]
         operands += [self.final(shadow, FALSE, shape)[0] for shadow, shape in zip(rebound, final_shapes, strict=True)]
         opened = self.open_shadows(shadows, shapes, FALSE)
-        gradients = self.b.emit("call", operands + _buffers(opened), self.gradient_types(), self.entries["reverse"])
+        gradients = self.b.emit("call", operands + buffers_of(opened), self.gradient_types(), self.entries["reverse"])
         self.close_shadows(shadows, opened, iter(gradients), FALSE)
 
     # Parameters, in the order of the C function
 
-    def arguments(self) -> list[_Held]:
+    def arguments(self) -> list[Held]:
         b, declared = self.b, DeclaredExtents(self.b)
         given = [part for p in self.signature.parameters for part in self.inputs(p.name, p.spec, Role.ARGUMENT)]
         places = [part for part in given if isinstance(part, Place)]
         for place in places:
             if isinstance(place.spec, ArraySpec):
                 declared.require(place, b.require_sound(place).extents)
-        arguments: list[_Held] = []
+        arguments: list[Held] = []
         for part in given:
             if isinstance(part, Place) and isinstance(part.spec, ListSpec):
                 arguments.append(Packed.argument(b, part, declared))
                 is_changed = any(leaf.written for leaf in declared_leaves(part.spec))
             else:
                 arguments.append(self.leaf(part))
-                is_changed = isinstance(part, Place) and _is_rebound(part.spec)
+                is_changed = isinstance(part, Place) and is_rebound(part.spec)
             if is_changed and isinstance(part, Place):
                 self.changed.append((part, arguments[-1]))
         return arguments
@@ -157,13 +168,12 @@ class _Wrapper:
         spec = self.signature.result
         return [] if spec is None else self.places("result", spec, Role.RESULT)
 
-    def seeds(self) -> list[_Given]:
+    def seeds(self) -> list[Given]:
         spec = self.signature.result
         return self.inputs("seed", spec, Role.SEED) if spec is not None and is_active(spec) else []
 
     def shadows(self) -> list[Place]:
-        active = [parameter for parameter in self.signature.parameters if is_active(parameter.spec)]
-        return [place for p in active for place in self.places(f"d_{p.name}", p.spec, Role.SHADOW)]
+        return [place for p in self.active_parameters for place in self.places(f"d_{p.name}", p.spec, Role.SHADOW)]
 
     def tape(self) -> Value:
         record = tape_record(self.compiled)
@@ -171,7 +181,7 @@ class _Wrapper:
         self.b.require_pointer("tape", self.b.address(tape), layout_of(record).alignment, FALSE)
         return tape
 
-    def inputs(self, name: str, spec: Spec, role: Role) -> list[_Given]:
+    def inputs(self, name: str, spec: Spec, role: Role) -> list[Given]:
         return (
             [self.b.region.add_param(spec.type)] if isinstance(spec, ScalarSpec) else [*self.places(name, spec, role)]
         )
@@ -188,7 +198,7 @@ class _Wrapper:
             self.b.walk(self.parameters[-1], require_sound)
         return list(self.b.parts(self.parameters[-1]))
 
-    def require_shapes(self, given: Iterable[_Given], shapes: Iterable[_Shape], whose: str) -> None:
+    def require_shapes(self, given: Iterable[Given], shapes: Iterable[_Shape], whose: str) -> None:
         for part, shape in zip(given, shapes, strict=True):
             if isinstance(part, Place) and isinstance(shape, Packed):
                 shape.require_like(part, whose)
@@ -197,7 +207,7 @@ class _Wrapper:
 
     # What goes in
 
-    def leaf(self, part: _Given) -> list[Value]:
+    def leaf(self, part: Given) -> list[Value]:
         """As IR values. An argument's buffer is never null; that of a seed which was not given is."""
         b = self.b
         if not isinstance(part, Place):
@@ -209,7 +219,7 @@ class _Wrapper:
         buffer = b.pointer(part.spec.type, b.op("select", b.is_set(found.data), found.data, absent))
         return [buffer, found.size, *(b.op("select", found.given, extent, ZERO) for extent in found.extents)]
 
-    def seed(self, part: _Given, shape: _Shape) -> _Held:
+    def seed(self, part: Given, shape: _Shape) -> Held:
         """For `reverse`."""
         if isinstance(part, Place) and isinstance(shape, Packed):
             packed = shape.derivative()
@@ -241,10 +251,10 @@ class _Wrapper:
         b = self.b
         return b.branch(found.given, lambda: [b.pointer(type, found.data)], lambda: [b.zeroed(type, shape)])[0]
 
-    def open_shadows(self, shadows: list[Place], shapes: list[_Shape], fresh: Value) -> list[_Held]:
+    def open_shadows(self, shadows: list[Place], shapes: list[_Shape], fresh: Value) -> list[Held]:
         b = self.b
 
-        def opened(shadow: Place, shape: _Shape, number: int) -> _Held:
+        def opened(shadow: Place, shape: _Shape, number: int) -> Held:
             if isinstance(shape, Packed):
                 packed = shape.derivative()
                 b.branch(b.op("not", fresh), lambda: packed.gather(shadow))
@@ -258,9 +268,9 @@ class _Wrapper:
             b.branch(cleared, lambda: b.fill_with_zeros(b.pointer(BOOL, found.data), found.bytes))
             return [self.buffer(shadow.spec.type, found, shape)]
 
-        held: list[_Held] = []
+        held: list[Held] = []
         for shadow, shape in zip(shadows, shapes, strict=True):
-            held.append(opened(shadow, shape, len(_buffers(held))))
+            held.append(opened(shadow, shape, len(buffers_of(held))))
         return held
 
     # The call
@@ -271,12 +281,12 @@ class _Wrapper:
     def gradient_types(self) -> list[Type]:
         return [spec.type for spec in self.argument_specs if isinstance(spec, ScalarSpec) and spec.active]
 
-    def run(self, mode: str, operands: Values, more: Iterable[Type] = ()) -> tuple[list[_Held], list[Value]]:
+    def run(self, mode: str, operands: Values, more: Iterable[Type] = ()) -> tuple[list[Held], list[Value]]:
         """The outputs, and the values of the types `more` that follow them."""
         types = [type for leaf in leaves(self.signature.outputs) for type in ir_types(leaf)]
         returned = iter(self.b.emit("call", operands, [*types, *more], self.entries[mode]))
 
-        def output(spec: Leaf | ListSpec) -> _Held:
+        def output(spec: Leaf | ListSpec) -> Held:
             if isinstance(spec, ListSpec):
                 return Packed.collected(self.b, spec, returned)
             return [next(returned) for _ in ir_types(spec)]
@@ -285,9 +295,7 @@ class _Wrapper:
 
     # What goes back
 
-    def close_shadows(
-        self, shadows: list[Place], opened: list[_Held], gradients: Iterator[Value], fresh: Value
-    ) -> None:
+    def close_shadows(self, shadows: list[Place], opened: list[Held], gradients: Iterator[Value], fresh: Value) -> None:
         b = self.b
         for shadow, held in zip(shadows, opened, strict=True):
             if isinstance(held, Packed):
@@ -296,7 +304,7 @@ class _Wrapper:
                 before = b.op("select", TRUE if spec.rebound else fresh, const(spec.type, 0), b.scalar(shadow))
                 b.set_scalar(shadow, b.op("add", before, next(gradients)))
 
-    def deliver(self, results: list[Place], outputs: list[_Held]) -> None:
+    def deliver(self, results: list[Place], outputs: list[Held]) -> None:
         """Takes the changes to the arguments to the host, and then the result."""
         values, finals = outputs[: len(results)], iter(outputs[len(results) :])
         for place, held in self.changed:
@@ -304,16 +312,16 @@ class _Wrapper:
                 held.scatter(place, only_written=True)
             else:
                 self.give(place, next(finals))
-        self.require_shapes(results, map(_shape, values), "the function's result")
+        self.require_shapes(results, map(shape_of, values), "the function's result")
         for place, value in zip(results, values, strict=True):
             self.give(place, value)
 
-    def give(self, place: Place, held: _Held) -> None:
+    def give(self, place: Place, held: Held) -> None:
         b = self.b
 
         def give_array(buffer: Value, size: Value, *extents: Value) -> None:
             found = b.descriptor(place)
-            reused = found.given if place.role is Role.RESULT else FALSE  # a rebound field's old array is left alone
+            reused = found.given if place.role.is_output else FALSE  # a rebound field's old array is left alone
             (to,) = b.branch(reused, lambda: [found.data], lambda: [b.keep_in_context(place, extents)])
             b.copy(to, b.address(buffer), b.op("mul", size, integer(place.element.size)))
 
@@ -323,30 +331,30 @@ class _Wrapper:
             b.branch(place.present, lambda: held.deliver(place) if isinstance(held, Packed) else give_array(*held))
 
 
-def _is_rebound(spec: Spec) -> bool:
+def is_rebound(spec: Spec) -> bool:
     return isinstance(spec, Leaf) and spec.rebound
 
 
-def _shape(held: _Held) -> _Shape:
+def shape_of(held: Held) -> _Shape:
     return held if isinstance(held, Packed) else held[2:]
 
 
-def _shapes(specs: list[Leaf | ListSpec], values: list[_Held]) -> list[_Shape]:
+def shapes_of(specs: list[Leaf | ListSpec], values: list[Held]) -> list[_Shape]:
     """Of the active ones."""
-    return [_shape(held) for spec, held in zip(specs, values, strict=True) if is_active(spec)]
+    return [shape_of(held) for spec, held in zip(specs, values, strict=True) if is_active(spec)]
 
 
-def _spread(values: list[_Held]) -> list[Value]:
+def spread(values: list[Held]) -> list[Value]:
     return [value for held in values for value in (held.spread() if isinstance(held, Packed) else held)]
 
 
-def _buffers(derivatives: Iterable[_Held]) -> list[Value]:
+def buffers_of(derivatives: Iterable[Held]) -> list[Value]:
     return [value for held in derivatives for value in (held.values.values() if isinstance(held, Packed) else held)]
 
 
-_MODES: dict[str, Callable[[_Wrapper], None]] = {
-    "primal": _Wrapper.primal,
-    "vjp": _Wrapper.vjp,
-    "augmented": _Wrapper.augmented,
-    "reverse": _Wrapper.reverse,
+_MODES: dict[str, Callable[[Wrapper], None]] = {
+    "primal": Wrapper.primal,
+    "vjp": Wrapper.vjp,
+    "augmented": Wrapper.augmented,
+    "reverse": Wrapper.reverse,
 }

@@ -7,11 +7,11 @@ starts where its buffer does. A tuple or a struct is its items in order. A list 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from adcc.ir.nodes import Module
+from adcc.ir.nodes import ONE, Module, Value
 from adcc.ir.source import Span
 from adcc.ir.types import I64, Buffer, Record, Scalar, Type
 
@@ -107,6 +107,11 @@ def is_active(spec: Spec | None) -> bool:
     return any(leaf.active for leaf in leaves(spec))
 
 
+def is_changed(spec: Spec) -> bool:
+    """Whether a call may write or assign some active part of an argument."""
+    return any(leaf.active and (leaf.written or leaf.rebound) for leaf in leaves(spec))
+
+
 def is_lasting(spec: Spec) -> Iterator[bool]:
     """For each of the IR's leaves, whether its memory can outlast a call. A list's columns are the wrapper's, and the
     array in a rebound field may be the context's.
@@ -130,6 +135,17 @@ def positions(spec: Spec | None) -> Iterator[tuple[int, Leaf]]:
         position += len(ir_types(leaf))
 
 
+def active_sizes(spec: Spec | None, values: Sequence[Value]) -> Iterator[tuple[Leaf, Value]]:
+    """Each active leaf, with its number of elements from among the IR's values."""
+    return ((x, values[at + 1] if isinstance(x, ArraySpec) else ONE) for at, x in positions(spec) if x.active)
+
+
+def _holds_active_list(spec: Spec | None) -> bool:
+    if isinstance(spec, TupleSpec):
+        return any(map(_holds_active_list, spec.items))
+    return isinstance(spec, ListSpec) and is_active(spec)
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -148,6 +164,7 @@ class Signature:
     doc: str
     parameters: tuple[Parameter, ...]
     result: Spec | None
+    modes: tuple[str, ...] = ()  # to build beside those that always are
 
     @property
     def arguments(self) -> TupleSpec:
@@ -164,6 +181,11 @@ class Signature:
             if leaf.rebound
         ]
         return TupleSpec((*([encoded(self.result)] if self.result else []), *finals))
+
+    @property
+    def returns_list(self) -> bool:
+        """One with floats, whose seed can be packed only once its shape is known."""
+        return _holds_active_list(self.result)
 
     @property
     def has_grad(self) -> bool:
@@ -184,7 +206,7 @@ class Compiled:
 
     Seeds are only read, and no shadow is null. Only `vjp` itself learns an output's shape, so there each array seed is
     a whole array (buffer, size, extents), which it checks. A null buffer, with size and extents 0, stands for zeros.
-    So does the seed of a rebound leaf whose final shape is another.
+    So does the seed of a rebound leaf whose final shape is another. `ad/products.py` has the modules of other modes.
     """
 
     signature: Signature

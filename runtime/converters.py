@@ -271,7 +271,10 @@ class _TupleConverter(Converter):
         return packed
 
     def unpack(self, c_value: Any) -> Any:
-        return self.join(item.unpack(getattr(c_value, member)) for item, member in self._members())
+        return self.join(
+            item.unpack(getattr(c_value, member)) if item.active or self.role == "value" else None
+            for item, member in self._members()
+        )
 
     def shadow(self, packed: Any, given: Any, copies: Copies, allocate: Callable[..., Any]) -> tuple[Any, Any]:
         members, shadows = {}, {}

@@ -348,9 +348,7 @@ class Function:
         self, packed: list[Any], shadows: Shadows, wrt: Wrt, copies: Copies, allocate: Callable[..., Any]
     ) -> tuple[list[Any], dict[str, Any]]:
         """The `d_` arguments, and by name what `_gradients` needs of each that is not NULL."""
-        wanted = None
-        if wrt is not None:
-            wanted = [self._fields[name][0] for name in self._checked("wrt", (wrt,) if isinstance(wrt, str) else wrt)]
+        wanted = None if wrt is None else [path[0] for path in self._paths(wrt)]
         if shadows is not None:
             self._checked("shadows", shadows)
         pointers, made = [], {}
@@ -366,10 +364,10 @@ class Function:
         return pointers, made
 
     def _checked(self, option: str, names: Any) -> Any:
-        expected, kind = (Mapping, "a dict") if option == "shadows" else (Sequence, "a name or a tuple of names")
+        expected, kind = (Sequence, "a name or a tuple of names") if option == "wrt" else (Mapping, "a dict")
         if not isinstance(names, expected):
             raise TypeError(f"{self._place}: {option} must be {kind}, not {type(names).__name__}")
-        active = self._active if option == "shadows" else self._fields
+        active = self._fields if option == "wrt" else self._active
         for name in names:
             if name not in active:
                 known = ", ".join(active) or "none"
@@ -380,10 +378,16 @@ class Function:
         found = [t.gradient(pointer[0], shadow) for t, pointer, shadow, _ in made.values()]
         if wrt is None:
             return found[0] if len(found) == 1 else tuple.__new__(self._named, found)
-        by_name = dict(zip(made, found, strict=True))
-        paths = [self._fields[name] for name in ((wrt,) if isinstance(wrt, str) else wrt)]
-        picked = tuple([_picked(by_name[path[0]], path[1:]) for path in paths])
+        return self._selected(dict(zip(made, found, strict=True)), wrt)
+
+    def _selected(self, by_name: dict[str, Any], wrt: Wrt) -> Any:
+        if wrt is None:
+            return next(iter(by_name.values())) if len(by_name) == 1 else self._named._make(by_name.values())
+        picked = tuple([_picked(by_name[path[0]], path[1:]) for path in self._paths(wrt)])
         return picked[0] if isinstance(wrt, str) else picked
+
+    def _paths(self, wrt: str | Sequence[str]) -> list[list[str]]:
+        return [self._fields[name] for name in self._checked("wrt", (wrt,) if isinstance(wrt, str) else wrt)]
 
 
 def _active_fields(name: str, spec: dict[str, Any]) -> dict[str, list[str]]:

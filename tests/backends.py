@@ -28,7 +28,8 @@ from adcc.stack import on_deep_stack
 
 
 def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False) -> Compiled:
-    return on_deep_stack(lambda: compile_function(f, signature_for(f, *args), naive=naive, jvp=jvp))
+    signature = replace(signature_for(f, *args), modes=("jvp",) * jvp)
+    return on_deep_stack(lambda: compile_function(f, signature, naive=naive))
 
 
 def active_leaves(spec: Spec | None) -> list[Leaf]:

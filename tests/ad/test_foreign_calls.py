@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from backends import compiled
 
 import adcc
 from adcc import Const, f64
@@ -27,7 +28,7 @@ def test_what_a_call_writes_has_a_zero_tangent():
         weights *= x
         return weights @ x
 
-    module = compile_function(f, signature_of(f), jvp=True).modes["jvp"]
+    module = compiled(f, jvp=True).modes["jvp"]
     x, n = np.array([8.0, -1.0, 3.0]), np.int64(3)
     value, tangent = Interpreter(module, {"ramp": ramp}).call("jvp", [Memory(x), n, n, Memory(np.ones(3))])
     assert (value, tangent) == (64 + 2 + 27, 16 - 4 + 18)

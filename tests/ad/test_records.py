@@ -166,7 +166,8 @@ BODIES = {
 
 
 def backends(module, signature=SIGNATURE):
-    return [Interpreted(compile_module(module, signature, naive=naive, jvp=not naive)) for naive in (False, True)]
+    usual = compile_module(module, replace(signature, modes=("jvp",)))
+    return [Interpreted(usual), Interpreted(compile_module(module, signature, naive=True))]
 
 
 def unoptimised(module, signature=SIGNATURE):
