@@ -82,6 +82,16 @@ def operation(t: Tracer, name: Val, *operands: Val) -> Val:
 
 
 @Primitive
+def horner(t: Tracer, coefficients: Val, x: Val) -> Val:
+    """A polynomial as straight code, however long. The constant term comes first."""
+    at = t.number(x)
+    total, *lower = (arrays.cast(t, t.number(c), at.type).ir for c in reversed(iteration.unpacked(t, coefficients)))
+    for coefficient in lower:
+        total = t.b.op("add", t.b.op("mul", total, at.ir), coefficient)
+    return Number(total)
+
+
+@Primitive
 def select(t: Tracer, condition: Val, chosen: Val, other: Val) -> Val:
     """`chosen if condition else other`. For numbers there is no branch, and the result has the promoted type."""
     holds = operators.truth(t, condition)
