@@ -14,6 +14,7 @@ from adcc.frontend import (
     catching,
     choices,
     closures,
+    complexes,
     custom,
     externs,
     generators,
@@ -94,6 +95,8 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         )
         if protocol and arguments and (method := objects.special(t, arguments[0], protocol)):
             return call(t, method, arguments[1:], named)
+        if result := complexes.call(t, function, target, arguments, named):
+            return result
     if isinstance(callee, np.ufunc):
         return ufuncs.call(t, callee, arguments, named)
     if isinstance(callee, Primitive):

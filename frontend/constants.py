@@ -20,6 +20,7 @@ from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     PYTHON_TYPES,
     Array,
+    Complex,
     Dict,
     List,
     Method,
@@ -35,7 +36,7 @@ from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 
-LIBRARIES = {"adcc", "numpy", "scipy", *sys.stdlib_module_names}
+LIBRARIES = {"adcc", "numpy", "scipy", "uarray", *sys.stdlib_module_names}  # scipy.fft is made of uarray's objects
 
 
 @functools.cache
@@ -65,6 +66,8 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     def inner(items: Iterable[Any]) -> tuple[Val, ...]:
         return tuple(_if_possible(t, item, (*around, id(value))) for item in items)
 
+    if isinstance(value, complex | np.complexfloating):
+        return Complex((lift(t, value.real), lift(t, value.imag)))
     if isinstance(value, np.number | np.bool_):
         return Number(const(machine_type(value.dtype), value))
     for scalar, python in PYTHON_TYPES.items():
@@ -75,6 +78,9 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     if isinstance(value, np.ndarray):
         if value.__class__ not in (np.ndarray, np.memmap):
             raise CompileError(f"{value.__class__.__name__} is not supported", hint="use a plain array")
+        if value.dtype.kind == "c":
+            parts = t.program.parts.setdefault(id(value), (value.real, value.imag, value))
+            return Complex((lift(t, parts[0]), lift(t, parts[1])))
         shape = tuple(map(integer, value.shape))
         return Array(table(t, value), ZERO, shape, dense_strides(t.b, shape))
     if isinstance(value, tuple):
@@ -97,8 +103,6 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
         return Method((Static(np.vectorize.__call__), Static(value)))
     if isinstance(value, MethodType):
         return Method((Static(value.__func__), lift(t, value.__self__, around)))
-    if isinstance(value, complex):
-        raise CompileError("complex numbers are not supported", hint="keep the real and imaginary parts apart")
     return Static(value)
 
 

@@ -12,6 +12,7 @@ from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     Array,
     Choice,
+    Complex,
     Dict,
     List,
     Maybe,
@@ -57,7 +58,7 @@ def deep_copy(t: Tracer, value: Val, /) -> Val:
 def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
     if isinstance(value, Choice | Maybe):
         return choices.distribute(t, [value], lambda option: _deep(t, option, list(memo)), none=True)
-    if isinstance(value, Tuple | Method):
+    if isinstance(value, Tuple | Method | Complex):
         return replace(value, items=tuple(_deep(t, item, memo) for item in value.items))
     if not isinstance(value, Array | Mutable):
         return value

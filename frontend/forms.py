@@ -28,6 +28,7 @@ from adcc.frontend.values import (
     Choice,
     Closure,
     Columns,
+    Complex,
     Composite,
     Conflict,
     Generator,
@@ -128,6 +129,9 @@ def join(a: Val, b: Val) -> Val:
     if isinstance(a, Array) and isinstance(b, Array) and (a.buffer.type, len(a.shape)) == (b.buffer.type, len(b.shape)):
         strides = tuple(map(same, _strides(a), _strides(b))) if a.strides or b.strides else ()
         return Array(same(a.buffer, b.buffer), same(a.offset, b.offset), tuple(map(same, a.shape, b.shape)), strides)
+    if {type(a), type(b)} == {Number, Complex}:
+        joined = join(_as_complex(a), _as_complex(b))
+        return Conflict(describe(a), describe(b)) if isinstance(joined, Conflict) else joined
     if isinstance(a, Choice) or isinstance(b, Choice) or (kind(a) and kind(b) and kind(a) != kind(b)):
         return _join_choices(a, b)
     joined = _join_alike(a, b)
@@ -137,6 +141,17 @@ def join(a: Val, b: Val) -> Val:
         if isinstance(a, Ref | Boxed) or isinstance(b, Ref | Boxed):
             return Conflict(describe(a), describe(b), a.sites | b.sites)
     return replace(joined, one=describe(a), other=describe(b)) if isinstance(joined, Conflict) else joined
+
+
+def _as_complex(value: Val) -> Val:
+    return Complex((value, Number(const(value.type), value.weak))) if isinstance(value, Number) else value
+
+
+def paired(b: Builder, real: Val, imag: Val) -> Complex:
+    """Of parts with equal shapes, which are known to be equal from here on."""
+    if isinstance(real, Array) and isinstance(imag, Array) and real.shape != imag.shape:
+        imag = replace(imag, shape=real.shape, strides=dense_strides(b, real.shape) if imag.is_dense else imag.strides)
+    return Complex((real, imag))
 
 
 def _with_names(value: Object, names: Iterable[str]) -> Object:
@@ -173,7 +188,7 @@ def kind(value: Val) -> Hashable:
         return value.scope
     if isinstance(value, Method):
         return Method, kind(value.items[0])
-    cls = python_type(value)
+    cls = object if isinstance(value, Complex) else python_type(value)
     return cls if isinstance(value, Mutable | Composite) and cls.__module__ != "builtins" else None
 
 
@@ -240,6 +255,7 @@ def fillings(b: Builder, form: Val, value: Val) -> Iterator[Value]:
     elif isinstance(form, Composite):
         if isinstance(form, Object) and isinstance(value, Object) and form.names != value.names:
             value = _with_names(value, form.names)
+        value = _as_complex(value) if isinstance(form, Complex) else value
         given = _chosen(b, form, value) if isinstance(form, Choice) else getattr(value, "items", None)
         for position, item in enumerate(form.items):
             yield from fillings(b, item, given[position] if given else DEAD)
@@ -273,6 +289,8 @@ def filled(b: Builder, form: Val, values: Iterator[Value]) -> Val:
         buffer, offset = leaf(form.buffer), leaf(form.offset)
         shape = tuple(b.op("extent", leaf(extent)) for extent in form.shape)
         return Array(buffer, offset, shape, tuple(map(leaf, form.strides)) or dense_strides(b, shape))
+    if isinstance(form, Complex):
+        return paired(b, *(filled(b, item, values) for item in form.items))
     if isinstance(form, Composite):
         return replace(form, items=tuple(filled(b, item, values) for item in form.items))
     if isinstance(form, Maybe):

@@ -12,7 +12,7 @@ from typing import Any
 from adcc.frontend import calls, choices, generated, heap, inactive
 from adcc.frontend.constants import is_model_class, lift, original
 from adcc.frontend.merging import branch
-from adcc.frontend.registry import ATTRIBUTES, FUNCTIONS, METHODS
+from adcc.frontend.registry import ATTRIBUTES, COMPLEX_METHODS, FUNCTIONS, METHODS
 from adcc.frontend.sites import Lent, Passed
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
@@ -20,6 +20,7 @@ from adcc.frontend.values import (
     UNBOUND,
     Array,
     Choice,
+    Complex,
     Maybe,
     Method,
     Mutable,
@@ -74,6 +75,8 @@ def _is_implemented(found: Any) -> bool:
 
 def special(t: Tracer, value: Val, name: str) -> Val | None:
     """A special method that the value's class has in the model or the prelude."""
+    if isinstance(value, Complex):
+        return Method((Static(COMPLEX_METHODS[name]), value)) if name in COMPLEX_METHODS else None
     if not isinstance(value, Mutable | Tuple) and not (isinstance(value, Static) and is_model_class(type(value.value))):
         return None
     found = _look_up(python_type(value), name)
@@ -99,7 +102,7 @@ def attribute(t: Tracer, owner: Val, name: str) -> Val:
 
 
 def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
-    if isinstance(owner, Array | Number):
+    if isinstance(owner, Array | Number | Complex):
         if name in ATTRIBUTES:
             return calls.call(t, Static(ATTRIBUTES[name]), [owner])
         return Method((Static(METHODS[name]), owner)) if name in METHODS else None
@@ -177,7 +180,9 @@ def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
         return
     cls = python_type(owner)
     found = _look_up(cls, name)
-    if isinstance(found, property) and found.fset:
+    if method := isinstance(owner, Complex) and special(t, owner, "__setattr__"):
+        calls.call(t, method, [Static(name), value])
+    elif isinstance(found, property) and found.fset:
         calls.call(t, Static(found.fset), [owner, value])
     elif isinstance(found, property) or generated.is_frozen(cls):
         raise CompileError(f"'{name}' of {cls.__name__} cannot be assigned", hint="make a new object instead")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, catching, choices, heap, iteration, objects, ufuncs
+from adcc.frontend import arrays, calls, catching, choices, complexes, heap, iteration, objects, ufuncs
 from adcc.frontend.constants import lift, original, python_int
 from adcc.frontend.registry import PYTHON_OPERATORS
 from adcc.frontend.sites import Frozen
@@ -20,6 +20,7 @@ from adcc.frontend.values import (
     Array,
     Boxed,
     Closure,
+    Complex,
     List,
     Maybe,
     Mutable,
@@ -78,6 +79,8 @@ def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
             return overloaded
         if not all(map(is_static, operands)):
             operands = tuple(t.number(v) if issubclass(python_type(v), enum.IntEnum) else v for v in operands)
+        if any(complexes.holds(t, v) for v in operands) and not any(isinstance(v, Static | Text) for v in operands):
+            return complexes.operate(t, ufunc, operands)
     if ufunc is np.matmul:
         return calls.call(t, Static(ufunc), operands)
     if all(isinstance(operand, Number) and operand.weak for operand in operands):
@@ -118,6 +121,7 @@ def _takes_over(left: Val, cls: type) -> bool:
     """Whether NumPy would make an array of an operand of this class, rather than leave the operator to it."""
     if getattr(cls, "__array_ufunc__", True) is None:
         return False
+    left = left.real if isinstance(left, Complex) else left
     sequence = hasattr(cls, "__len__") and hasattr(cls, "__getitem__")
     repeats = isinstance(left, Number) and left.type in INTEGERS and cls in (list, tuple)
     return isinstance(left, Array) or (isinstance(left, Number) and not left.weak and sequence and not repeats)
@@ -154,7 +158,7 @@ def _on_objects(t: Tracer, python: Callable[..., Any], operands: tuple[Val, ...]
 
 def in_place(t: Tracer, op: ast.operator, target: Val, operand: Val) -> Val:
     ufunc, python = _OPERATORS[type(op)]
-    if isinstance(target, Array):
+    if python_type(target) is np.ndarray:
         return calls.call(t, Static(ufunc), [target, operand], {"out": target})
     if choices.is_open(target):
         return choices.distribute(t, [target], lambda option: in_place(t, op, option, operand))

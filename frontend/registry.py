@@ -20,6 +20,9 @@ KERNELS: dict[Any, Callable[..., Any]] = {}
 PYTHON_OPERATORS: dict[Any, Callable[..., Any]] = {}
 METHODS: dict[Any, Callable[..., Any]] = {}
 ATTRIBUTES: dict[Any, Callable[..., Any]] = {}
+COMPLEX_VERSIONS: dict[Any, Callable[..., Any]] = {}
+COMPLEX_METHODS: dict[Any, Callable[..., Any]] = {}
+TAKE_COMPLEX: set[Any] = set()
 
 
 class Primitive:
@@ -53,6 +56,17 @@ method = _registering(METHODS)
 """A method, by name, of arrays and numbers."""
 attribute = _registering(ATTRIBUTES)
 """An attribute, by name, of arrays and numbers."""
+complex_version = _registering(COMPLEX_VERSIONS)
+"""Called for complex arguments or dtypes, in place of these callables or of the methods and attributes of these names.
+Its first argument is the real function."""
+complex_method = _registering(COMPLEX_METHODS)
+"""A special method, by name, of complex arrays and numbers."""
+
+
+def takes_complex(function: _F) -> _F:
+    """Marks a function that needs no complex version."""
+    TAKE_COMPLEX.add(function)
+    return function
 
 
 def load_prelude() -> None:

@@ -19,6 +19,7 @@ from adcc.frontend.values import (
     UNBOUND,
     Array,
     Choice,
+    Complex,
     Conflict,
     Limit,
     Maybe,
@@ -81,6 +82,7 @@ class Program:
     outlined: dict[tuple[Hashable, ...], Outlined] = field(default_factory=dict)
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
+    parts: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # of complex tables, then their source, by its id
     twins: list[Twin] = field(default_factory=list)
     exceptions: dict[str, type] = field(default_factory=dict)  # by their names in checks
     customs: tuple[Hashable, ...] = ()  # the functions with rules whose plain bodies this is part of
@@ -195,6 +197,8 @@ class Tracer:
         # None fails only at run time, since a variable that starts as None may have a value by the time it gets here.
         if value == NONE:
             self.fail(failure(Status.RAISED, "TypeError", f"expected {wanted}, not None"))
+        if isinstance(value, Complex):
+            hint = "take its .real or abs(); an array that is to hold complex numbers needs dtype=complex"
         raise CompileError(f"expected {wanted}, not {describe(value)}", hint=hint)
 
     def number(self, value: Val) -> Number:

@@ -151,6 +151,20 @@ class Boxed(Columns):
     """A list, a dict or an object whose contents are one row. All who refer to it share the buffers."""
 
 
+class Complex(Composite):
+    """A real and an imaginary part: two floats of one type, or two such arrays of one shape in different memory."""
+
+    @property
+    def real(self) -> Number | Array:
+        part = self.items[0]
+        assert isinstance(part, Number | Array)
+        return part
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.promote_types(self.real.type.dtype, np.complex64)
+
+
 class Choice(Composite):
     """A number, then the strings, functions or objects of different classes among which it chooses."""
 
@@ -312,6 +326,8 @@ def python_type(value: Val) -> type:
         return PYTHON_TYPES[value.type] if value.weak else value.type.dtype.type
     if isinstance(value, Static):
         return type(value.value)
+    if isinstance(value, Complex):
+        return np.ndarray if isinstance(value.real, Array) else complex if value.real.weak else value.dtype.type
     return value.cls if isinstance(value, Tuple | Object | Ref | Columns) else _PYTHON_CLASSES.get(type(value), object)
 
 
@@ -322,6 +338,8 @@ def describe(value: Val) -> str:
         return name if value.weak else value.type.name
     if isinstance(value, Array):
         return f"{value.type}[{', '.join(':' * len(value.shape)) or '()'}]"
+    if isinstance(value, Complex):
+        return describe(value.real).replace(value.real.type.name, value.dtype.name) if name == "ndarray" else name
     if isinstance(value, Tuple | List | Object):
         return f"{name}[{', '.join(map(describe, value.items))}]"
     if isinstance(value, Dict):
@@ -341,7 +359,8 @@ def describe(value: Val) -> str:
 
 def is_static(value: Val) -> bool:
     return all(
-        isinstance(part, Static | Tuple | List | Slice) or (isinstance(part, Number) and isinstance(part.ir, Const))
+        isinstance(part, Static | Tuple | List | Slice | Complex)
+        or (isinstance(part, Number) and isinstance(part.ir, Const))
         for part in parts(value)
     )
 
@@ -352,6 +371,8 @@ def static_value(value: Val, what: str = "this value") -> Any:
         return value.value
     if isinstance(value, Number) and isinstance(value.ir, Const):
         return python_type(value)(value.ir.value)
+    if isinstance(value, Complex):
+        return python_type(value)(complex(*(static_value(item, what) for item in value.items)))
     if isinstance(value, Tuple | List | Slice):
         items = [static_value(item, what) for item in value.items]
         return slice(*items) if isinstance(value, Slice) else items if isinstance(value, List) else tuple(items)

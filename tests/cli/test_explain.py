@@ -146,7 +146,7 @@ def test_json_is_alone_on_the_standard_output(explain):
 
 
 def test_errors_are_those_of_a_build(explain, monkeypatch):
-    assert "model.py:8:13: error: " in explain(ITERATED.replace("np.sin", "np.fft.fft"), status=1)
+    assert "model.py:8:13: error: " in explain(ITERATED.replace("np.sin", "np.roots"), status=1)
     assert "unknown CPU" in explain(ITERATED, "--cpu", "abacus", status=2)
     assert "nothing" in explain(ITERATED, "--wrt", "nothing", status=2)
     monkeypatch.setenv("ADCC_WITHOUT", "lower_maps")

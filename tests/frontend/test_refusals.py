@@ -61,7 +61,6 @@ EXPRESSIONS = [
     (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "compare"),
     (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
     (lambda x, n: n + 2**64, "does not fit in 64 bits", "2**64", "float"),
-    (lambda x, n: n + 1j, "complex", "1j", "real and imaginary"),
     (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
     (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
     (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),
