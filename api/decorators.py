@@ -63,6 +63,11 @@ def stop_gradient(x: _T) -> _T:
     return x
 
 
+def prange(*bounds: int) -> range:
+    """`range(*bounds)`. Compiled, the iterations of a `for` over it may run on several threads."""
+    return range(*bounds)
+
+
 def _names(option: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
     if given is None:
         return None

@@ -6,6 +6,7 @@ import functools
 import sys
 from dataclasses import replace
 
+import adcc
 from adcc.frontend import calls, heap, iteration, operators
 from adcc.frontend.constants import lift, python_int
 from adcc.frontend.merging import branch
@@ -22,7 +23,7 @@ _UNEQUAL = failure(Status.BAD_SHAPE, "ValueError", "zip() arguments have differe
 _EMPTY, _FIRST, _UNIT = Tuple(()), python_int(ZERO), python_int(ONE)
 
 
-@implements(range)
+@implements(range, adcc.prange)
 @Primitive
 def range_(t: Tracer, first: Val, second: Val | None = None, third: Val = _UNIT, /) -> Val:
     start, stop, step = map(t.integer, (first, second, third) if second else (_FIRST, first, third))
