@@ -9,6 +9,7 @@ from checking import check_on, noting
 from differences import Inconclusive
 from nests import generate_nest
 from programs import generate
+from rollouts import generate_rollout
 from steps import generate_steps
 
 from adcc import pipeline
@@ -55,7 +56,8 @@ def test_every_optional_pass_changes_some_program(tmp_path, monkeypatch):
     monkeypatch.delenv("ADCC_VERIFY")
     monkeypatch.setattr(pipeline, "switched_on", lambda passes: map(watched, switched_on(passes)))
     programs = (
-        make(seed) for seed, make in zip(range(120), itertools.cycle([generate_nest, generate, generate_steps]))
+        make(seed)
+        for seed, make in zip(range(120), itertools.cycle([generate_nest, generate, generate_steps, generate_rollout]))
     )
     for program in itertools.takewhile(lambda _: idle, programs):
         compiled(program.load(tmp_path), *program.arguments)
