@@ -186,6 +186,49 @@ def matrix_power(function: Any, a: Array, n: int) -> Array:
     return of_embedding(lambda whole: function(whole, as_index(n)), a)
 
 
+@complex_version(np.linalg.eigvalsh)
+def eigvalsh(function: Any, a: Array, UPLO: str = "L") -> Array:
+    """The embedding has each eigenvalue twice."""
+    a = np.asarray(a)
+    _order(a)
+    half = np.triu(a, 1) if UPLO in ("U", "u") else np.tril(a, -1)
+    whole = half + half.mT.conj() + np.tril(np.triu(a.real))
+    return function(_embedded(whole), UPLO)[..., ::2].copy()
+
+
+@complex_version(np.linalg.det)
+def det(function: Any, a: Array) -> Array:
+    a = np.asarray(a)
+    _order(a)
+    if a.ndim == 2:
+        return a.dtype.type(_determinant(a.astype(complex)))
+    result = np.empty(a.shape[:-2], a.dtype)
+    for k, item in enumerate(a):
+        result[k] = det(function, item)
+    return result
+
+
+def _determinant(a: Array) -> Number:
+    """With complete pivoting, which leaves zero pivots to the end. So the derivative is right if `a` is singular."""
+    n, product = len(a), np.complex128(1)
+    for k in range(n):
+        row, column, largest = k, k, 0.0
+        for i in range(k, n):
+            for j in range(k, n):
+                if (size := abs(a[i, j].real) + abs(a[i, j].imag)) > largest:
+                    row, column, largest = i, j, size
+        for j in range(k, n):
+            a[k, j], a[row, j] = a[row, j], a[k, j]
+        for i in range(k, n):
+            a[i, k], a[i, column] = a[i, column], a[i, k]
+        product *= a[k, k] if (row == k) == (column == k) else -a[k, k]
+        for i in range(k + 1, n if largest > 0 else 0):
+            factor = a[i, k] / a[k, k]
+            for j in range(k + 1, n):
+                a[i, j] -= factor * a[k, j]
+    return product
+
+
 @complex_version(np.linalg.multi_dot)
 def multi_dot(function: Any, arrays: Any) -> Array:
     return multilinear(lambda *factors: function(list(factors)), *arrays)

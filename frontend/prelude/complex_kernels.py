@@ -15,6 +15,7 @@ from adcc.frontend.primitives import cast, is_static, operation, select
 from adcc.frontend.registry import complex_version, implements, takes_complex
 
 _MAX_MULTIPLIED = 100
+_UP, _DOWN = 2.0**600, 2.0**-600
 
 
 def _converted(operands: Any, dtype: DType) -> Any:
@@ -114,7 +115,12 @@ def reciprocal(z: Number) -> Number:
 
 @_ufunc(np.absolute)
 def absolute(z: Number) -> Number:
-    return np.hypot(z.real, z.imag)
+    """Scaled by a power of two where a square would leave the range. Unlike `hypot`, this is vectorised."""
+    a, b = cast(z.real, float), cast(z.imag, float)
+    huge, tiny = (abs(a) > 1e150) | (abs(b) > 1e150), (abs(a) < 1e-150) & (abs(b) < 1e-150)
+    scale, back = select(huge, _DOWN, select(tiny, _UP, 1.0)), select(huge, _UP, select(tiny, _DOWN, 1.0))
+    size = np.sqrt((a * scale) ** 2 + (b * scale) ** 2) * back
+    return cast(select(isinf(z), math.inf, size), z.real.dtype)
 
 
 @_ufunc(np.sign)

@@ -23,6 +23,7 @@ from adcc.frontend.values import Val
 from adcc.rules import custom
 
 _MAX_RADIX = 31  # a length with a larger prime factor goes through a convolution
+_FINE = 32
 
 
 @custom
@@ -69,6 +70,13 @@ def _turns(count: int, numerator: Any, denominator: int) -> Array:
     return pair(tabulate((count,), lambda at: np.cos(angle(at))), tabulate((count,), lambda at: np.sin(angle(at))))
 
 
+def _roots(n: int) -> Array:
+    """The powers of exp(-2πi / n), each the product of two from short tables. A few more follow them."""
+    rows = (n + _FINE - 1) // _FINE
+    coarse, fine = _turns(rows, lambda k: k * _FINE, n), _turns(min(n, _FINE), lambda k: k, n)
+    return (coarse[:, None] * fine).ravel()
+
+
 @routine
 def _any_length(real: Array, imag: Array, n: int, width: int) -> None:
     rest = n
@@ -91,7 +99,7 @@ def _radix(n: int) -> int:
 @routine
 def _stockham(real: Array, imag: Array, n: int, width: int) -> None:
     """Each pass splits the transforms into `radix` shorter ones, which it interleaves. So no sorting is needed."""
-    whole, roots = pair(real, imag), _turns(n, lambda k: k, n)
+    whole, roots = pair(real, imag), _roots(n)
     source, target = whole, _blank(len(real))
     length, count, moved = n, 1, False
     while length > 1:
@@ -160,7 +168,7 @@ def _butterfly(x: Any) -> Any:
 
 
 def _general_pass(source: Array, target: Array, roots: Array, radix: int, length: int, count: int, run: int) -> None:
-    n = len(roots)
+    n = radix * length * count
     for p in range(length):
         for k in range(radix):
             start, turn = run * (radix * p + k), p * k * count

@@ -5,6 +5,7 @@ import copy
 import math
 
 import numpy as np
+import scipy.linalg
 from table import checks_of, floats, row
 
 import adcc
@@ -160,8 +161,22 @@ ROWS = [
     row(in_cmath, (0.4, -1.2), without=FEW),
     row(of(rearranged), pairs(2, 3), without=VALUES),
     row(of(created), pairs(2), without=VALUES),
-    row(of(products), pairs(2, 3), without=FEW),
-    row(of(matrices), pairs(2, 2), without=FEW),
+    row(of(products), pairs(2, 3), without=VALUES),
+    row(of(lambda z: (np.linalg.det(z),)), pairs(2, 3, 3), (np.ones((2, 2)), np.zeros((2, 2))), without=FEW),
+    row(of(lambda z: (np.linalg.eigvalsh(z), np.linalg.eigvalsh(z, "U"))), pairs(2, 2), without=FEW),
+    row(
+        of(lambda z: (scipy.linalg.expm(z), scipy.linalg.solve(z, z[0]), scipy.linalg.inv(z))),
+        pairs(2, 2),
+        without=VALUES,
+    ),
+    row(
+        lambda x: (abs(x * 1e200 + 3e200j), abs(x * 1e-200 + 3e-200j), abs(x + 0j)),
+        np.zeros(1),
+        floats(2),
+        without=VALUES,
+    ),
+    row(of(matrices), pairs(2, 2), without=VALUES),
+    row(of(lambda z: (np.linalg.solve(z.reshape(2, 2) + 3 * np.eye(2), z[:2]),)), pairs(4), without=FEW),
     row(of(lambda z: (z.prod(), np.prod(z, 1, keepdims=True), np.cumprod(z, 1))), pairs(2, 2), without=FEW),
     row(
         of(lambda z: (np.polyval([1, 2, 3], z), np.polyval(z, 2), np.polynomial.polynomial.polyval(1j, z))),
