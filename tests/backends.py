@@ -27,8 +27,8 @@ from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
 
 
-def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False) -> Compiled:
-    signature = replace(signature_for(f, *args), modes=("jvp",) * jvp)
+def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False, hessian: bool = False) -> Compiled:
+    signature = replace(signature_for(f, *args), modes=("jvp",) * jvp + ("hessian",) * hessian)
     return on_deep_stack(lambda: compile_function(f, signature, naive=naive))
 
 
@@ -66,6 +66,17 @@ class Interpreted:
         for place in reversed(self.rebound):
             tangents[place] = shaped.pop()
         return result, shaped, tangents
+
+    def hessian_times(self, args: tuple[Any, ...], seeds: list[Any], directions: np.ndarray) -> np.ndarray:
+        """A product for each row, which holds the active leaves end to end."""
+        call, products = Call(self.signature, args), np.full_like(directions, np.nan)
+        pairs = [
+            *zip(call.leaves, call.items, strict=True),
+            *zip(active_leaves(self.signature.result), seeds, strict=True),
+        ]
+        given = [value for leaf, item in pairs for value in _passed(replace(leaf, written=False), item)]
+        self._run("hessian", [*given, np.int64(len(directions)), Memory(directions.ravel()), Memory(products.ravel())])
+        return products
 
     def augmented(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
         result, taped = self._call("augmented", call := Call(self.signature, args))

@@ -1,12 +1,16 @@
 """Random programs, in every mode, against CPython and its finite differences."""
 
-from backends import Interpreted, built, compiled
+import copy
+
+import numpy as np
+from backends import Interpreted, active_items, built, compiled
 from checking import check_on, noting
 from differences import Inconclusive
 from programs import generate
 
 _NAIVE_EVERY = 8  # the second plan doubles the cost of a program
 _FORWARD_EVERY = 4
+_HESSIAN_EVERY = 16
 
 
 def pytest_generate_tests(metafunc):
@@ -23,9 +27,11 @@ def test_on_the_interpreter(seeds, tmp_path):
         with noting(str(program)):
             f = program.load(tmp_path)
             plans = [False, True] if program.seed % _NAIVE_EVERY == 0 else [False]
-            jvp = program.seed % _FORWARD_EVERY == 1
-            backends = [Interpreted(compiled(f, *program.arguments, naive=naive, jvp=jvp)) for naive in plans]
+            modes = {"jvp": program.seed % _FORWARD_EVERY == 1, "hessian": program.seed % _HESSIAN_EVERY == 5}
+            backends = [Interpreted(compiled(f, *program.arguments, naive=naive, **modes)) for naive in plans]
             differentiated.append(compare(backends, f, program.arguments))
+            if differentiated[-1] and "hessian" in backends[0].modes:
+                assert_symmetric_hessian(backends[0], program.arguments)
     assert_few_escape(differentiated)
 
 
@@ -49,6 +55,16 @@ def compare(backends, f, arguments):
         return check_on(backends, f, *arguments)
     except Inconclusive:
         return False
+
+
+def assert_symmetric_hessian(backend, arguments):
+    signature, random = backend.signature, np.random.default_rng(0)
+    results = active_items(signature.result, backend.primal(copy.deepcopy(arguments)))
+    size = sum(map(np.size, active_items(signature.arguments, arguments)))
+    u, v = directions = random.uniform(-1, 1, (2, size))
+    hu, hv = backend.hessian_times(copy.deepcopy(arguments), [np.cos(item) for item in results], directions)
+    single = any(leaf.type.size == 4 for leaf in backend.active)
+    assert abs(v @ hu - u @ hv) <= (1e-4 if single else 1e-10) * (1 + np.abs(hu).sum() + np.abs(hv).sum()) < np.inf
 
 
 def assert_few_escape(differentiated):
