@@ -112,7 +112,7 @@ def checkpointed(facts: Facts, loop: Op) -> Checkpointed | None:
     saved = [buffer for buffer in visible if aliasing.roots(buffer) & changing]
     outside = (root for value in (*body.params, *body.yields) if is_buffer(value) for root in aliasing.roots(value))
     lasting = aliasing.reached_from(outside)
-    sizes = {buffer: _size(facts, buffer) for buffer in saved}
+    sizes = {buffer: size_of(facts, buffer) for buffer in saved}
     if not all(sizes.values()) or any(aliasing.roots(buffer) & lasting for buffer in saved + own):
         return None
     return Checkpointed(loop, sizes)
@@ -124,9 +124,11 @@ def inputs(loop: Op) -> list[Value]:
     return [value for value in used if is_invariant(value, loop) and not isinstance(value, Const)]
 
 
-def _size(facts: Facts, buffer: Value) -> Values:
+def size_of(facts: Facts, buffer: Value) -> Values:
     if alloc := buffer.made_by("alloc"):
         return alloc.operands or [ONE]
+    if buffer in facts.arguments:
+        return [facts.entry.params[facts.entry.params.index(buffer) + 1]]
     return [identity.size] if (identity := facts.identities.of.get(buffer)) else []
 
 
@@ -159,7 +161,7 @@ class Estimate:
     def state_bytes(self) -> Iterator[Value]:
         firsts = {each.current: each.first for each in self.loop.carried()}
         for buffer in (*self.state.saved, *filter(is_buffer, firsts)):
-            yield self.product(_bytes(buffer), _size(self.facts, firsts.get(buffer, buffer)))
+            yield self.product(_bytes(buffer), size_of(self.facts, firsts.get(buffer, buffer)))
 
     def work(self) -> Iterator[Value]:
         for loop in self.loop.body.walk():

@@ -32,10 +32,11 @@ def differentiate(module: Module, signature: Signature, *, naive: bool = False) 
         facts = Facts(module, signature, split=True)
         needs = Needs(facts)
     split = _planned(facts, needs, split=True, naive=naive)
+    replayed = _forward_callees(split) if split.plan.revolved else ()
     modes = {
         "vjp": _module(combined, "vjp", _vjp, *_forward_callees(combined), *_reverse_callees(combined)),
         "augmented": _module(split, "augmented", _augmented, *_forward_callees(split)),
-        "reverse": _module(split, "reverse", _reverse, *_reverse_callees(split)),
+        "reverse": _module(split, "reverse", _reverse, *replayed, *_reverse_callees(split)),
     }
     return modes, split.record
 

@@ -48,6 +48,9 @@ class Needs:
     def trail(self, region: Region) -> list[Value]:
         return []
 
+    def enter(self, loop: Op) -> bool:
+        return False
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
         sweep()
         return []

@@ -15,6 +15,7 @@ from adcc.ad.deferral import Deferral, defer
 from adcc.ad.facts import Facts
 from adcc.ad.mincut import Edge, sink_side
 from adcc.ad.needs import Needs
+from adcc.ad.snapshots import Revolved, revolved_loops
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
@@ -38,17 +39,27 @@ class Plan:
     deferral: Deferral
     pooled: frozenset[Value]  # kept arrays that are slices of one for all the iterations of their loop
     checkpointed: dict[Op, Checkpointed]
+    revolved: dict[Op, Revolved]
 
 
 def plan_storage(facts: Facts, needs: Needs, *, split: bool, naive: bool = False) -> Plan:
     """The naive plan keeps every value that is needed. It is the reference that the clever one is tested against."""
-    plan = _plan(facts, needs, split, naive, {})
-    checkpointed = {} if split or naive else checkpointed_loops(facts, plan.kept)
-    return _plan(facts, needs, split, naive, checkpointed) if checkpointed else plan
+    asked = {} if naive else revolved_loops(facts, split=split)
+    plan = _plan(facts, needs, split, naive, {}, asked)
+    checkpointed = {} if split or naive or asked else checkpointed_loops(facts, plan.kept)
+    return _plan(facts, needs, split, naive, checkpointed, {}) if checkpointed else plan
 
 
-def _plan(facts: Facts, needs: Needs, split: bool, naive: bool, checkpointed: dict[Op, Checkpointed]) -> Plan:
+def _plan(
+    facts: Facts,
+    needs: Needs,
+    split: bool,
+    naive: bool,
+    checkpointed: dict[Op, Checkpointed],
+    asked: dict[Op, Revolved],
+) -> Plan:
     replayed = dict.fromkeys(value for loop in checkpointed for value in inputs(loop))
+    replayed |= dict.fromkeys(value for each in asked.values() for value in each.needs)
     needed, copied = needs.values | replayed, {}
     for product, position in needs.factors:
         factor = matrices(product)[position]
@@ -57,6 +68,8 @@ def _plan(facts: Facts, needs: Needs, split: bool, naive: bool, checkpointed: di
         else:
             needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
     deferral = Deferral() if split else Deferral({facts.entry.body}) if naive else defer(facts, needed)
+    revolved = {loop: each for loop, each in asked.items() if loop not in deferral.deferred}
+    deferral.joint.update(loop.body for loop in revolved)
     planner = _Planner(facts, deferral, split, naive)
     wanted = [value for value in needed if not planner.is_at_hand(value)]
     late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
@@ -72,7 +85,9 @@ def _plan(facts: Facts, needs: Needs, split: bool, naive: bool, checkpointed: di
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
     roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
     snapshots = roots & facts.volatile.keys() if split else set()
-    return Plan(kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled), checkpointed)
+    return Plan(
+        kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled), checkpointed, revolved
+    )
 
 
 def _can_pool(facts: Facts, op: Op) -> bool:

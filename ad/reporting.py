@@ -29,6 +29,10 @@ def report_tape(tape: Tape, needs: Needs) -> None:
             remark(Kind.RECOMPUTED, op.span, quoted(op.span))
         if op in plan.checkpointed:
             remark(Kind.RECOMPUTED, op.span, "the steps of the loop, from checkpoints, if their tape would be large")
+        if op in plan.revolved:
+            remark(Kind.RECOMPUTED, op.span, "the steps of the loop, from snapshots")
+        for _ in tape.first_states.get(op, ()):
+            remark(Kind.TAPED, op.span, "a copy of an array from before the loop: the steps are run again from it")
         if op in plan.deferral.deferred and op.is_loop:
             remark(Kind.NO_TAPE, op.span, "the loop only adds up terms, so each iteration is reversed as it runs")
 

@@ -38,6 +38,9 @@ class Primal(Protocol):
     def trail(self, region: Region) -> list[Value]:
         """Do that work, once the deferred operations have run."""
 
+    def enter(self, loop: Op) -> bool:
+        """Prepare for the reverse of a loop. Gives whether its iterations must then come last first."""
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
         """Make a region's values available, and call `sweep`. If the region is run only now, give its yields."""
 
@@ -182,7 +185,7 @@ class Reverse:
         active = [each for each in op.carried() if self.scalars([each.current, each.last])]
         sums = [each for each in active if facts.is_sum(each)]  # their adjoints are the same in every iteration
         chained = [each for each in active if each not in sums]
-        outer, unordered = self._outer(op), facts.is_unordered(op)
+        outer, unordered = self._outer(op), not primal.enter(op) and facts.is_unordered(op)
 
         def body(step: Value, *carried: Value) -> list[Value]:
             inner = dict(zip(outer, carried, strict=False))

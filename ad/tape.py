@@ -53,6 +53,7 @@ class Tape:
         self.opened: dict[Op, list[Segment]] = defaultdict(list)  # just before this loop
         self.pools: dict[Value, Segment] = {}
         self.checkpoints: dict[Op, Checkpoints] = {}
+        self.first_states: dict[Op, dict[Value, Value]] = {}  # of revolved loops: the copy of each changing buffer
         self.copies: dict[tuple[Op, int], Value] = {}
         self.frames: dict[Op, Value] = {}
         self.frame_records = {f.name: Record(f"frame{n}") for n, f in enumerate(facts.active_callees)}
@@ -83,7 +84,9 @@ class Tape:
         slots = [param for param in region.params if param in self.plan.kept]
         for op in region.ops:
             inner = [slot for each in op.regions for slot in self._collect(each)]
-            if op not in self.plan.deferral.deferred:
+            if op in self.plan.revolved:
+                slots += self._first_state(op)
+            elif op not in self.plan.deferral.deferred:
                 slots += self._segments(op, inner) if op.is_loop else inner
             if op in self.plan.checkpointed:
                 slots += self._checkpoints(op)
@@ -98,6 +101,14 @@ class Tape:
             slots += [result for result in (*op.results, *further) if result in self.plan.kept]
         self.slots[region] = slots
         return slots
+
+    def _first_state(self, loop: Op) -> list[Value]:
+        note = "a copy of an array from before the loop"
+        copies = {
+            each: self._handle(loop, Field(each.type, loop.span, note)) for each in self.plan.revolved[loop].changing
+        }
+        self.first_states[loop] = copies
+        return list(copies.values())
 
     def _segments(self, loop: Op, slots: list[Value]) -> list[Value]:
         """Give the slots of a loop's body their segments. Returns the handles of those that start at this loop."""
@@ -140,7 +151,7 @@ class Tape:
         nest = [loop]
         while loop.name == "for" and (outer := nest[0].parent.owner) and outer.name == "for":
             varies = not all(is_invariant(size, outer) for size in (*extents, *(inner.operands[0] for inner in nest)))
-            if varies or outer in self.plan.deferral.deferred or nest[0] in self.plan.checkpointed:
+            if varies or outer.body in self.plan.deferral.joint or nest[0] in self.plan.checkpointed:
                 break
             nest.insert(0, outer)
         return nest

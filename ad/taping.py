@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 
 from adcc.ad.replaying import Replaying
+from adcc.ad.revolving import Revolving
 from adcc.ad.tape import Segment, Tape
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.builder import Builder, Values
@@ -25,6 +26,7 @@ class Taping(Rewriter):
         super().__init__(b)
         self.tape, self.plan, self.deferral = tape, tape.plan, tape.plan.deferral
         self.rows: dict[Op, Value] = {}  # for a checkpointed loop, the place of the open step in its block
+        self.revolving: dict[Region, Revolving] = {}
 
     # Forwards
 
@@ -53,6 +55,8 @@ class Taping(Rewriter):
             return self._branch(op)
         if op in self.plan.checkpointed:
             return Replaying(self, op).advance()
+        if op in self.plan.revolved:
+            return Revolving(self, self.plan.revolved[op]).advance()
         if op.is_loop:
             return self._loop(op)
         if halves := self.tape.facts.halves.get(op):
@@ -178,7 +182,16 @@ class Taping(Rewriter):
         ops = region.ops if region in self.deferral.awaited else []
         return [op for op in ops if op in self.deferral.deferred or op in self.deferral.trailing]
 
+    def enter(self, loop: Op) -> bool:
+        if loop in self.plan.revolved:
+            self.revolving[loop.body] = Revolving(self, self.plan.revolved[loop])
+            self.revolving[loop.body].enter()
+        return loop in self.plan.revolved
+
     def revisit(self, region: Region, arguments: Values, sweep: Callable[[], None]) -> list[Value]:
+        if region in self.revolving:
+            self.revolving[region].revisit(arguments[0], sweep)
+            return []
         if region in self.deferral.joint:
             self.advance(region, arguments)
             sweep()

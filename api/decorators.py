@@ -68,6 +68,13 @@ def prange(*bounds: int) -> range:
     return range(*bounds)
 
 
+def checkpoint(steps: range, snapshots: int | None = None) -> range:
+    """`steps`. A loop over it is not taped: the reverse sweep runs it again from at most that many stored states."""
+    if snapshots is not None and snapshots < 1:
+        raise ValueError("a checkpointed loop needs at least 1 snapshot")
+    return steps
+
+
 def _names(option: str, given: Iterable[str] | None) -> tuple[str, ...] | None:
     if given is None:
         return None

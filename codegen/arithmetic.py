@@ -285,6 +285,7 @@ _COMPOSED: dict[str, Callable[..., str]] = {
     "stop_gradient": lambda a, x: x,
     "alike": lambda a, x, same: x,
     "extent": lambda a, n: n,
+    "checkpoint": lambda a, snapshots, n: n,
     "within": lambda a, i, n: a.instruction("icmp ult", a.apply("add", i, n), a.apply("add", n, n)),
     "wrap": lambda a, i, n: a.select(a.apply("lt", i, a.number(0)), a.apply("add", i, n), i),
     "broadcast": lambda a, n, m: a.select(a.apply("eq", n, a.number(1)), m, n),

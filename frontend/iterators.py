@@ -31,6 +31,12 @@ def range_(t: Tracer, first: Val, second: Val | None = None, third: Val = _UNIT,
     return Range(tuple(map(python_int, (start, step, iteration.range_length(t, start, stop, step)))))
 
 
+@Primitive
+def with_length(t: Tracer, numbers: Range, length: Val) -> Val:
+    """The same range, with its length from another operation."""
+    return Range((*numbers.items[:2], python_int(t.integer(length))))
+
+
 @implements(slice)
 @Primitive
 def slice_(t: Tracer, first: Val, second: Val | None = None, third: Val = NONE, /) -> Val:

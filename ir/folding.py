@@ -21,7 +21,7 @@ Rule = Callable[..., Value | None]
 
 def fold(b: Builder, name: str, operands: list[Value], attr: Any, type: Type) -> Value | None:
     """A simpler value that equals the operation's, if there is one."""
-    if all(isinstance(operand, Const) for operand in operands):
+    if name != "checkpoint" and all(isinstance(operand, Const) for operand in operands):
         with np.errstate(all="ignore"):
             return const(type, evaluate(name, [_number(operand) for operand in operands], attr))
     if name == "convert":

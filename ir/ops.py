@@ -227,6 +227,7 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
     "not": np.invert,
     # shapes and indices, which keep their meaning visible to the analyses
     "extent": lambda n: n,  # known not to be negative
+    "checkpoint": lambda snapshots, n: n,  # a count that is not negative, of a loop that is not to be taped
     "wrap": lambda index, extent: index + extent if index < 0 else index,  # of an index that is `within`
     "broadcast": lambda n, m: m if n == 1 else n,  # of extents that are equal or 1
     "stretch": lambda index, extent, whole: index * (extent != 1),  # an index into `whole`, for a broadcast axis

@@ -182,6 +182,8 @@ def trip_count(atom: Value) -> Value | None:
 
 def unclamped(count: Value) -> Value:
     """`n` for `max(n, 0)`, which it equals inside a loop of that many trips."""
+    if mark := count.made_by("checkpoint"):
+        return unclamped(mark.operands[1])
     clamp = count.made_by("max")
     return clamp.operands[0] if clamp and polynomial(clamp.operands[1]).constant == 0 else count
 
@@ -193,7 +195,7 @@ def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
     elif op.name in ("floordiv", "mod"):
         natural = all(is_natural(polynomial(operand), 3) for operand in op.operands[op.name == "mod" :])
     else:
-        natural = op.name in ("extent", "wrap", "broadcast", "stretch")
+        natural = op.name in ("extent", "checkpoint", "wrap", "broadcast", "stretch")
     if natural:
         yield Polynomial({})
     if op is not None and op.name == "wrap":

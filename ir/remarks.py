@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -101,3 +102,8 @@ def are_wanted() -> bool:
 def remark(kind: Kind, span: Span, text: str | Reason) -> None:
     if (remarks := _remarks.get()) is not None:
         remarks.append(Remark(kind, span, _mode.get(), str(text)))
+
+
+def warn(span: Span, text: str) -> None:
+    """Of a request in the model that cannot be met. The results are right all the same."""
+    warnings.warn_explicit(text, UserWarning, span.file, span.line)

@@ -17,7 +17,7 @@ _DOMAINS: dict[str, Sequence[Type]] = {
     **dict.fromkeys((*ELEMENTARY, "div", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma", "mul0"), FLOATS),
     **dict.fromkeys(("floordiv", "mod", "shl", "shr"), INTEGERS),
     **dict.fromkeys(("and", "or", "xor", "not"), (BOOL, *INTEGERS)),
-    **dict.fromkeys(("extent", "within", "wrap", "broadcast", "stretch"), (I64,)),
+    **dict.fromkeys(("extent", "checkpoint", "within", "wrap", "broadcast", "stretch"), (I64,)),
 }
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 import adcc
 from adcc.frontend.detaching import with_leaves
+from adcc.frontend.iterators import with_length
 from adcc.frontend.prelude.common import is_float, is_python
-from adcc.frontend.primitives import operation, python_scalar, twin
+from adcc.frontend.primitives import as_index, operation, python_scalar, refuse, require, twin
 from adcc.frontend.registry import implements
 
 
@@ -23,3 +24,12 @@ def stop_gradient(x: Any) -> Any:
         return twin(x, stop_gradient)
     stopped = operation("stop_gradient", x)
     return python_scalar(stopped) if is_python(x) else stopped
+
+
+@implements(adcc.checkpoint)
+def checkpoint(steps: range, snapshots: int | None = None) -> Any:
+    if not isinstance(steps, range):
+        refuse("adcc.checkpoint takes a range", "loop over adcc.checkpoint(range(len(items))), and index the items")
+    room = int(np.sqrt(len(steps))) + 1 if snapshots is None else as_index(snapshots)
+    require(room >= 1, ValueError, "a checkpointed loop needs at least 1 snapshot")
+    return with_length(steps, operation("checkpoint", room, len(steps)))

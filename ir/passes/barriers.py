@@ -1,4 +1,4 @@
-"""Removes `stop_gradient` and `alike`, which mean nothing once all derivatives have been taken."""
+"""Removes `stop_gradient`, `alike` and `checkpoint`, which mean nothing once all derivatives have been taken."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from adcc.ir.builder import Values
 from adcc.ir.nodes import Module, Op
 from adcc.ir.rewriter import Rewriter, map_functions
 
-_BARRIERS = ("stop_gradient", "alike")
+_BARRIERS = ("stop_gradient", "alike", "checkpoint")
 
 
 def remove_gradient_barriers(module: Module) -> Module:

@@ -1,0 +1,145 @@
+"""`adcc.checkpoint`: the same derivatives as without it, from a tape that does not grow with the steps."""
+
+import math
+import warnings
+
+import numpy as np
+import pytest
+from backends import Interpreted, built, compiled
+from checking import check_on, gradients_on
+from running import assert_refused, each, run_interpreted, translated
+
+import adcc
+from adcc.ad.revolving import _next_snapshot
+from adcc.ir.builder import Builder
+from adcc.ir.interpreter import Interpreter
+from adcc.ir.nodes import Function, Module
+from adcc.ir.types import I64
+
+V = np.array([0.2, 0.5, 0.7])
+
+
+def rebinding(v, rate, steps):
+    for _ in adcc.checkpoint(range(steps)):
+        v = (v + rate * v * (1 - v))[::-1]
+    return v
+
+
+def in_place(v, rate, steps):
+    cost = 0.0
+    for step in adcc.checkpoint(range(2, steps + 2), snapshots=3):
+        v[1:] = v[1:] + rate * np.sin(v[:-1] * step)
+        cost += v @ v
+    v *= cost
+
+
+def rotating(v, rate, steps):
+    previous, current, following, traces = v.copy(), v, np.zeros(len(v)), np.zeros(steps + 1)
+    for step in adcc.checkpoint(range(steps), snapshots=2):
+        following[:] = 1.5 * current - previous + rate * np.cos(current[::-1])
+        previous, current, following = current, following, previous
+        traces[step] = current[1] ** 2
+    traces[0] = rate
+    return traces
+
+
+def one_array_under_two_names(v, rate, steps):
+    a = b = v * rate
+    for step in adcc.checkpoint(range(steps), snapshots=1):
+        a[0] = np.sin(b[1] + a[0])
+        b[1] *= a[2] + 1
+        if step % 3 == 2:
+            b = b * rate
+    return a @ b
+
+
+def nested(v, rate, steps):
+    x = v[0]
+    for _ in range(2):
+        for outer in adcc.checkpoint(range(steps), snapshots=2):
+            for _ in adcc.checkpoint(range(outer % 4)):
+                while x > 0.6:
+                    x *= 0.7
+                x = np.tanh(x + rate * v[1])
+            v[1] *= x + 0.5
+    return x
+
+
+def curvature(v, rate, steps):
+    def slope(r):
+        return adcc.grad(lambda x: np.sum(rebinding(x, r, steps) ** 2))(v)
+
+    return adcc.jvp(slope, (rate,), (1.0,))[1]
+
+
+MODELS = rebinding, in_place, rotating, one_array_under_two_names, nested
+
+
+@pytest.fixture(scope="module")
+def backends(tmp_path_factory):
+    with warnings.catch_warnings(action="error"):
+        functions = [compiled(f, V, 0.3, 1, jvp=True) for f in MODELS]
+    natives = built(functions, tmp_path_factory.mktemp("revolving"))
+    return {f: [Interpreted(function), native] for f, function, native in zip(MODELS, functions, natives, strict=True)}
+
+
+@each(*MODELS)
+def test_derivatives(backends, f):
+    for steps in (0, 1, 2, 3, 11):
+        assert check_on(backends[f], f, V, 0.3, steps)
+
+
+def test_forward_over_reverse():
+    def gradient(rate):
+        v, slope = V, np.ones(3)
+        for _ in range(7):
+            v, slope = v + rate * v * (1 - v), slope * (1 + rate * (1 - 2 * v))
+        return 2 * v * slope
+
+    found = run_interpreted(*translated(curvature, V, 0.3, 7), V, 0.3, 7)
+    np.testing.assert_allclose(found, gradient(0.3 + 1e-30j).imag * 1e30, rtol=1e-12)
+
+
+@each(rebinding, in_place, one_array_under_two_names, nested)
+def test_the_tape_does_not_grow(backends, f):
+    few, many = (backends[f][1].binding.augmented(V.copy(), 0.3, steps)[1].nbytes for steps in (10, 1000))
+    assert few == many
+
+
+def test_a_long_loop_matches_the_closed_form(backends):
+    v, slope = V[1], 1.0
+    for _ in range(5000):
+        v, slope = v + 1e-3 * v * (1 - v), slope * (1 + 1e-3 * (1 - 2 * v))
+    assert gradients_on(backends[rebinding][1], V, 1e-3, 5000)[0][1] == pytest.approx(slope, rel=1e-11)
+
+
+def test_the_schedule_takes_the_fewest_steps():
+    function = Function("f")
+    function.body.yields = [_next_snapshot(Builder(function.body), *(function.body.add_param(I64) for _ in range(2)))]
+    interpreter = Interpreter(Module({"f": function}, ("f",)))
+
+    def cost(n, c):
+        if n == 1 or c == 1:
+            return n * (n - 1) // 2
+        first = int(interpreter.call("f", [np.int64(n), np.int64(c)])[0])
+        return first + cost(n - first, c - 1) + cost(first, c)
+
+    for n, c in [(2, 5), (10, 3), (57, 2), (100, 4), (200, 15)]:
+        r = next(r for r in range(n) if math.comb(c + r, c) >= n)
+        assert cost(n, c) == r * n - math.comb(c + r, c + 1)
+
+
+def test_a_loop_that_prints_is_taped_with_a_warning():
+    def f(x, steps):
+        for _ in adcc.checkpoint(range(steps)):
+            x = np.sin(x)
+            print(x)
+        return x
+
+    with pytest.warns(UserWarning, match="taped instead of checkpointed: `print.x.` .* must not happen twice"):
+        function = compiled(f, 0.5, 3)
+    assert check_on([Interpreted(function)], f, 0.5, 3)
+
+
+def test_only_a_range_is_taken():
+    assert_refused(lambda v: sum(adcc.checkpoint(v)), "takes a range", at="adcc.checkpoint(v)", args=[V])
