@@ -6,7 +6,7 @@ A function of NumPy that has none refuses complex arguments, as the primitives d
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from types import FunctionType
 from typing import Any
@@ -44,14 +44,16 @@ def is_dtype(value: Val) -> bool:
 
 def call(t: Tracer, function: Val, target: Any, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> Val | None:
     """None if the call needs no complex version. `target` is what is compiled for `function`."""
-    given = (*arguments, *keywords.values())
-    has_values = any(holds(t, value) for value in given)
-    if not (has_values or any(map(is_dtype, given))) or target in TAKE_COMPLEX:
+    if not isinstance(function, Static) or target in TAKE_COMPLEX:
+        return None
+    if isinstance(function.value, Hashable) and function.value in TAKE_COMPLEX:
+        return None
+    if not any(holds(t, value) or is_dtype(value) for value in (*arguments, *keywords.values())):
         return None
     tables = FUNCTIONS, METHODS, ATTRIBUTES
     keys = [key for table in tables for key, found in table.items() if found is target]
     keys += [target] if isinstance(target, np.ufunc) else []
-    if not keys or any(key in TAKE_COMPLEX for key in keys):
+    if not keys:
         return None
     arguments, keywords, out = _without_out(function, target, arguments, keywords)
     if out != NONE:

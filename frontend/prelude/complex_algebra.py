@@ -90,6 +90,13 @@ def power_series(function: Any, x: Array, c: Array) -> Array:
     return _horner(c[::-1].astype(float) if c.dtype.kind in "bi" else c[::-1], operand(x))
 
 
+@complex_version(np.vander)
+def vander(function: Any, x: Array, N: int | None = None, increasing: bool = False) -> Array:
+    z = np.asarray(x)
+    count = function(z.real, N).shape[1]
+    return z[:, None] ** (np.arange(count) if increasing else np.arange(count - 1, -1, -1))
+
+
 # Sizes and distances
 
 

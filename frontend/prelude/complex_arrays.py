@@ -14,6 +14,7 @@ from adcc.frontend.prelude.complex_parts import (
     is_complex,
     linear,
     mapped,
+    multilinear,
     operand,
     pair,
     part,
@@ -269,7 +270,7 @@ _LINEAR: dict[tuple[int | str, ...], tuple[Any, ...]] = {
         *(np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit, np.unstack),
         *(np.take, np.take_along_axis, np.lib.stride_tricks.sliding_window_view),
         *(np.diag, np.diagflat, np.diagonal, np.linalg.diagonal, np.tril, np.triu, np.trace, np.linalg.trace),
-        *(np.mean, np.cumsum, np.gradient, np.trapezoid, np.round, np.polyder),
+        *(np.mean, np.cumsum, np.gradient, np.round, np.nan_to_num, np.polyder),
     ),
     (1,): (np.full, np.compress, np.extract, np.choose),
     (2, "left", "right"): (np.interp,),
@@ -291,6 +292,30 @@ def at_least(function: Any, *arys: Array) -> Any:
         return tuple([function(a) for a in arys])
     z = np.asarray(arys[0])
     return pair(function(z.real), function(z.imag))
+
+
+@complex_version(np.meshgrid, np.broadcast_arrays)
+def spread_out(function: Any, *arrays: Array, **keywords: Any) -> Any:
+    """Each result has the dtype of its argument."""
+    first, second = function(*[real(a) for a in arrays], **keywords), function(*[imag(a) for a in arrays], **keywords)
+    return tuple([pair(first[k], second[k]) if is_complex(a) else first[k] for k, a in enumerate(arrays)])
+
+
+@complex_version(type(np.r_).__getitem__)
+def concatenation(function: Any, maker: Any, key: Any, /) -> Array:
+    items = [np.r_[item] if isinstance(item, slice) else item for item in (key if isinstance(key, tuple) else (key,))]
+
+    def of(side: Callable[[Array], Array]) -> Array:
+        return function(maker, tuple([item if isinstance(item, str) else side(item) for item in items]))
+
+    return pair(of(real), of(imag))
+
+
+@complex_version(np.trapezoid)
+def trapezoid(function: Any, y: Array, x: Array | None = None, dx: Number = 1.0, axis: int = -1) -> Array:
+    if x is None:
+        return multilinear(lambda values, step: function(values, None, step, axis), y, dx)
+    return multilinear(lambda values, places: function(values, places, 1.0, axis), y, x)
 
 
 @complex_version(np.average)

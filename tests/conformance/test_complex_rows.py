@@ -160,6 +160,10 @@ ROWS = [
     row(kinds, floats(2), without=VALUES),
     row(in_cmath, (0.4, -1.2), without=FEW),
     row(of(rearranged), pairs(2, 3), without=VALUES),
+    row(of(lambda z: (np.r_[0, z, 1:3], *np.meshgrid(z, z.real), np.vander(z, 3))), pairs(2), without=VALUES),
+    row(
+        of(lambda z: (np.trapezoid(z * z, z), np.trapezoid(z.real, dx=1j), np.nan_to_num(z))), pairs(3), without=VALUES
+    ),
     row(of(created), pairs(2), without=VALUES),
     row(of(products), pairs(2, 3), without=VALUES),
     row(of(lambda z: (np.linalg.det(z),)), pairs(2, 3, 3), (np.ones((2, 2)), np.zeros((2, 2))), without=FEW),
