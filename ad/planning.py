@@ -16,6 +16,7 @@ from adcc.ad.facts import Facts
 from adcc.ad.mincut import Edge, sink_side
 from adcc.ad.needs import Needs
 from adcc.ad.snapshots import Revolved, revolved_loops
+from adcc.ir.analysis.aliasing import moved_buffer
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
@@ -99,7 +100,10 @@ def _can_pool(facts: Facts, op: Op) -> bool:
         and loop.name == "for"
         and isinstance(element_of(op.result.type), Scalar)
         and all(is_invariant(extent, loop) for extent in op.operands)
-        and all(isinstance(user, Op) and user.name in (*ACCESSES, "matmul") for user in facts.users[op.result])
+        and all(
+            isinstance(user, Op) and user.name in (*ACCESSES, "matmul") and not moved_buffer(user)
+            for user in facts.users[op.result]
+        )
     )
 
 

@@ -36,6 +36,16 @@ def swapped(x):
     x[0], x[-1] = x[-1] * x[0], x[0]
 
 
+def row_handed_to_the_next_iteration(x):
+    previous = [0] + [0.5] * len(x)
+    for _ in range(len(x) - 2):
+        row = [0.5] * (len(x) + 1)
+        for j in range(1, len(x) + 1):
+            row[j] = x[j - 1] * previous[j - 1] + previous[j] * row[j - 1]
+        previous = row
+    return previous[-1]
+
+
 def recurrence(x):
     for i in range(1, len(x)):
         x[i] = np.sin(x[i - 1]) * x[i]
@@ -83,6 +93,7 @@ MUTATION = [
     overwritten_with_a_constant,
     swapped,
     recurrence,
+    row_handed_to_the_next_iteration,
     scratch_reused,
     one_element_written_repeatedly,
     scattered_with_repeats,
