@@ -10,17 +10,30 @@ from concurrent.futures import Future
 from typing import TypeVar
 
 _T = TypeVar("_T")
+_THREAD = "adcc compiler"
 _STACK_BYTES = 512 << 20  # address space; only the pages that are touched take memory
 _RECURSION_LIMIT = 100_000
+_FRAME_WORDS = 1 << 20
+
+
+def _in_large_frame(work: Callable[[], _T]) -> _T:
+    """CPython keeps frames in small chunks, and maps and unmaps one whenever a call crosses into it. A frame just over
+    a power of two in size gets a chunk of twice that, whose other half then serves all the calls below."""
+    return work()
+
+
+_in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=_FRAME_WORDS)
 
 
 def on_deep_stack(work: Callable[[], _T]) -> _T:
     """`work()`, in a thread with a large stack. The cycle collector is off: it would walk the IR again and again."""
+    if threading.current_thread().name == _THREAD:
+        return work()
     outcome: Future[_T] = Future()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            outcome.set_result(_in_large_frame(work))
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -30,7 +43,7 @@ def on_deep_stack(work: Callable[[], _T]) -> _T:
     try:
         usual_size = threading.stack_size(_STACK_BYTES)
         try:
-            threading.Thread(target=run, name="adcc", daemon=True).start()  # a daemon, so that Ctrl-C ends a build
+            threading.Thread(target=run, name=_THREAD, daemon=True).start()  # a daemon, so that Ctrl-C ends a build
         finally:
             threading.stack_size(usual_size)
         return outcome.result()

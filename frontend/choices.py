@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from adcc.frontend.merging import branch
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Choice, Maybe, Val
+from adcc.frontend.values import NONE, Choice, Maybe, Val
 from adcc.ir.nodes import Value, integer
 
 
@@ -20,7 +20,7 @@ def select(t: Tracer, index: Value, options: Sequence[Val], use: Callable[[Val],
         below = t.b.op("lt", index, integer(middle))
         return branch(t, below, lambda: search(low, middle), lambda: search(middle, high))
 
-    return branch(t, t.b.all(()), lambda: search(0, len(options)))
+    return search(0, len(options)) or NONE
 
 
 def is_open(*values: Val) -> bool:
@@ -38,4 +38,4 @@ def distribute(t: Tracer, values: Sequence[Val], use: Callable[..., Val | None],
             return select(t, t.number(value.items[0]).ir, value.options, settled)
         if none and isinstance(value, Maybe):
             return select(t, t.b.convert(value.flag, integer(0).type), [value.otherwise, value.value], settled)
-    return branch(t, t.b.all(()), lambda: use(*values))
+    return use(*values) or NONE

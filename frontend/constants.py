@@ -8,13 +8,22 @@ import os
 import sys
 from collections import OrderedDict
 from collections.abc import Iterable
-from types import MappingProxyType, MemberDescriptorType, MethodType, SimpleNamespace
+from types import (
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    NoneType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
 
 from adcc.frontend import prelude
 from adcc.frontend.forms import dense_strides
+from adcc.frontend.registry import Primitive
 from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
@@ -36,6 +45,7 @@ from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 
+_OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
 LIBRARIES = {"adcc", "numpy", "scipy", "uarray", *sys.stdlib_module_names}  # scipy.fft is made of uarray's objects
 
 
@@ -48,6 +58,7 @@ def is_installed(package: str, file: str) -> bool:
     return package in LIBRARIES and (inside or package not in sys.stdlib_module_names)
 
 
+@functools.lru_cache(maxsize=1024)
 def is_model_class(cls: type) -> bool:
     module = str(cls.__module__)
     file = getattr(sys.modules.get(module), "__file__", None) or "<frozen"
@@ -62,6 +73,9 @@ def original(value: Val) -> Static | None:
 
 def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     """`around` has the ids of the containers that hold it."""
+
+    if value.__class__ in _OPAQUE:
+        return Static(value)
 
     def inner(items: Iterable[Any]) -> tuple[Val, ...]:
         return tuple(_if_possible(t, item, (*around, id(value))) for item in items)

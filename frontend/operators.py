@@ -66,6 +66,16 @@ _OPERATORS: dict[type, tuple[np.ufunc, Callable[..., Any]]] = {
     ast.Gt: (np.greater, operator.gt),
     ast.GtE: (np.greater_equal, operator.ge),
 }
+# The commonest operators in the prelude, which need none of a ufunc's choices.
+_ON_INTS = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.USub: "neg",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _AMBIGUOUS = failure(Status.BAD_SHAPE, "ValueError", "the truth value of an array with {} elements is ambiguous")
 
@@ -135,6 +145,8 @@ def _attempt(t: Tracer, method: Val, arguments: list[Val]) -> Val | None:
 def _on_python_scalars(t: Tracer, op: ast.AST, ufunc: np.ufunc, operands: list[Number]) -> Val:
     if not isinstance(op, ast.BitAnd | ast.BitOr | ast.BitXor):
         operands = [python_int(t.b.convert(n.ir, I64)) if n.type is BOOL else n for n in operands]
+    if (name := _ON_INTS.get(type(op))) and operands[0].type is operands[-1].type is I64:
+        return Number(t.b.op(name, *(number.ir for number in operands)), weak=True)
     catching.python_operator(t, op, [number.ir for number in operands])
     special = PYTHON_OPERATORS.get(ufunc)
     result = calls.call(t, Static(special), operands) if special else ufuncs.apply(t, ufunc, operands)

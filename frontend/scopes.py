@@ -111,9 +111,8 @@ class Frame:
     consumer: Consumer | None = None  # of what a generator yields
     serial: int = field(default_factory=_serials.__next__)
 
-    @property
-    def in_prelude(self) -> bool:
-        return str(self.function.__globals__.get("__name__")).startswith("adcc.frontend.prelude")
+    def __post_init__(self) -> None:
+        self.in_prelude = str(self.function.__globals__.get("__name__")).startswith("adcc.frontend.prelude")
 
     @property
     def is_numeric(self) -> bool:
@@ -127,19 +126,17 @@ class Frame:
 
     def owner(self, name: str) -> Frame | None:
         """The frame that holds a variable, or None if the name is frozen."""
-        for frame in self.ancestry():
-            if frame.scope and name in frame.scope.globals:
-                break
-            if name in (frame.scope.locals if frame.scope else frame.held):
-                return frame
-        return None
+        if self.scope and name in self.scope.globals:
+            return None
+        if name in (self.scope.locals if self.scope else self.held):
+            return self
+        return self.parent and self.parent.owner(name)
 
     def frozen(self, name: str) -> Any:
         function = self.function
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         try:
-            if name in cells:
-                return cells[name].cell_contents
+            if function.__closure__ and name in (free := function.__code__.co_freevars):
+                return function.__closure__[free.index(name)].cell_contents
             return function.__globals__[name] if name in function.__globals__ else getattr(builtins, name)
         except (AttributeError, ValueError):
             raise CompileError(f"the name '{name}' is not defined", hint="define or import it") from None
@@ -174,6 +171,7 @@ def next_frame_serial() -> int:
     return next(_serials)
 
 
+@functools.lru_cache(maxsize=2048)
 def definition(function: FunctionType) -> Scope:
     code = function.__code__
     source = "".join(linecache.getlines(code.co_filename, function.__globals__))

@@ -96,6 +96,27 @@ class Program:
         )
 
 
+class _Blame:
+    """Entered for every node that is traced, which a generator would make several times as slow."""
+
+    __slots__ = ("node", "span", "t")
+
+    def __init__(self, t: Tracer, node: Any) -> None:
+        self.t, self.node, self.span = t, node, t.b.span
+
+    def __enter__(self) -> None:
+        t = self.t
+        if not t.frame.in_prelude:
+            t.b.span = t.frame.span(self.node)
+        t.node, self.node = self.node, t.node
+
+    def __exit__(self, kind: object, stop: BaseException | None, traceback: object) -> None:
+        if stop is not None and isinstance(stop, CompileError | Restart):
+            error = stop.otherwise if isinstance(stop, Restart) else stop
+            error.span = error.span or self.t.b.span
+        self.t.b.span, self.t.node = self.span, self.node
+
+
 class Tracer:
     """Traces one IR function."""
 
@@ -122,21 +143,9 @@ class Tracer:
         finally:
             self.frame = outer
 
-    @contextlib.contextmanager
-    def at(self, node: Any) -> Iterator[None]:
+    def at(self, node: Any) -> _Blame:
         """Blame a node of the user's code for what is emitted or raised."""
-        outer = self.b.span, self.node
-        self.node = node
-        if not self.frame.in_prelude:
-            self.b.span = self.frame.span(node)
-        try:
-            yield
-        except (CompileError, Restart) as stop:
-            error = stop.otherwise if isinstance(stop, Restart) else stop
-            error.span = error.span or self.b.span
-            raise
-        finally:
-            self.b.span, self.node = outer
+        return _Blame(self, node)
 
     @contextlib.contextmanager
     def at_site(self, key: Hashable) -> Iterator[None]:

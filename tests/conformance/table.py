@@ -16,17 +16,20 @@ import copy
 import linecache
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from backends import Interpreted, compiled
+from backends import Interpreted
 from checking import check_on, noting
 from running import Model, flattened, run_interpreted, signature_for, translated
 
 from adcc.ir.interpreter import Failed
 from adcc.ir.source import CompileError
 from adcc.ir.types import BY_DTYPE
+from adcc.pipeline import compile_module
+from adcc.stack import on_deep_stack
 
 VARIATIONS = frozenset({"float32", "integers", "short axes", "strided", "views", "derivatives"})
 _SHAPES = (), (5,), (3, 4), (2, 3, 4)
@@ -64,7 +67,7 @@ def ranks(*wanted: int, low: float = -2.0, high: float = 2.0) -> list[Any]:
 def checks_of(rows: list[Row]) -> Any:
     @pytest.mark.parametrize("row", rows, ids=[row.name for row in rows])
     def test_rows(row):
-        verify_row(row)
+        on_deep_stack(lambda: verify_row(row))
 
     return test_rows
 
@@ -76,7 +79,8 @@ def verify_row(row: Row) -> None:
         with noting(f"{what}: {args!r}"):
             _compare(f, args, row.ulps, translations)
     if "derivatives" in row.variations and any(map(_is_float, flattened(last))):
-        assert check_on([Interpreted(compiled(row.f, *last, jvp=True))], row.f, *last)
+        module, signature = _translation(row.f, last, translations)
+        assert check_on([Interpreted(compile_module(module, replace(signature, modes=("jvp",))))], row.f, *last)
 
 
 def _is_float(value: Any) -> bool:
@@ -147,11 +151,16 @@ def _in_cpython(f: Model, args: tuple[Any, ...]) -> Any:
         return error
 
 
+def _translation(f: Model, args: tuple[Any, ...], translations: dict[Any, Any]) -> Any:
+    if (key := (f, signature_for(f, *args).arguments)) not in translations:
+        translations[key] = translated(f, *args)
+    return translations[key]
+
+
 def _compare(f: Model, args: tuple[Any, ...], ulps: float, translations: dict[Any, Any]) -> None:
-    expected, key = _in_cpython(f, args), (f, signature_for(f, *args).arguments)
+    expected = _in_cpython(f, args)
     try:
-        if key not in translations:
-            translations[key] = translated(f, *args)
+        translation = _translation(f, args, translations)
     except CompileError as refusal:
         if isinstance(expected, Exception) or "may share its memory" in refusal.message:
             return
@@ -161,10 +170,10 @@ def _compare(f: Model, args: tuple[Any, ...], ulps: float, translations: dict[An
     ours = copy.deepcopy(args)
     if isinstance(expected, Exception):
         with pytest.raises(Failed) as failed:
-            run_interpreted(*translations[key], *ours)
+            run_interpreted(*translation, *ours)
         assert failed.value.failure.exception.rpartition(":")[2] in [cls.__name__ for cls in type(expected).__mro__]
         return
-    actual = run_interpreted(*translations[key], *ours), ours
+    actual = run_interpreted(*translation, *ours), ours
     for got, wanted in zip(map(np.asarray, flattened(actual)), map(np.asarray, flattened(expected)), strict=True):
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
         size = np.max(np.abs(wanted), initial=0, where=np.isfinite(wanted)) if _is_float(wanted) else 0
