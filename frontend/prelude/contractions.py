@@ -35,6 +35,7 @@ from adcc.frontend.primitives import (
     operation,
     refuse,
     result_type,
+    static,
     strides,
     tabulate,
     tabulate_sums,
@@ -79,6 +80,8 @@ def einsum(
     casting: str = "safe",
     optimize: Any = False,
 ) -> Array:
+    if static(order, "the order") not in ("K", "C"):
+        refuse(f"the order '{order}' of einsum is not supported", "leave it out, and copy the result with that order")
     is_text = isinstance(given[0], str)
     arrays = tuple(np.asarray(a) for a in (given[1:] if is_text else given[:-1:2]))
     ranks = tuple(a.ndim for a in arrays)

@@ -34,6 +34,7 @@ def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> A
 
 @implements(np.histogram_bin_edges)
 def bin_edges(a: Array, bins: Any = 10, range: Any = None, weights: Array | None = None) -> Array:
+    require_shape(weights is None or np.shape(weights) == np.shape(a), "weights should have the same shape as a.")
     if isinstance(bins, str) or np.ndim(bins) > 1:
         refuse("the bins must be a number or a vector of edges", "choose their number yourself")
     if np.ndim(bins):

@@ -1,4 +1,4 @@
-"""New arrays. They are all row-major, so the keyword `order` has no effect."""
+"""New arrays. They are row-major unless `order` is "F"."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from adcc.frontend.primitives import (
     is_static,
     item_dtype,
     numeric,
+    refuse,
     require,
     result_type,
     select,
@@ -38,19 +39,31 @@ def _extents(shape: Shape) -> Shape:
     return [extent(n) for n in as_tuple(shape)]
 
 
+def _is_column_major(order: str | None) -> Any:
+    if static(order, "the order") not in ("C", "F", "A", "K", None):
+        refuse(f"the order '{order}' is not supported", 'use "C" or "F"')
+    return order == "F"
+
+
+def _laid_out(new: Array, order: str | None) -> Array:
+    """The layout shows in whether `reshape` and `ravel` give views."""
+    return new.T.copy().T if _is_column_major(order) and new.ndim > 1 else new
+
+
 @implements(np.empty)
 def empty(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
-    return allocate(_extents(shape), dtype)
+    extents = _extents(shape)
+    return allocate(extents[::-1], dtype).T if _is_column_major(order) else allocate(extents, dtype)
 
 
 @implements(np.zeros)
 def zeros(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
-    return tabulate(_extents(shape), lambda _: cast(0, dtype))
+    return _laid_out(tabulate(_extents(shape), lambda _: cast(0, dtype)), order)
 
 
 @implements(np.ones)
 def ones(shape: Shape, dtype: DType = None, order: str = "C") -> Array:
-    return tabulate(_extents(shape), lambda _: cast(1, dtype))
+    return _laid_out(tabulate(_extents(shape), lambda _: cast(1, dtype)), order)
 
 
 @implements(np.full)
@@ -59,8 +72,8 @@ def full(shape: Shape, fill_value: Array, dtype: DType = None, order: str = "C")
     dtype = value.dtype if dtype is None else dtype
     if value.ndim == 0:
         number = cast(value, dtype)
-        return tabulate(_extents(shape), lambda _: number)
-    result = empty(shape, dtype)
+        return _laid_out(tabulate(_extents(shape), lambda _: number), order)
+    result = empty(shape, dtype, order)
     result[...] = value
     return result
 
@@ -111,16 +124,21 @@ def astype(a: Array, dtype: DType, *, copy: bool = True) -> Array:
 
 @method("copy")
 def copy_(a: Array, order: str = "C") -> Array:
-    return astype(a, a.dtype)
+    return _laid_out(astype(a, a.dtype), order)
 
 
 @implements(np.copy)
-def copy_of(a: Array, order: str = "C") -> Array:
-    return array(a)
+def copy_of(a: Array, order: str = "K") -> Array:
+    return array(a, order=order)
 
 
 @implements(np.array)
-def array(object: Any, dtype: DType = None, *, copy: bool | None = True, order: str = "C", ndmin: int = 0) -> Array:
+def array(
+    object: Any, dtype: DType = None, *, copy: bool | None = True, order: str | None = "K", ndmin: int = 0
+) -> Array:
+    fits = isinstance(object, np.ndarray) and (dtype is None or object.dtype == np.dtype(dtype))
+    if copy is not None and not copy:
+        require(fits, ValueError, "Unable to avoid copy while creating an array as requested.")
     if isinstance(object, np.ndarray):
         result = astype(object, object.dtype if dtype is None else dtype, copy=bool(copy))
     elif is_static(object):
@@ -129,8 +147,20 @@ def array(object: Any, dtype: DType = None, *, copy: bool | None = True, order: 
         shape, found = _layout(object)
         result = allocate(shape, found if dtype is None else dtype)
         _place(result, (), object)
+    if copy or not fits:
+        result = _laid_out(result, order)
+    elif _is_column_major(order):
+        result = _dense(result.T, copy).T
+    elif order == "C":
+        result = _dense(result, copy)
     missing = static(ndmin, "ndmin") - result.ndim
     return result[(None,) * missing] if missing > 0 else result
+
+
+def _dense(a: Array, copy: bool | None) -> Array:
+    if copy is not None and not is_dense(a):
+        refuse("this array may need a copy to have that order", "use copy=None")
+    return a if is_dense(a) else twin(a)
 
 
 def _layout(value: Any) -> tuple[Shape, DType]:
@@ -174,14 +204,15 @@ def _place(target: Array, indices: Indices, value: Any) -> None:
 
 
 @implements(np.asarray, np.asanyarray)
-def asarray(a: Any, dtype: DType = None, *, copy: bool | None = None) -> Array:
-    return a if dtype is None and copy is None and isinstance(a, np.ndarray) else array(a, dtype, copy=copy)
+def asarray(a: Any, dtype: DType = None, order: str | None = None, *, copy: bool | None = None) -> Array:
+    if dtype is None and order is None and copy is None and isinstance(a, np.ndarray):
+        return a
+    return array(a, dtype, copy=copy, order=order)
 
 
 @implements(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: DType = None) -> Array:
-    a = array(a, dtype, copy=None, ndmin=1)
-    return a if is_dense(a) else twin(a)
+    return _dense(array(a, dtype, copy=None, ndmin=1), None)
 
 
 # Ranges and diagonals

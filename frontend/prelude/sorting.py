@@ -170,7 +170,12 @@ def digitize(x: Array, bins: Array, right: bool = False) -> Array:
 def isin(
     element: Array, test_elements: Array, assume_unique: bool = False, invert: bool = False, *, kind: str | None = None
 ) -> Array:
+    if static(kind, "the kind") not in (None, "sort", "table"):
+        refuse(f"the kind '{kind}' is not supported", "leave it out")
     known = sort(test_elements, None)
+    whole = np.asarray(element).dtype.kind in "ib" and known.dtype.kind in "ib"
+    if kind == "table" and not whole:
+        refuse("the kind 'table' is only for integers and booleans", "leave it out")
 
     def is_known(x: Number, place: Number) -> Number:
         return np.not_equal(place < len(known) and known[place] == x, bool(invert))
