@@ -11,6 +11,7 @@ import numpy as np
 
 from adcc.external import external_of
 from adcc.frontend import (
+    catalogue,
     catching,
     choices,
     closures,
@@ -24,6 +25,7 @@ from adcc.frontend import (
     outlining,
     statements,
     strings,
+    suggestions,
     ufuncs,
 )
 from adcc.frontend.constants import is_installed, is_model_class, lift
@@ -50,14 +52,6 @@ from adcc.rules import rules_of
 
 _MAX_NESTING = 200
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
-_INSTEAD = {
-    "set": "use a list with `in`, or an array of flags",
-    "deque": "use a list, with pop(0) for popleft()",
-    "defaultdict": "use a dict that starts with all its keys, or an array for keys that are integers",
-    "Counter": "count in an array, or in a dict that starts with all its keys",
-    "namedtuple": "define the class at the top of the module",
-    "vars": "use dataclasses.asdict(), or getattr()",
-}
 
 
 def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[str, Val] | None = None) -> Val:
@@ -100,10 +94,8 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
     if isinstance(callee, np.ufunc):
         return ufuncs.call(t, callee, arguments, named)
     if isinstance(callee, Primitive):
-        try:
-            callee.signature.bind(t, *arguments, **named)
-        except TypeError as error:
-            raise misfit(describe(function), str(error)) from None
+        if problem := _binding_problem(callee, len(arguments), tuple(named)):
+            raise misfit(describe(function), *problem)
         return callee.run(t, *arguments, **named) or NONE
     variables = _bind(t, callee, arguments, named, describe(function) if callee is not function else None)
     if callee.scope.yields:
@@ -111,6 +103,18 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
     if outlining.is_due(t, callee, variables):
         return outlining.call(t, callee, variables)
     return inline(t, callee, variables)
+
+
+@functools.lru_cache(maxsize=1024)
+def _binding_problem(callee: Primitive, count: int, keywords: tuple[str, ...]) -> tuple[str, ...]:
+    """The problem, if there is one, and perhaps a hint."""
+    try:
+        callee.signature.bind(None, *range(count), **dict.fromkeys(keywords))
+    except TypeError as error:
+        nameable = [p.name for p in catalogue.parameters(callee) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+        unknown = [keyword for keyword in keywords if keyword not in nameable]
+        return (str(error), suggestions.for_keyword(unknown[0], nameable)) if unknown else (str(error),)
+    return ()
 
 
 def _is_numeric(callee: Closure | Primitive | np.ufunc) -> bool:
@@ -150,8 +154,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
     owner = target.__self__ if isinstance(target, BuiltinMethodType) else None
     if isinstance(owner, np.ufunc) and (unbound := getattr(np.ufunc, target.__name__)) in FUNCTIONS:
         return functools.partial(unbound, owner)
-    hint = "write it with loops and the functions in docs/language.md, or call it at the top of the module"
-    raise CompileError(f"{describe(function)}() is not supported", hint=_INSTEAD.get(describe(function), hint))
+    raise CompileError(f"{describe(function)}() is not supported", hint=suggestions.for_function(target))
 
 
 @Primitive
@@ -193,7 +196,7 @@ def _bind(
             variables[declared.kwarg.arg] = heap.new(t, Dict(tuple(others.values()), tuple(others)))
     for keyword in keywords:
         if keyword not in nameable:
-            raise misfit(name, f"the keyword '{keyword}' is not supported")
+            raise misfit(name, f"the keyword '{keyword}' is not supported", suggestions.for_keyword(keyword, nameable))
         if keyword in variables:
             raise misfit(name, f"'{keyword}' is given twice")
     variables = dict(zip(closure.scope.defaulted, closure.items, strict=False)) | variables | dict(keywords)
@@ -202,8 +205,8 @@ def _bind(
     return variables
 
 
-def misfit(name: str, problem: str) -> CompileError:
-    return CompileError(f"in this call of {name}(), {problem}", hint="check the arguments against its parameters")
+def misfit(name: str, problem: str, hint: str = "check the arguments against its parameters") -> CompileError:
+    return CompileError(f"in this call of {name}(), {problem}", hint=hint)
 
 
 def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: Consumer | None = None) -> Val:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from adcc.frontend import calls, choices, generated, heap, inactive
+from adcc.frontend import calls, choices, generated, heap, inactive, suggestions
 from adcc.frontend.constants import is_model_class, lift, original
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import ATTRIBUTES, COMPLEX_METHODS, FUNCTIONS, METHODS
@@ -77,7 +77,9 @@ def special(t: Tracer, value: Val, name: str) -> Val | None:
     """A special method that the value's class has in the model or the prelude."""
     if isinstance(value, Complex):
         return Method((Static(COMPLEX_METHODS[name]), value)) if name in COMPLEX_METHODS else None
-    if not isinstance(value, Mutable | Tuple) and not (isinstance(value, Static) and is_model_class(type(value.value))):
+    if not isinstance(value, (Mutable, Tuple)) and not (
+        isinstance(value, Static) and is_model_class(python_type(value))
+    ):
         return None
     found = _look_up(python_type(value), name)
     if found is _ABSENT or found is None or (isinstance(found, FunctionType) and calls.is_library(found)):
@@ -92,13 +94,16 @@ def attribute(t: Tracer, owner: Val, name: str) -> Val:
         return found
     if owner == NONE:
         t.wrong_type(owner, f"a value with the attribute '{name}'")
-    if isinstance(owner, Static) or is_model_class(python_type(owner)):
-        kind = describe(owner) if isinstance(owner, Static) else python_type(owner).__name__
-        hint = "check the name" + ("" if isinstance(owner, Static) else ", or give it a value in __init__")
-        raise CompileError(f"{kind} has no attribute '{name}'", hint=hint)
-    raise CompileError(
-        f"the attribute '{name}' of {describe(owner)} is not supported", hint="see docs/language.md for what there is"
-    )
+    if isinstance(owner, Static):
+        raise CompileError(
+            f"{describe(owner)} has no attribute '{name}'", hint=suggestions.for_member(owner.value, name)
+        )
+    if is_model_class(cls := python_type(owner)):
+        hint = "check the name, or give it a value in __init__"
+        raise CompileError(f"{cls.__name__} has no attribute '{name}'", hint=hint)
+    numeric = isinstance(owner, Array | Number | Complex)
+    hint = suggestions.for_array_attribute(name) if numeric else "see docs/language.md for what there is"
+    raise CompileError(f"the attribute '{name}' of {describe(owner)} is not supported", hint=hint)
 
 
 def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from adcc.frontend import arrays, calls
+from adcc.frontend import arrays, calls, suggestions
 from adcc.frontend.constants import machine_type
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import KERNELS
@@ -17,6 +17,7 @@ from adcc.ir.nodes import TRUE
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64, INTEGERS, Scalar
 
+KEYWORDS = ("out", "dtype", "where")
 _EVERYWHERE = Number(TRUE, weak=True)
 _NAMESAKES = (
     *("sqrt", "cbrt", "hypot", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "rint", "copysign"),
@@ -51,16 +52,24 @@ _COMPARISONS: dict[np.ufunc, tuple[str, int]] = {  # and the order of the operan
 }
 
 
+def _name(ufunc: np.ufunc) -> str:
+    return f"np.{ufunc.__name__}" if vars(np).get(ufunc.__name__) is ufunc else ufunc.__name__
+
+
+def has_kernel(ufunc: np.ufunc) -> bool:
+    return ufunc in KERNELS or ufunc in _OPERATIONS or ufunc in _COMPARISONS
+
+
 def call(t: Tracer, ufunc: np.ufunc, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> Val:
-    name = f"np.{ufunc.__name__}"
-    if not (ufunc in KERNELS or ufunc in _OPERATIONS or ufunc in _COMPARISONS):
-        raise CompileError(
-            f"{ufunc.__name__}() is not supported", hint="write it with the functions in docs/language.md"
-        )
+    name = _name(ufunc)
+    if not has_kernel(ufunc):
+        raise CompileError(f"{ufunc.__name__}() is not supported", hint=suggestions.for_function(ufunc))
     if len(arguments) not in (ufunc.nin, ufunc.nin + 1):
         raise CompileError(f"{name} takes {ufunc.nin} arguments, not {len(arguments)}", hint="check the call")
-    if unknown := sorted(keywords.keys() - {"out", "dtype", "where"}):
-        raise CompileError(f"the keyword '{unknown[0]}' of {name} is not supported", hint="convert with astype")
+    if unknown := sorted(keywords.keys() - KEYWORDS):
+        raise CompileError(
+            f"the keyword '{unknown[0]}' of {name} is not supported", hint=suggestions.for_keyword(unknown[0], KEYWORDS)
+        )
     out = arguments[-1] if len(arguments) > ufunc.nin else keywords.get("out", NONE)
     out = out.items[0] if isinstance(out, Tuple) and len(out.items) == 1 else out
     if out != NONE and not isinstance(out, Array):
@@ -94,7 +103,7 @@ def apply(
         *inputs, output = _loop_types(ufunc, kinds, dtype)
     except TypeError:
         raise CompileError(
-            f"np.{ufunc.__name__} does not work on {' and '.join(map(describe, operands))}",
+            f"{_name(ufunc)} does not work on {' and '.join(map(describe, operands))}",
             hint="convert the operands with astype, float() or int()",
         ) from None
     if ufunc in _COMPARISONS and (int in kinds or BOOL in inputs) and inputs[0].dtype.kind != "f":

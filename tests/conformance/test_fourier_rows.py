@@ -33,5 +33,10 @@ ROWS = [
         lambda x: scipy.fft.irfft(scipy.fft.rfft(x, scipy.fft.next_fast_len(13)), workers=2), floats(5), without=VALUES
     ),
     row(lambda x: parts(scipy.fft.fftshift(scipy.fft.fftn(x, 3)), scipy.fft.ifft2(x)), floats(2, 2), without=VALUES),
+    row(lambda x: parts(scipy.fft.fft(x), scipy.fft.ifft(x), scipy.fft.hfft(x)), floats(2), without=VALUES),
+    row(lambda x: parts(scipy.fft.ihfft(x), scipy.fft.fft2(x), scipy.fft.ifftn(x)), floats(2, 2), without=VALUES),
+    row(lambda x: scipy.fft.irfft2(scipy.fft.rfft2(x)), floats(2, 2), without=VALUES),
+    row(lambda x: scipy.fft.irfftn(scipy.fft.rfftn(x)), floats(2), without=VALUES),
+    row(lambda n: (scipy.fft.ifftshift(scipy.fft.fftfreq(n)), scipy.fft.rfftfreq(n, d=0.5)), 5, without=VALUES),
 ]
 test_rows = checks_of(ROWS)

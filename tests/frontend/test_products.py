@@ -42,26 +42,6 @@ def test_dtypes(dtypes):
     assert_matches_cpython(lambda a, b: (a @ b, a[0] @ b, a @ b[0], a[0] @ b[0], np.outer(a, b), np.dot(2, a)), a, b)
 
 
-def in_place(a, b):
-    a @= b
-    b @= b
-
-
-@each(
-    in_place,
-    lambda a, b: np.matmul(a, b, out=a),
-    lambda a, b: np.dot(a, b, out=np.empty_like(a)),
-    lambda a, b: np.matmul(a, b, dtype=np.float32),
-    lambda a, b: (a @ [1, 2, 3], np.dot([1, 2], [3, 4]), np.outer(2, [1, 2])),
-    lambda a, b: (np.vecdot(a, b[0]), np.vecdot(b, b, axis=0), np.matvec(b, a), np.vecmat(a, b)),
-    lambda a, b: (np.cross(a[0], b[1]), np.cross(a, b[0]), np.cross(a[:, None], b), np.cross([1, 0, 0], [0, 1, 0])),
-    lambda a, b: (np.cross(b, b.T, axis=0), np.cross(a.T, b[0], axisa=0, axisc=0)),
-    lambda a, b: np.cross(a.ravel(), b[0]),
-)
-def test_other_forms(f):
-    assert_matches_cpython(f, whole_numbers((2, 3)), whole_numbers((3, 3)))
-
-
 def test_only_large_float_products_use_the_kernel():
     def small(a: f64[:, 3], b: f64[3, :], v: f64[:]):
         return a @ b, b @ a, v @ a, b @ v

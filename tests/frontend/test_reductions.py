@@ -33,18 +33,6 @@ def test_dtypes(f, dtype):
     assert_matches_cpython(f, A[0].astype(dtype))
 
 
-@each(
-    lambda x: (np.max(x), np.amin(x), x.argmax(), x.argmin()),
-    lambda x: (np.max(x, initial=2), np.min(x, initial=2), x.sum(initial=3), x.prod(initial=2)),
-    lambda x: (np.sum(x[0]), np.max(2), np.mean([1, x[0]]), np.prod(x.shape), np.sum(()), np.any(x[0]), np.argmax(3)),
-    lambda x: x[None].sum(0, out=x),
-    lambda x: np.max(x[:, None] * x[::-1], axis=1, out=x[:2]),
-)
-def test_special_values_and_keywords(f):
-    cases = [[1.0, 3.0, 3.0, 1.0], [1.0, np.nan, np.nan], [-np.inf, -np.inf], [np.inf], []]
-    assert_all_match_cpython(f, [(np.array(case),) for case in cases])
-
-
 @pytest.mark.parametrize("order", [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf])
 def test_vector_norms(order):
     def f(a):

@@ -36,9 +36,9 @@ def walking(n, items):
 EXPRESSIONS = [
     (lambda x, n: absent, "'absent' is not defined", "absent", "import"),
     (lambda x, n: np.absent, "no attribute 'absent'", "np.absent", "name"),
-    (lambda x, n: x.flags, "attribute 'flags' of f64[:]", "x.flags", "docs/language.md"),
+    (lambda x, n: x.flags, "attribute 'flags' of f64[:]", "x.flags", "docs/functions.md"),
     (lambda x, n: np.packbits(x), "packbits() is not supported", "np.packbits(x)", "loops"),
-    (lambda x, n: np.isnat(x), "isnat() is not supported", "np.isnat(x)", "docs/language.md"),
+    (lambda x, n: np.isnat(x), "isnat() is not supported", "np.isnat(x)", "docs/functions.md"),
     (lambda x, n: x(n), "expected a function, not f64[:]", "x(n)", "type"),
     (lambda x, n: WITHOUT_SOURCE(x), "source of '<lambda>'", "WITHOUT_SOURCE(x)", "def"),
     (lambda x, n: helper(), "'a' is missing", "helper()", "parameters"),

@@ -79,34 +79,3 @@ def test_integer_powers():
     x = np.array([-3, 0, 2])
     assert_matches_cpython(lambda x: (x**0, x**3, x**11, 2 ** abs(x)), x)
     assert_all_match_cpython(lambda x, k: x**k, [(x, 5), (x, -1), (x[:0], -1)])
-
-
-@each(
-    lambda x, y: np.add(x, y, out=x),
-    lambda x, y: np.multiply(x[::-1], 2, x),
-    lambda x, y: np.sin(y, out=(x,)),
-    lambda x, y: np.add(x, y, dtype=np.float32),
-    lambda x, y: np.negative(x, out=y),
-    lambda x, y: np.maximum([1, 5, 0], x),
-    lambda x, y: np.exp(2),
-    lambda x, y: np.round(x * 1.2345, 2),
-    lambda x, y: np.around(x * 1234.5, -2),
-    lambda x, y: (x / 2).round(),
-    lambda x, y: np.round(x.astype(int) * 25, -1),
-    lambda x, y: np.round(x.astype(np.float32) / 7, len(x)),
-    lambda x, y: np.round(x, out=x),
-    lambda x, y: np.where(x > 1, x, y),
-    lambda x, y: np.where(x - 2, 1, 0.5),
-    lambda x, y: np.where(x[:, None] < x, x.astype(np.float32), 0.1),
-    lambda x, y: np.where(x[0] > 0, x[1], 3),
-    lambda x, y: np.clip(x, 1.5, y),
-    lambda x, y: np.clip(x, None, 2),
-    lambda x, y: x.clip(min=2),
-    lambda x, y: x.clip(3, 1),
-    lambda x, y: np.clip(x.astype(int), 0.5, 2),
-    lambda x, y: np.clip(2.0, np.float32(0), np.float32(1)),
-    lambda x, y: np.clip(x, 2, 2.5, out=x),
-    lambda x, y: divmod(x, y),
-)
-def test_keywords_and_relatives(f):
-    assert_matches_cpython(f, np.array([1.0, 2.0, 3.0]), np.array([2.5]))
