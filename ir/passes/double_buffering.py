@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from adcc.ir.analysis.aliasing import moved_buffer
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, users_in
@@ -61,6 +62,7 @@ def _is_private(array: Value, users: dict[Value, list[Op | Region]]) -> bool:
             user.name in ("load", "store", "accumulate", "matmul") if isinstance(user, Op) else user is array.region
             for user in users[array]
         )
+        and not any(isinstance(user, Op) and moved_buffer(user) for user in users[array])
     )
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 
+from adcc.ir.analysis.aliasing import moved_buffer
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, lifted_to, owners
 from adcc.ir.analysis.positions import dense_span
@@ -32,7 +33,7 @@ def _privatise(function: Function) -> Function:
             continue
         found = users.get(op.result, [])
         accesses = [user for user in found if isinstance(user, Op) and user.name in (*ACCESSES, "matmul")]
-        if len(accesses) == len(found) and (home := _home(op, accesses)):
+        if len(accesses) == len(found) and not any(map(moved_buffer, accesses)) and (home := _home(op, accesses)):
             region, length = home
             homes[region][op] = length
             dropped |= {op, *(access for access in accesses if region not in access.parent.ancestry())}
