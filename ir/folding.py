@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -22,11 +23,16 @@ Rule = Callable[..., Value | None]
 def fold(b: Builder, name: str, operands: list[Value], attr: Any, type: Type) -> Value | None:
     """A simpler value that equals the operation's, if there is one."""
     if name != "checkpoint" and all(isinstance(operand, Const) for operand in operands):
-        with np.errstate(all="ignore"):
-            return const(type, evaluate(name, [_number(operand) for operand in operands], attr))
+        return _of_constants(name, tuple(operands), attr, type)
     if name == "convert":
         return _convert(operands[0], type)
     return _RULES[name](b, *operands) if name in _RULES else None
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _of_constants(name: str, operands: tuple[Value, ...], attr: Any, type: Type) -> Value:
+    with np.errstate(all="ignore"):
+        return const(type, evaluate(name, [_number(operand) for operand in operands], attr))
 
 
 def _number(value: Value) -> Any:

@@ -42,6 +42,9 @@ class Polynomial:
         return self + -other
 
     def __mul__(self, other: Polynomial) -> Polynomial:
+        for scale, scaled in ((self, other), (other, self)):
+            if number := scale.constant:
+                return Polynomial({monomial: number * coefficient for monomial, coefficient in scaled.terms.items()})
         total = Polynomial({})
         for left, factor in self.terms.items():
             total += Polynomial(
@@ -58,7 +61,7 @@ class Polynomial:
 
     @property
     def constant(self) -> int | None:
-        return self.terms.get((), 0) if all(not monomial for monomial in self.terms) else None
+        return None if any(self.terms) else self.terms.get((), 0)
 
     @property
     def atom(self) -> Value | None:
@@ -70,10 +73,10 @@ class Polynomial:
 
     @property
     def is_small(self) -> bool:
-        return len(self.terms) <= _MAX_TERMS and all(
-            len(monomial) <= _MAX_DEGREE and abs(coefficient) < _MAX_COEFFICIENT
-            for monomial, coefficient in self.terms.items()
-        )
+        for monomial, coefficient in self.terms.items():
+            if len(monomial) > _MAX_DEGREE or abs(coefficient) >= _MAX_COEFFICIENT:
+                return False
+        return len(self.terms) <= _MAX_TERMS
 
     def atoms(self) -> list[Value]:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
