@@ -14,14 +14,14 @@ import numpy as np
 from adcc.ad.activity import Activity
 from adcc.ad.partials import emit, partials, scaled
 from adcc.ad.rules import completed, usage_of, where
-from adcc.ir.builder import Builder, Values
+from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float, users_in
 from adcc.ir.ops import EFFECTS, SCALAR_OPS, Matrix, Product, matrices
 from adcc.ir.passes.opening import splice
 from adcc.ir.printer import records_in
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.signature import Signature, Spec, positions
-from adcc.ir.types import FLOATS, Buffer, Type, element_of, stored_type
+from adcc.ir.types import FLOATS, Buffer, Type, as_scalar, element_of, stored_type
 
 ENTRY = "jvp"
 
@@ -33,11 +33,9 @@ def forward_mode(module: Module, signature: Signature, width: int = 1) -> Module
     array is updated in place; the others are only read. An output's tangent may be an argument's, as the output may.
     With a `width`, so many sets of tangents follow each other on either side; a rule then runs once for each.
     """
-    duals = _Duals(Activity(module, signature))
-    entry = _Forward(duals, width).entry(duals.activity.entry, signature)
-    callees = {
-        name: _Forward(duals, width).run(f) for name, f in module.functions.items() if name not in module.entries
-    }
+    duals = Duals(Activity(module, signature))
+    entry = Forward(duals, width).entry(duals.activity.entry, signature)
+    callees = {name: Forward(duals, width).run(f) for name, f in module.functions.items() if name not in module.entries}
     return completed(Module({ENTRY: entry, **callees}, (ENTRY,)), duals.rules.values())
 
 
@@ -46,7 +44,7 @@ def _leads_to_floats(type: Type) -> bool:
     return any((each.element if isinstance(each, Buffer) else each) in FLOATS for each in types)
 
 
-class _Duals:
+class Duals:
     """The values that have a tangent: the active ones, and the memory that they are mixed up with or held in."""
 
     def __init__(self, activity: Activity) -> None:
@@ -60,7 +58,10 @@ class _Duals:
         used = {value for function in activity.module.functions.values() for value in users_in(function.body)}
         opaque = (op for op in activity.module.walk() if op.name == "opaque")
         self.usages = {op: usage for op in opaque if (usage := usage_of(op, self.__contains__, used))}
-        self.rules: dict[Op, Module] = {op: op.attr.tangents(usage) for op, usage in self.usages.items()}
+
+    @functools.cached_property
+    def rules(self) -> dict[Op, Module]:
+        return {op: op.attr.tangents(usage) for op, usage in self.usages.items()}
 
     def __contains__(self, value: Value) -> bool:
         if is_buffer(value):
@@ -82,8 +83,8 @@ class _Duals:
                     yield self._roots(held), self._roots(holder)
 
 
-class _Forward(Rewriter):
-    def __init__(self, duals: _Duals, width: int) -> None:
+class Forward(Rewriter):
+    def __init__(self, duals: Duals, width: int = 1) -> None:
         super().__init__()
         self.duals = duals
         self.all_tangents: list[dict[Value, Value]] = [{} for _ in range(width)]  # by the old value
@@ -97,21 +98,29 @@ class _Forward(Rewriter):
 
     def tangent(self, old: Value) -> Value:
         """Zero or null for a value that has none."""
-        return self.tangents.get(old) or const(old.type)
+        return self.tangents.get(old) or const(self.tangent_type(old.type))
+
+    def tangent_type(self, type: Type) -> Type:
+        return type
+
+    def zeros(self, type: Type, size: Value) -> Value:
+        """The tangent of a buffer of this type."""
+        b, size = self.b, self.b.op("extent", size)
+        return b.clear(b.alloc(element_of(self.tangent_type(type)), [size]), size)
 
     def entry(self, function: Function, signature: Signature) -> Function:
         b, body, params, yields = self.b, self.b.region, function.params, function.body.yields
         b.span = function.span
         self.new.update({param: body.add_param(param.type) for param in params})
         for _ in self.directions():
-            given = {params[at]: body.add_param(params[at].type) for at in _active(signature.arguments)}
+            given = {params[at]: body.add_param(params[at].type) for at in active_positions(signature.arguments)}
             for at, param in enumerate(params):
                 if param in self.duals:
-                    self.tangents[param] = given.get(param) or _zeros(b, param.type, self.new[params[at + 1]])
+                    self.tangents[param] = given.get(param) or self.zeros(param.type, self.new[params[at + 1]])
         body.yields = self.inline(function.body)
-        for at in (at for _ in self.directions() for at in _active(signature.outputs)):
+        for at in (at for _ in self.directions() for at in active_positions(signature.outputs)):
             output, lacks_buffer = yields[at], is_buffer(yields[at]) and yields[at] not in self.duals
-            body.yields.append(_zeros(b, output.type, body.yields[at + 1]) if lacks_buffer else self.tangent(output))
+            body.yields.append(self.zeros(output.type, body.yields[at + 1]) if lacks_buffer else self.tangent(output))
         return Function(ENTRY, body, function.span)
 
     def run(self, function: Function) -> Function:
@@ -124,7 +133,10 @@ class _Forward(Rewriter):
     # Through branches, loops and calls, each tangent directly follows its value. `like` says which values have one.
 
     def types(self, like: Values) -> list[Type]:
-        return [value.type for value in like for _ in range(1 + len(self.all_tangents) * (value in self.duals))]
+        types = []
+        for value in like:
+            types += [value.type, *(self.tangent_type(value.type) for _ in self.all_tangents if value in self.duals)]
+        return types
 
     def spread(self, olds: Values, like: Values) -> list[Value]:
         news = []
@@ -186,12 +198,16 @@ class _Forward(Rewriter):
                 results = splice(self.b, self.duals.rules[op], arguments)
                 active = (op.results[at] for at in usage.active_results)
                 self.tangents.update(zip(active, results[len(op.results) :], strict=True))
+            self.new.update(zip(op.results, results, strict=False))
         else:
-            results = list(self.copy(op))
-            for at in where(op.results, lambda result: is_buffer(result) and result in self.duals):
-                for tangents in self.all_tangents:
-                    tangents[op.results[at]] = _zeros(self.b, results[at].type, results[at + 1])
-        self.new.update(zip(op.results, results, strict=False))
+            self._without_rule(op)
+
+    def _without_rule(self, op: Op) -> None:
+        results = self.copy(op)
+        for at in where(op.results, lambda result: is_buffer(result) and result in self.duals):
+            for tangents in self.all_tangents:
+                tangents[op.results[at]] = self.zeros(results[at].type, results[at + 1])
+        self.new.update(zip(op.results, results, strict=True))
 
     # The other rules run after the operation itself, and give the tangent of its result.
 
@@ -209,7 +225,8 @@ class _Forward(Rewriter):
     def _mirror(self, op: Op) -> Value | None:
         """The same operation on the tangents, for one that is linear."""
         operands = [self.tangent(old) if is_buffer(old) or is_float(old) else self.value(old) for old in op.operands]
-        return next(iter(self.b.emit(op.name, operands, [result.type for result in op.results], op.attr)), None)
+        types = [self.tangent_type(result.type) for result in op.results]
+        return next(iter(self.b.emit(op.name, operands, types, op.attr)), None)
 
     _alloc = _resize = _load = _mirror
 
@@ -227,7 +244,8 @@ class _Forward(Rewriter):
         b.nest([size], lambda at: b.store(tangent, b.op("add", offset, *at), zero))
 
     def _table(self, op: Op) -> Value:
-        return self.b.emit("table", [], [op.result.type], np.zeros_like(op.attr))[0]
+        type = self.tangent_type(op.result.type)
+        return self.b.emit("table", [], [type], np.zeros_like(op.attr, as_scalar(element_of(type)).dtype))[0]
 
     def _matmul(self, op: Op) -> None:
         b, sizes, adding = self.b, self.values(op.operands[:3]), op.attr.add
@@ -242,10 +260,5 @@ class _Forward(Rewriter):
             b.nest(sizes[:2], lambda at: b.store(d_out.buffer, d_out.position(b, *at), zero))
 
 
-def _active(spec: Spec) -> list[int]:
+def active_positions(spec: Spec | None) -> list[int]:
     return [position for position, leaf in positions(spec) if leaf.active]
-
-
-def _zeros(b: Builder, type: Type, size: Value) -> Value:
-    size = b.op("extent", size)
-    return b.clear(b.alloc(element_of(type), [size]), size)

@@ -31,6 +31,7 @@ from adcc.ir.passes.stack import place_on_stack
 from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.verifier import verify
+from adcc.sparsity import sparse_modules
 
 MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
 
@@ -53,13 +54,18 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False)
         with about(name):
             if made := MAKERS[name]({"primal": primal} | derivatives, signature):
                 derivatives[name] = made
+    sparse: dict[str, Module] = {}
+    for name in (name for name in signature.modes if MODES[name].finder):
+        with about(name):
+            sparse |= sparse_modules(name, {"primal": primal} | derivatives, signature)
     if (opened := open_opaque(module)) is not module:  # in time for its maps to be fused with their neighbours
         primal = _run(opened, BEFORE_DIFFERENTIATION, "open_opaque")
     modes = {}
-    for name, mode in ({"primal": primal} | derivatives).items():
+    for name, mode in ({"primal": primal} | derivatives | sparse).items():
+        schedule = [] if name in sparse else AFTER_DIFFERENTIATION
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
         with about(name):
-            modes[name] = _run(mode, [*AFTER_DIFFERENTIATION, *placement, *MEMORY], "differentiation")
+            modes[name] = _run(mode, [*schedule, *placement, *MEMORY], "differentiation")
         verify(modes[name], after="the last pass")
     return Compiled(signature, modes, taped)
 

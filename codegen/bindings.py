@@ -12,9 +12,9 @@ from types import ModuleType
 from typing import Any
 
 from adcc.codegen.modes import MODES
-from adcc.runtime import converters, forward, loader
+from adcc.runtime import converters, forward, loader, sparse
 
-_RUNTIME = vars(converters) | vars(loader) | vars(forward)
+_RUNTIME = vars(converters) | vars(loader) | vars(forward) | vars(sparse)
 _OPTIONS = {
     "seed": "seed: Any = None",
     "shadows": "shadows: Shadows = None",
@@ -43,7 +43,7 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
         "# mypy: disable-error-code=no-any-return",
         _docstring(_summary(manifest), ""),
         "\nfrom __future__ import annotations",
-        *map(_source, ("converters.py", "loader.py", "forward.py")),
+        *map(_source, ("converters.py", "loader.py", "forward.py", "sparse.py")),
         "",
         _classes(manifest),
         "",
@@ -85,7 +85,7 @@ def _classes(manifest: dict[str, Any]) -> str:
 
 def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     doc = function["doc"] or f"`{function['name']}` of {function['place']}, compiled."
-    yield f"class _{number}_{function['name']}(ForwardFunction):\n{_docstring(doc, ' ' * 4)}"
+    yield f"class _{number}_{function['name']}(SparseFunction):\n{_docstring(doc, ' ' * 4)}"
     value = _hint(function["result"], given=False) if function["result"] else "None"
     yield _method(function, "__call__", [], value, "_primal({})", doc)
     if function["has_grad"]:

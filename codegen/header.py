@@ -19,6 +19,7 @@ from adcc.ir.signature import (
     ListSpec,
     Parameter,
     ScalarSpec,
+    Signature,
     Spec,
     StructSpec,
     TupleSpec,
@@ -90,7 +91,9 @@ def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
     yield from _tape_types(names)
-    yield from _modes(names, Scope([*outer.taken, "ctx", "result", "seed", "tape", "t_result"]))
+    yield from _modes(
+        names, Scope([*outer.taken, "ctx", "result", "seed", "tape", "t_result", *_sparse_names(signature)])
+    )
 
 
 def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
@@ -141,10 +144,25 @@ def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
         "final_tangents": [f"{names.result.derivative} *t_result", *finals] if seed and names.result else finals,
         "shadows": shadows,
         "matrices": [f"{names.matrix} *{d_name}" for *_, d_name in active],
+        "entries": ["const adcc_pattern *pattern", "double *values"],
     }
     for mode in signature.modes:
+        if MODES[mode].finder:
+            yield _prototype(
+                f"Finds the pattern for {mode}, and writes no argument. Its columns are the floats of\n"
+                f"{', '.join(name for _, _, name, _ in active)}, end to end.\n"
+                "`wanted` has a flag for each of these, or is NULL for all.",
+                f"adcc_status {symbol}_{mode}_pattern",
+                [*call[:-1], *seed * ("seed" in MODES[mode].groups), "const bool *wanted", "adcc_pattern *pattern"],
+            )
         more = (parameter for group in MODES[mode].groups for parameter in groups[group])
         yield _prototype(MODES[mode].about, f"adcc_status {symbol}_{mode}", [*call, *more])
+    if _sparse_names(signature):
+        yield _prototype("Frees a pattern and zeroes it.", f"void {symbol}_pattern_free", ["adcc_pattern *pattern"])
+
+
+def _sparse_names(signature: Signature) -> list[str]:
+    return ["pattern", "values", "wanted"] * any(MODES[mode].finder for mode in signature.modes)
 
 
 def _input(spec: Spec, c_type: str, name: str, *, only_read: bool = False) -> str:

@@ -16,7 +16,7 @@ _MACROS = "I NULL EOF NAN INFINITY BUFSIZ complex errno imaginary linux noreturn
 RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *_MACROS.split()])
     + r"|(u?int\w+|w?char\d*|size|ptrdiff|nullptr|max_align)_t|[A-Z\d_]{3,}_(MIN|MAX|WIDTH|EPSILON)|M_[A-Z\d_]*[A-Z\d]"
-    + r"|adcc_(status|context|(bool|[if]\d\d)_(\d+|list)(_list)*)|ADCC_\w*[^\W_]"
+    + r"|adcc_(status|context|pattern|(bool|[if]\d\d)_(\d+|list)(_list)*)|ADCC_\w*[^\W_]"
 )
 
 

@@ -13,8 +13,9 @@ from adcc.codegen.failures import report
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
 from adcc.codegen.memory import address, clear
-from adcc.codegen.modes import ALWAYS, MODES
+from adcc.codegen.modes import ALWAYS, MODES, suffixes
 from adcc.codegen.processor import UNSUPPORTED, attribute_groups, define_cpu_test
+from adcc.codegen.sparse_wrappers import PATTERN
 from adcc.codegen.target import Target
 from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
@@ -94,9 +95,13 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
             fixed = {seed: const(checked.params[seed].type, 1), last: TRUE}
             export(unit, interface.symbol(compiled, "grad"), checked, callee, fixed)
     for mode in signature.modes:
-        checked = MODES[mode].wrapper(compiled, entries)
-        emit_module(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
-        export(unit, interface.symbol(compiled, mode), checked, f"{name}.checked.{checked.name}", {})
+        for suffix, make in ((mode, MODES[mode].wrapper), (f"{mode}_pattern", MODES[mode].finder)):
+            if make:
+                checked = make(compiled, entries)
+                emit_module(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
+                export(unit, interface.symbol(compiled, suffix), checked, f"{name}.checked.{checked.name}", {})
+    if "pattern_free" in suffixes(signature):
+        _define_pattern_free(unit, interface.symbol(compiled, "pattern_free"))
     _define_tape_functions(unit, interface, compiled, tape_id)
 
 
@@ -122,6 +127,17 @@ def _define_tape_functions(unit: Unit, interface: Interface, compiled: Compiled,
     code = Code(unit)
     code.do("ret i64 " + code.let(f"call i64 @adcc.tape_bytes(ptr {segments(code, 'ret i64 0')})"))
     _define(code, "i64", interface.symbol(compiled, "tape_bytes"), ["ptr %tape"])
+
+
+def _define_pattern_free(unit: Unit, symbol: str) -> None:
+    code = Code(unit)
+    with code.unless(code.let("icmp ne ptr %pattern, null")):
+        code.do("ret void")
+    chain = code.let(f"load ptr, ptr {address(code, Buffer(PATTERN), '%pattern', '0', PATTERN.fields.index(SEGMENTS))}")
+    code.do(f"call void @adcc.free_tape(ptr {chain})")
+    clear(code, "%pattern", str(layout_of(PATTERN).size))
+    code.do("ret void")
+    _define(code, "void", symbol, ["ptr %pattern"])
 
 
 def _define_common(unit: Unit, interface: Interface, manifest: bytes) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from adcc.codegen.forward_wrappers import ForwardWrapper
+from adcc.codegen.sparse_wrappers import SparseWrapper
 from adcc.ir.nodes import Function
 from adcc.ir.signature import Compiled, Signature, is_active
 
@@ -20,6 +21,7 @@ class Mode(NamedTuple):
     options: tuple[str, ...]  # of the Python method, which calls `_NAME(*options, *arguments)`
     doc: str
     needs_floats: bool = True  # it is left out unless both the result and some parameter are active
+    finder: Callable[[Compiled, dict[str, str]], Function] | None = None  # the wrapper of a sparse mode's NAME_pattern
 
 
 MODES = {
@@ -60,7 +62,33 @@ MODES = {
         ("seed", "wrt"),
         "The Hessian of `seed . result`. With several parameters, `.x.y` is the block of shape `x.shape + y.shape`.",
     ),
+    "sparse_jacobian": Mode(
+        (),
+        SparseWrapper.of("sparse_jacobian", SparseWrapper.fill),
+        ("entries",),
+        "The function, and the pattern->nonzeros entries of its Jacobian.\n"
+        "Gives ADCC_PATTERN_CHANGED, and writes nothing, if the pattern lacks an entry that these arguments need.",
+        ("wrt",),
+        "The Jacobians as SciPy CSR arrays of shape `(result.size, argument.size)`, packed as gradients are.",
+        finder=SparseWrapper.of("sparse_jacobian", SparseWrapper.find),
+    ),
+    "sparse_hessian": Mode(
+        (),
+        SparseWrapper.of("sparse_hessian", SparseWrapper.fill),
+        ("seed", "entries"),
+        "The function, and the pattern->nonzeros entries of the Hessian of seed . result, in both triangles.\n"
+        "Gives ADCC_PATTERN_CHANGED, and writes nothing, if the pattern lacks an entry that these arguments need.",
+        ("seed", "wrt"),
+        "The Hessian of `seed . result` as a SciPy CSR array. With several parameters, `.x.y` is one block.",
+        finder=SparseWrapper.of("sparse_hessian", SparseWrapper.find),
+    ),
 }
+
+
+def suffixes(signature: Signature) -> list[str]:
+    """Of the C functions that its modes on request add."""
+    finders = [f"{mode}_pattern" for mode in signature.modes if MODES[mode].finder]
+    return [*signature.modes, *finders, *["pattern_free"] * bool(finders)]
 
 
 def applicable(signature: Signature) -> tuple[str, ...]:

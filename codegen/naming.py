@@ -11,7 +11,7 @@ from adcc.codegen.forward_wrappers import MATRIX
 from adcc.codegen.identifiers import RESERVED, Scope, identifier
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
-from adcc.codegen.modes import MODES
+from adcc.codegen.modes import MODES, suffixes
 from adcc.ir.printer import records_in
 from adcc.ir.signature import Compiled, Spec
 from adcc.ir.source import CompileError
@@ -90,7 +90,7 @@ def _symbols(interface: Interface) -> Iterable[str]:
     owners = {f"{interface.prefix}_{suffix}": "the library" for suffix in _LIBRARY_SUFFIXES}
     for function in interface.functions:
         signature = function.signature
-        for suffix in (*_FUNCTION_SUFFIXES, *signature.modes):
+        for suffix in (*_FUNCTION_SUFFIXES, *suffixes(signature)):
             if suffix == "grad" and not signature.has_grad:
                 continue
             symbol = interface.symbol(function, suffix)

@@ -18,7 +18,17 @@ from adcc.frontend.registry import Primitive
 from adcc.frontend.scopes import Frame
 from adcc.frontend.sites import Placements, Restart
 from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
-from adcc.frontend.structures import Summing, has_floats, ir_values, located, map_leaves, packed, snapshot, zeros_like
+from adcc.frontend.structures import (
+    Summing,
+    has_floats,
+    ir_values,
+    located,
+    map_leaves,
+    packed,
+    snapshot,
+    visit_floats,
+    zeros_like,
+)
 from adcc.frontend.tracer import Tracer, Twin, Unreachable
 from adcc.frontend.values import (
     NONE,
@@ -36,7 +46,7 @@ from adcc.frontend.values import (
     static_value,
     with_parts,
 )
-from adcc.ir.builder import Values
+from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Const, Module, Value, const, is_buffer, is_float
 from adcc.ir.passes.opening import entry_of
 from adcc.ir.passes.trusting import trust
@@ -105,6 +115,9 @@ class _Custom(Rule):
     def tangents(self, usage: Usage) -> Module:
         self._require("jvp")
         return self._trusted(self._traced("jvp", lambda inner: self._jvp(inner, usage)))
+
+    def visit_floats(self, b: Builder, operands: Values, visit: Callable[[Value, Value], None]) -> None:
+        visit_floats(b, filled(b, self.arguments.form, iter(operands)), visit)
 
     def _trusted(self, module: Module) -> Module:
         """The prelude makes its checks before it calls a function with rules."""

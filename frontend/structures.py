@@ -29,10 +29,11 @@ from adcc.frontend.values import (
     parts,
     with_parts,
 )
+from adcc.ir.builder import Builder
 from adcc.ir.nodes import TRUE, ZERO, Const, Value, const, integer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
-from adcc.ir.types import FLOATS, I64, Buffer
+from adcc.ir.types import FLOATS, I64, Buffer, element_of
 
 
 def ir_values(t: Tracer, value: Val) -> list[Value]:
@@ -47,6 +48,40 @@ def map_leaves(value: Val, change: Callable[[Numeric | Columns], Val]) -> Val:
     if isinstance(value, Numeric | Columns):
         return change(value)
     return with_parts(value, lambda part: map_leaves(part, change))
+
+
+def visit_floats(b: Builder, value: Val, visit: Callable[[Value, Value], None]) -> None:
+    """Emits a `visit` to the buffer and the index of each float that lies in an array or in a list's column."""
+
+    def inside(part: Val) -> None:
+        visit_floats(b, part, visit)
+
+    def row(rows: Columns, index: Value) -> None:
+        for slot, uniform in zip(rows.slots, rows.uniform, strict=True):
+            if not uniform and element_of(slot.type) in FLOATS:
+                visit(slot, b.op("add", rows.start, index))
+        inside(columns.read(b, rows, index))
+
+    def along(array: Array, index: Value) -> None:
+        offset = b.op("add", array.offset, b.op("mul", index, array.strides[0]))
+        inside(Array(array.buffer, offset, array.shape[1:], array.strides[1:]))
+
+    if not has_floats(value):
+        return
+    if isinstance(value, Array) and value.shape:
+        b.loop(value.shape[0], functools.partial(along, value))
+    elif isinstance(value, Array):
+        visit(value.buffer, value.offset)
+    elif isinstance(value, Columns):
+        b.loop(value.length, functools.partial(row, value))
+    elif isinstance(value, Maybe):
+        b.branch(value.flag, functools.partial(inside, value.value))
+    elif isinstance(value, Choice) and isinstance(tag := value.items[0], Number):
+        for number, option in enumerate(value.options):
+            b.branch(b.op("eq", tag.ir, integer(number)), functools.partial(inside, option))
+    elif isinstance(value, Composite):
+        for item in value.items:
+            inside(item)
 
 
 def zeros_like(t: Tracer, value: Numeric) -> Array:

@@ -7,9 +7,11 @@ buffer among its results is new and is followed by its size. Passes leave it who
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
-from adcc.ir.nodes import Module
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import Module, Value
 
 Positions = tuple[int, ...]
 
@@ -46,6 +48,10 @@ class Rule(ABC):
     @abstractmethod
     def tangents(self, usage: Usage) -> Module:
         """operands, tangents of the active ones -> results, tangents of the active results"""
+
+    def visit_floats(self, b: Builder, operands: Values, visit: Callable[[Value, Value], None]) -> None:
+        """Emits a `visit` to the buffer and the index of each float in the operands' views. Not for a shared rule."""
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return repr(self.name)

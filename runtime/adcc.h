@@ -21,7 +21,8 @@ typedef enum adcc_status {
     ADCC_BAD_TAPE,        /* a zeroed or freed tape, or another function's */
     ADCC_RAISED,          /* raise or assert in the model */
     ADCC_UNSUPPORTED_CPU, /* the library was built for instructions that this machine lacks */
-    ADCC_BAD_ARGUMENT     /* a NULL or misaligned pointer */
+    ADCC_BAD_ARGUMENT,    /* a NULL or misaligned pointer, or another function's pattern */
+    ADCC_PATTERN_CHANGED  /* the sparse matrix has another shape than its pattern, or an entry outside it */
 } adcc_status;
 
 /* The workspace and the last error of one thread's calls, to any number of adcc libraries.
@@ -34,5 +35,16 @@ typedef struct adcc_context {
 } adcc_context;
 
 ADCC_STATIC_ASSERT(sizeof(adcc_context) == 768, context_has_64_bit_layout);
+
+/* Where a sparse matrix has entries, as CSR that counts from 0, and how to compute them.
+ * It may be moved with memcpy; free exactly one copy. */
+typedef struct adcc_pattern {
+    int64_t rows, columns, nonzeros;
+    const int32_t *row_starts;     /* rows + 1 */
+    const int32_t *column_indices; /* nonzeros, ascending in each row */
+    int64_t colours;               /* the directions of forward mode that the values take */
+    bool exact;                    /* the host may set it, to have any other decision or index refused at once */
+    void *internal[11];
+} adcc_pattern;
 
 #endif /* ADCC_COMMON_DECLARATIONS */
