@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
-from adcc.codegen import effects, memory
+from adcc.codegen import effects, memory, threads
 from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term, settle_each
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
@@ -20,7 +20,7 @@ from adcc.ir.analysis.escape import holds_buffers, is_recursive
 from adcc.ir.analysis.positions import is_looked_up, is_sparse_row
 from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
-from adcc.ir.ops import SCALAR_OPS, Failure, Space, Status, failure, matrices
+from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, Status, failure, matrices
 from adcc.ir.remarks import collecting
 from adcc.ir.source import Span
 from adcc.ir.types import I64, Scalar, Type, as_scalar, element_of
@@ -52,6 +52,7 @@ class _Shared:
     def __init__(self, unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
         self.unit, self.module, self.prefix, self.aliasing = unit, module, prefix, aliasing
         self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
+        self.handed_over = threads.handed_over(aliasing) if aliasing else set()
         self.destructors = memory.Destructors(unit, prefix)
 
     def symbol(self, name: str) -> str:
@@ -165,6 +166,8 @@ class Emitter:
         return found
 
     def _for(self, op: Op, count: str, *firsts: str) -> list[str]:
+        if op.attr == THREADS:
+            return self._team(op.body.ops[0], count)
         reductions, aliasing = self._reductions(op), self.shared.aliasing
         if is_sparse_row(op):  # a gather and a sum across lanes would cost more than its few terms
             return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS)
@@ -203,6 +206,16 @@ class Emitter:
 
     def _call(self, op: Op, *operands: str) -> list[str]:
         return self._invoke(op, self.shared.symbol(op.attr), operands)
+
+    def _threads(self, op: Op) -> list[str]:
+        return [threads.thread_count(self.code)]
+
+    def _team(self, call: Op, count: str) -> list[str]:
+        arguments = self.typed(call.operands[1:], list(map(self.text, call.operands[1:])))
+        status = threads.run_team(self.code, self.shared.symbol(call.attr), count, arguments)
+        with self.code.unless(self.code.let(f"icmp eq i32 {status}, 0")):
+            self._return(status)
+        return []
 
     def _opaque(self, op: Op, *operands: str) -> list[str]:
         unit, module, prefix = self.code.unit, op.attr.plain, f"adcc.{op.attr.name}."
@@ -272,7 +285,7 @@ class Emitter:
         if op.attr == Space.STACK:
             buffer = memory.allocate_on_stack(code, memory.element_size(type) * math.prod(map(int, extents)))
         else:
-            buffer = memory.allocate(code, op.attr, size)
+            buffer = memory.allocate(code, memory.SHARED if op in self.shared.handed_over else op.attr, size)
             lacking = _NO_PLACE if op.attr == Space.RESULT else _NO_MEMORY
             self.require(code.let(f"icmp ne ptr {buffer}, null"), op.span, lacking)
         if holds_buffers(type):

@@ -121,6 +121,7 @@ def link_shared(
             "-Wl,--start-group",
             *map(str, inputs),
             "-lm",
+            "-lpthread",
             "-Wl,--end-group",
         ]  # so that their order does not matter
         done = compiler.run("-shared", "-o", "library.so", *_for_linker(options), "library.o", *group, folder=folder)

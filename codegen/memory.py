@@ -13,7 +13,13 @@ from adcc.ir.nodes import Op, Value
 from adcc.ir.ops import Space
 from adcc.ir.types import BOOL, Buffer, Record, Type, element_of, stored_type
 
-_ALLOCATORS = {Space.WORKSPACE: "allocate", Space.TAPE: "allocate_tape", Space.RESULT: "allocate_result"}
+SHARED = "shared"  # for a thread of a team, the workspace of the call that waits for it
+_ALLOCATORS = {
+    SHARED: "allocate_shared",
+    Space.WORKSPACE: "allocate",
+    Space.TAPE: "allocate_tape",
+    Space.RESULT: "allocate_result",
+}
 
 
 def memory_type(type: Type, lanes: int = 1) -> str:

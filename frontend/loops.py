@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable
+from dataclasses import replace
 
+import adcc
 from adcc.frontend import expressions, generators, iteration, statements
 from adcc.frontend.liveness import breaks, grows_list, leaves_early, live_in_loops, yields
 from adcc.frontend.merging import branch, loop
 from adcc.frontend.scopes import Loop, bound_names
 from adcc.frontend.tracer import Cell, Tracer
-from adcc.frontend.values import Generator, Number, Stream, Val
+from adcc.frontend.values import Generator, Number, Static, Stream, Val
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value, integer
 
 
@@ -88,7 +90,21 @@ def run_while(t: Tracer, node: ast.While) -> None:
 def _loop(t: Tracer, node: Loop, kind: str, control: Value, step: Callable[[Value], Value | None]) -> None:
     dead = set(_dead_cells(t, node))
     assigned = [Cell(t.frame, name) for name in dict.fromkeys(bound_names(node))]
-    loop(t, kind, control, step, assigned, lambda cell: cell not in dead)
+    span = t.b.span
+    t.b.span = replace(span, parallel=_is_over_prange(t, node))
+    try:
+        loop(t, kind, control, step, assigned, lambda cell: cell not in dead)
+    finally:
+        t.b.span = span
+
+
+def _is_over_prange(t: Tracer, node: Loop) -> bool:
+    """It looks only at names that can be evaluated a second time without effect."""
+    match node:
+        case ast.For(iter=ast.Call(func=ast.Name() | ast.Attribute(value=ast.Name(), attr="prange") as name)):
+            function = expressions.evaluate(t, name)
+            return isinstance(function, Static) and function.value is adcc.prange
+    return False
 
 
 def _dead_cells(t: Tracer, node: Loop) -> list[Cell]:

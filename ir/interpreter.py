@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from adcc.ir.nodes import Const, Module, Op, Region, Value
-from adcc.ir.ops import SCALAR_OPS, Failure, Space, evaluate
+from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, evaluate
 from adcc.ir.types import FLOATS, Buffer, Record, Scalar, Type, as_scalar, element_of
 
 
@@ -72,7 +72,7 @@ class Interpreter:
         control, *carried = operands
         if op.name == "for":
             assert control >= 0, "a negative trip count"
-            for index in np.arange(control):
+            for index in np.arange(control)[:: -1 if op.attr == THREADS else 1]:  # so that a dependence shows
                 carried = self._region(op.body, [index, *carried], frame)
             return carried
         trips = np.int64(0)
@@ -161,6 +161,9 @@ class Interpreter:
 
     def _address(self, op: Op, memory: Memory | None) -> list[Any]:
         return [np.int64(0 if memory is None else id(memory))]
+
+    def _threads(self, op: Op) -> list[Any]:
+        return [np.int64(3)]  # whose shares run one after another
 
     def _retain(self, op: Op, memory: Memory | None) -> None:
         if memory is not None and memory.references is not None:

@@ -18,12 +18,14 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
     pointer address                  the reverse, with which the C interface reaches into the host's structs
     retain buffer / release buffer   reference counts; they leave memory outside the workspace alone
     take_tape                        the chain of segments that holds this call's allocations in Space.TAPE
+    threads                          how many the host allows here
     check condition, details [Failure]  abandons the call unless the condition holds
     if condition {then} {else}
     for count, firsts {index, currents -> nexts} [independent]
                                      gives the lasts. If `independent`, no iteration loads or stores an element that
                                      another writes, except that all may accumulate into one. LOCKSTEP says
-                                     that too, and that each iteration should have a vector lane
+                                     that too, and that each iteration should have a vector lane. With THREADS, each may
+                                     have a thread, and is one call; see `passes/threading.py`
     while condition, firsts {index, currents -> nexts, condition}
                                      gives the lasts, then the number of trips
     call arguments [name]
@@ -91,6 +93,7 @@ class Space:
 
 
 LOCKSTEP = "lockstep"
+THREADS = "threads"
 VECTOR_BYTES = 64  # the most that any target has
 
 
@@ -237,7 +240,7 @@ COMMUTATIVE = frozenset({"add", "mul", "mul0", "eq", "ne", "and", "or", "xor"})
 ALLOCATIONS = frozenset({"alloc", "map", "resize"})
 MEMORY_OPS = frozenset(
     {"table", "load", "store", "accumulate", "matmul", "transpose", "clobber"}
-    | {"address", "pointer", "retain", "release", "take_tape"}
+    | {"address", "pointer", "retain", "release", "take_tape", "threads"}
 )
 CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
 EFFECTS = frozenset({"foreign", "print", "opaque"})

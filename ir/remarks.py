@@ -33,6 +33,8 @@ class Kind(enum.StrEnum):
     NO_TAPE = "no tape"
     VECTORISED = "vectorised"
     SCALAR = "not vectorised"
+    THREADED = "on threads"
+    SERIAL = "on one thread"
 
 
 class Reason(NamedTuple):

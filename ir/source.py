@@ -16,6 +16,7 @@ class Span:
     column: int = 0
     end_column: int | None = None  # None: to the end of the line
     caller: Span | None = None
+    parallel: bool = False  # of a loop over `prange`, and so of every loop that is derived from one
 
     @property
     def place(self) -> str:
@@ -31,6 +32,10 @@ class Span:
 
 
 NOWHERE = Span("<none>", 0)
+
+
+class CompileWarning(UserWarning):
+    """The model compiles, but not in the way that it asks for."""
 
 
 class CompileError(Exception):

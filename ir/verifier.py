@@ -91,6 +91,8 @@ def _well_typed(module: Module, op: Op) -> bool:
             return isinstance(operands[0], Buffer)
         case "table" | "pointer" | "take_tape":
             return is_buffer(op.result)
+        case "threads":
+            return not operands and results == [I64]
         case "opaque":
             plain = op.attr.plain.functions[op.attr.plain.entries[0]]
             return operands == _types(plain.params) and results == plain.result_types

@@ -11,7 +11,7 @@
 ;
 ; Intrinsics are left undeclared, which LLVM allows, so that the text joined to this may declare them or not.
 
-; adcc_context of adcc.h. Fields from 3 on are its `internal`, and mean the same in every library: only add to them.
+; adcc_context of adcc.h. Fields 3 to 10 are its `internal`, and mean the same in every library: only add to them.
 %adcc.context = type {
   i64,         ; 0 peak_bytes
   ptr,         ; 1 exception
@@ -23,7 +23,8 @@
   ptr,         ; 7 without one, the arena's only chunk, or null
   ptr,         ; 8 the chain for the next results
   ptr,         ; 9 the chain that holds the last results
-  [20 x ptr]
+  [19 x ptr],
+  i64          ; 11 threads
 }
 
 ; The free part of a segment: cursor and limit.
@@ -42,7 +43,8 @@
   ptr,         ; 9 the link to the next segment for results
   %adcc.span,  ; 10 where the next result goes
   ptr,         ; 11 the context's %adcc.buffer, or null to use malloc
-  [160 x ptr]  ; 12 a free list per size class; undefined until the call is opened
+  ptr,         ; 12 null, or the function that gives a thread of threads.ll all its segments
+  [160 x ptr]  ; 13 a free list per size class; undefined until the call is opened
 }
 
 ; The 16 bytes before a block. Blocks are whole cache lines apart, so each lends its last 16 bytes to the next.
@@ -98,7 +100,7 @@ define internal ptr @adcc.span_take(ptr %span, i64 %bytes) alwaysinline nounwind
 ; ---- The life of a call
 
 define internal void @adcc.enter(ptr %call, ptr %context) alwaysinline nounwind {
-  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 12
+  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 13
   %bytes = call i64 @adcc.distance(ptr %call, ptr %lists)
   call void @llvm.memset.p0.i64(ptr align 8 %call, i8 0, i64 %bytes, i1 false)
   store ptr %context, ptr %call
@@ -118,7 +120,7 @@ define internal void @adcc.open(ptr %call) noinline nounwind {
   br i1 %open, label %done, label %clear
 clear:
   %bound.at = getelementptr %adcc.call, ptr %call, i64 0, i32 1
-  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 12
+  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 13
   %bound = load i64, ptr @adcc.absurd_bytes
   store i64 %bound, ptr %bound.at
   call void @llvm.memset.p0.i64(ptr align 8 %lists, i8 0, i64 1280, i1 false)
@@ -288,6 +290,20 @@ define internal void @adcc.follow_floor(ptr %call, ptr %buffer) alwaysinline nou
   ret void
 }
 
+; For a call that has no fixed buffer. A segment that is %lasting outlives the call.
+define internal ptr @adcc.outside_segment(ptr %call, i64 %bytes, i1 %lasting) nounwind {
+  %lender.at = getelementptr %adcc.call, ptr %call, i64 0, i32 12
+  %lender = load ptr, ptr %lender.at
+  %from_malloc = icmp eq ptr %lender, null
+  br i1 %from_malloc, label %malloc, label %borrow
+malloc:
+  %allocated = call ptr @adcc.malloc_segment(i64 %bytes)
+  ret ptr %allocated
+borrow:
+  %borrowed = call ptr %lender(ptr %call, i64 %bytes, i1 %lasting)
+  ret ptr %borrowed
+}
+
 ; Tries to make room for %size more bytes in the arena.
 define internal i1 @adcc.grow_arena(ptr %call, i64 %size) nounwind {
   %buffer.at = getelementptr %adcc.call, ptr %call, i64 0, i32 11
@@ -319,12 +335,12 @@ generous:
   %with_margin = add i64 %expected, %margin
   %wanted = add i64 %with_margin, 4096
   %ample.bytes = call i64 @adcc.round_to_line(i64 %wanted)
-  %ample = call ptr @adcc.malloc_segment(i64 %ample.bytes)
+  %ample = call ptr @adcc.outside_segment(ptr %call, i64 %ample.bytes, i1 false)
   %ample.failed = icmp eq ptr %ample, null
   br i1 %ample.failed, label %frugal, label %push
 frugal:
   %least.bytes = add i64 %size, 64
-  %least = call ptr @adcc.malloc_segment(i64 %least.bytes)
+  %least = call ptr @adcc.outside_segment(ptr %call, i64 %least.bytes, i1 false)
   %least.failed = icmp eq ptr %least, null
   br i1 %least.failed, label %fail, label %push
 push:
@@ -348,7 +364,7 @@ define internal { ptr, i64 } @adcc.size_class(ptr %call, i64 %bytes) alwaysinlin
   %leading = lshr i64 %last_line, %shift
   %group = shl i64 %shift, 2
   %class = add i64 %group, %leading
-  %list = getelementptr %adcc.call, ptr %call, i64 0, i32 12, i64 %class
+  %list = getelementptr %adcc.call, ptr %call, i64 0, i32 13, i64 %class
   %steps = add i64 %leading, 1
   %lines = shl i64 %steps, %shift
   %plain = shl i64 %lines, 6
@@ -502,7 +518,7 @@ define internal ptr @adcc.new_segment(ptr %call, i64 %bytes) noinline nounwind {
   %from_malloc = icmp eq ptr %buffer, null
   br i1 %from_malloc, label %malloc, label %carve
 malloc:
-  %allocated = call ptr @adcc.malloc_segment(i64 %bytes)
+  %allocated = call ptr @adcc.outside_segment(ptr %call, i64 %bytes, i1 true)
   ret ptr %allocated
 carve:
   %arena = getelementptr %adcc.call, ptr %call, i64 0, i32 3

@@ -35,6 +35,7 @@ from adcc.ir.passes.recurrences import split_recurrences
 from adcc.ir.passes.scalarising import scalarise_allocations
 from adcc.ir.passes.sinking import sink_scalars
 from adcc.ir.passes.summing import shorten_sums
+from adcc.ir.passes.threading import share_among_threads
 from adcc.ir.passes.unrolling import unroll_loops
 from adcc.ir.passes.versioning import version_loops
 from adcc.ir.passes.zero_branches import skip_zero_terms
@@ -97,6 +98,7 @@ AFTER_DIFFERENTIATION: list[Pass] = [
     collapse_nests,
     skip_zero_terms,
     shorten_sums,
+    share_among_threads,
     run_in_lockstep,
     jam_rows,
     version_products,

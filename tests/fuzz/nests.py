@@ -30,6 +30,13 @@ def generate_nest(seed: int) -> Program:
     return Program(seed, "\n".join([_IMPORTS, *lines, ""]), (*arguments, source.randrange(4)))
 
 
+def generate_parallel_nest(seed: int) -> Program:
+    """The long loop is over `prange`, whether or not its iterations are independent."""
+    program = generate_nest(seed)
+    source = program.source.replace("import Const,", "import prange, Const,")
+    return program._replace(source=source.replace("for i in range(len(z))", "for i in prange(len(z))"))
+
+
 def _indented(lines: Lines) -> Lines:
     return [f"    {line}" for line in lines]
 

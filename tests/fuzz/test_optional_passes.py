@@ -7,7 +7,7 @@ import itertools
 from backends import Interpreted, compiled
 from checking import check_on, noting
 from differences import Inconclusive
-from nests import generate_nest
+from nests import generate_nest, generate_parallel_nest
 from programs import generate
 from rollouts import generate_rollout
 from steps import generate_steps
@@ -59,6 +59,6 @@ def test_every_optional_pass_changes_some_program(tmp_path, monkeypatch):
         make(seed)
         for seed, make in zip(range(120), itertools.cycle([generate_nest, generate, generate_steps, generate_rollout]))
     )
-    for program in itertools.takewhile(lambda _: idle, programs):
+    for program in itertools.takewhile(lambda _: idle, itertools.chain([generate_parallel_nest(120)], programs)):
         compiled(program.load(tmp_path), *program.arguments)
     assert not sorted(step.__name__ for step in idle)

@@ -1,0 +1,56 @@
+"""Runs the calls of a loop that is marked `THREADS` on the pool of `runtime/threads.ll`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit, with_attributes
+from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.nodes import Op, is_buffer
+from adcc.ir.ops import THREADS, Space
+
+POOL = "@adcc.pool"
+
+
+def thread_count(code: Code) -> str:
+    _include_runtime(code.unit)
+    return code.let("call i64 @adcc.thread_count(ptr %call)")
+
+
+def run_team(code: Code, symbol: str, threads: str, arguments: Sequence[str]) -> str:
+    """Call a function with each number below `threads` and the typed `arguments`, and give the status."""
+    _include_runtime(code.unit)
+    types = [argument.split(" ", 1)[0] for argument in arguments]
+    packed, task = f"{{ {', '.join(types)} }}", f'{symbol[:-1]} task"'
+    _define_task(Code(code.unit), task, symbol, packed, types)
+    slot = code.slot(packed, 8)
+    for field, argument in enumerate(arguments):
+        code.do(f"store {argument}, ptr " + code.let(f"getelementptr {packed}, ptr {slot}, i64 0, i32 {field}"))
+    return code.let(f"call i32 @adcc.run_team(ptr %call, i64 {threads}, ptr {task}, ptr {slot})")
+
+
+def _define_task(code: Code, task: str, symbol: str, packed: str, types: Sequence[str]) -> None:
+    arguments = ["ptr %call", "i64 %thread"]
+    for field, type in enumerate(types):
+        place = code.let(f"getelementptr {packed}, ptr %arguments, i64 0, i32 {field}")
+        arguments.append(f"{type} " + code.let(f"load {type}, ptr {place}"))
+    returned = code.let(f"call {{ i32 }} {symbol}({', '.join(arguments)})")
+    code.do("ret i32 " + code.let(f"extractvalue {{ i32 }} {returned}, 0"))
+    code.define(task, f"internal i32 {task}(ptr %call, i64 %thread, ptr %arguments) {TUNED}")
+
+
+def handed_over(aliasing: Aliasing) -> set[Op]:
+    """The workspace allocations that a thread makes and that outlive its share, as the parts of a tape do."""
+    module, found = aliasing.module, set()
+    for team in (op for op in module.walk() if op.name == "for" and op.attr == THREADS):
+        (call,) = team.body.ops
+        shared = aliasing.reached_from(root for v in filter(is_buffer, call.operands) for root in aliasing.roots(v))
+        own = module.functions[call.attr].body.walk()
+        found |= {op for op in own if op.name == "alloc" and op.attr == Space.WORKSPACE and op.result in shared}
+    return found
+
+
+def _include_runtime(unit: Unit) -> None:
+    if POOL not in unit.globals:
+        unit.globals[POOL] = with_attributes((files("adcc.runtime") / "threads.ll").read_text(), PLAIN)

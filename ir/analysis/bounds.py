@@ -1,0 +1,56 @@
+"""Bounds, known before a loop, on the integers that it computes once its checks have passed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from adcc.ir.analysis.nesting import is_invariant
+from adcc.ir.nodes import Op, Value
+from adcc.ir.polynomial import Polynomial, is_natural, newest, polynomial, trip_count, unclamped
+
+_DEPTH, _MOST = 10, 16
+
+
+def highest(p: Polynomial, loop: Op, depth: int = _DEPTH) -> list[Polynomial] | None:
+    """Expressions of values from before `loop`, such that `p` is never above all of them inside it."""
+    moving = [atom for atom in p.atoms() if not is_invariant(atom, loop)]
+    if not moving:
+        return [p]
+    atom = newest(moving)
+    slope, rest = p.divide((atom,))
+    if depth == 0 or not p.is_small or atom in slope.atoms():
+        return None
+    found: dict[object, Polynomial] = {}
+    for upper in [True] if is_natural(slope) else [False] if is_natural(-slope) else [True, False]:
+        for ends in _ends(atom, upper):
+            bounds = [highest(slope * end + rest, loop, depth - 1) for end in ends]
+            if all(bounds):
+                found.update((bound.key, bound) for each in bounds for bound in each or ())
+                break
+        else:
+            return None
+    return list(found.values()) if len(found) <= _MOST else None
+
+
+def lowest(p: Polynomial, loop: Op) -> list[Polynomial] | None:
+    negated = highest(-p, loop)
+    return negated and [-bound for bound in negated]
+
+
+def _ends(atom: Value, upper: bool) -> Iterator[list[Polynomial]]:
+    """Alternative lists. `atom` is at most the largest of each, or if not `upper`, at least the smallest."""
+    zero, op = Polynomial({}), atom.op
+    if count := trip_count(atom):
+        yield [polynomial(unclamped(count)) - 1 if upper else zero]
+    elif op is None:
+        return
+    elif op.name in ("wrap", "stretch"):
+        yield [polynomial(op.operands[1]) - 1 if upper else zero]
+    elif op.name == ("min" if upper else "max"):
+        yield from ([polynomial(operand)] for operand in op.operands)
+    elif op.name in ("min", "max", "select", "extent"):
+        yield list(map(polynomial, op.operands[-2:]))
+    elif op.name == "mod":
+        yield [zero, polynomial(op.operands[1])]
+    elif op.name == "floordiv" and is_natural(polynomial(op.operands[1])):
+        yield [zero, polynomial(op.operands[0])]

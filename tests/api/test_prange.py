@@ -1,0 +1,203 @@
+"""Loops over `prange`: which run on threads, and that these give the serial values and derivatives."""
+
+import linecache
+import warnings
+
+import numpy as np
+import pytest
+from backends import Interpreted, built, compiled
+from checking import check_on
+
+import adcc
+from adcc import prange
+from adcc.ir.ops import THREADS
+from adcc.ir.passes import threading
+from adcc.ir.source import CompileWarning
+
+X, PICKS = np.cos(np.arange(1.0, 12.0)), np.arange(11) ** 2 % 7 - 2
+A = np.sin(np.arange(1.0, 29.0)).reshape(7, 4)
+
+
+def total(x):
+    s = 1.5
+    for i in adcc.prange(len(x)):
+        s += np.sin(x[i]) * x[0]
+    return s
+
+
+def elementwise(x):
+    y = np.zeros(len(x))
+    for i in prange(len(x) - 2, 0, -1):
+        y[i] = x[i - 1] * x[i + 1]
+    return y
+
+
+def gather(x, picks):
+    s = 0.0
+    for i in prange(len(picks)):
+        s -= np.cos(x[picks[i]] * x[i])
+    return s
+
+
+def scatter(x, picks):
+    h = np.ones(5)
+    for i in prange(len(x)):
+        h[picks[i]] += x[i] * x[i]
+    return h @ h
+
+
+def triangle(x):
+    s = 0.0
+    for i in prange(len(x)):
+        for j in range(i):
+            if x[i] < x[j]:
+                s += np.exp(x[i] * x[j])
+    return s * s
+
+
+def scratch(a):
+    row, s = np.empty(a.shape[1]), 0.0
+    for i in prange(len(a)):
+        for j in range(a.shape[1]):
+            row[j] = np.exp(a[i, j] * a[0, j])
+        s += np.log(row.sum()) * row[0]
+    return np.sin(s)
+
+
+def ragged(x):
+    s = 0.0
+    for i in prange(len(x)):
+        y = np.cumsum(np.sin(x[: i + 1]))
+        s += np.tanh(y @ y)
+    return s * s
+
+
+def products(a):
+    s, w = 0.0, a.T @ a
+    for i in prange(len(a)):
+        s += np.sin((a * a[i]) @ w).sum()
+    return s
+
+
+def steps(x):
+    y = np.empty(len(x))
+    for _ in range(len(x) // 4):
+        for i in prange(len(x)):
+            y[i] = np.sin(x[i]) + x[i - 1]
+        for i in prange(len(x)):
+            x[i] = 0.5 * y[i] * y[i]
+    return x.sum()
+
+
+def nested(a):
+    s = 0.0
+    for i in prange(len(a)):
+        for j in prange(a.shape[1]):
+            s += a[i, j] * a[0, j]
+    return s
+
+
+def extreme(picks, x):
+    most = -9
+    for i in prange(len(picks)):
+        most = max(most, picks[i])
+    return most * x[0]
+
+
+def recurrent(x):
+    s = 0.0
+    for i in prange(len(x)):
+        s = np.sin(s) + x[i]
+    return s
+
+
+def running_product(x):
+    for i in prange(1, len(x)):
+        x[i] *= x[i - 1]
+
+
+def overwriting(x, picks):
+    y = np.zeros(5)
+    for i in prange(len(x)):
+        y[picks[i]] = x[i]
+    return y
+
+
+def reading_a_sum(x, picks):
+    h = np.ones(5)
+    for i in prange(len(x)):
+        h[picks[i]] += x[i] * h[0]
+    return h
+
+
+def searching(x):
+    s = 0.0
+    for i in prange(len(x)):
+        s += x[i]
+        if s < -1:
+            break
+    return s
+
+
+def printing(x):
+    for i in prange(len(x)):
+        print(i)
+    return x[0]
+
+
+def appending(x):
+    items = [x[0]]
+    for i in prange(len(x)):
+        items.append(x[i] * x[i])
+    return sum(items)
+
+
+THREADED = {
+    **dict.fromkeys([total, elementwise, triangle, ragged, steps], (X,)),
+    **dict.fromkeys([gather, scatter], (X, PICKS)),
+    **dict.fromkeys([scratch, products, nested], (A,)),
+    extreme: (PICKS, X),
+}
+
+
+@pytest.fixture(autouse=True)
+def short_loops_count(monkeypatch):
+    monkeypatch.setattr(threading, "_LEAST_WORK", 1)
+    monkeypatch.setattr(threading, "_MERGE_COST", 0)
+    monkeypatch.setenv("ADCC_NUM_THREADS", "4")
+
+
+def test_it_is_range_under_cpython():
+    assert prange(3) == range(3) and prange(9, 2, -3) == range(9, 2, -3)
+
+
+def test_every_mode_runs_on_threads_with_the_serial_result(tmp_path):
+    with warnings.catch_warnings(action="error", category=CompileWarning):
+        functions = [compiled(f, *args, jvp=f in (gather, scatter)) for f, args in THREADED.items()]
+    for (f, args), function, native in zip(THREADED.items(), functions, built(functions, tmp_path), strict=True):
+        serial = [name for name, mode in function.modes.items() if all(op.attr is not THREADS for op in mode.walk())]
+        assert serial == ["reverse"] * (f is extreme), f.__name__
+        check_on([Interpreted(function), native], f, *args)
+        check_on([Interpreted(function), native], f, *(each[:1] for each in args))
+
+
+@pytest.mark.parametrize(
+    ("f", "why"),
+    [
+        (recurrent, "from the one before"),
+        (running_product, "may write an element that another iteration uses"),
+        (overwriting, "may write an element that another iteration uses"),
+        (reading_a_sum, "may write an element that another iteration uses"),
+        (searching, "it can end early"),
+        (printing, "has an effect"),
+        (appending, "from the one before"),
+    ],
+)
+def test_a_loop_that_is_not_independent_is_serial_with_a_warning(f, why):
+    args = (X, PICKS)[: f.__code__.co_argcount]
+    with pytest.warns(CompileWarning) as caught:
+        function = compiled(f, *args)
+    assert why in str(caught[0].message)
+    assert "prange" in linecache.getline(caught[0].filename, caught[0].lineno)
+    assert all(op.attr is not THREADS for op in function.modes["primal"].walk())
+    check_on([Interpreted(function)], f, *args)
