@@ -17,6 +17,7 @@ from adcc.codegen.modes import ALWAYS, MODES, suffixes
 from adcc.codegen.processor import UNSUPPORTED, attribute_groups, define_cpu_test
 from adcc.codegen.sparse_wrappers import PATTERN
 from adcc.codegen.target import Target
+from adcc.codegen.threads import POOL
 from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
@@ -147,6 +148,8 @@ def _define_common(unit: Unit, interface: Interface, manifest: bytes) -> None:
     ):
         code = Code(unit)
         code.do(f"call void @adcc.{name}({', '.join(parameters)})")
+        if name == "context_use" and POOL in unit.globals:
+            code.do("call void @adcc.start_pool(ptr %context)")
         code.do("ret void")
         _define(code, "void", f"{interface.prefix}_{name}", parameters)
 

@@ -31,7 +31,8 @@ typedef struct adcc_context {
     size_t peak_bytes;     /* the most workspace that any call has needed, kept results included */
     const char *exception; /* after a failure, the name of the Python exception class; else NULL */
     char message[512];     /* after a failure, "model.py:7: what went wrong"; else "" */
-    void *internal[30];
+    void *internal[29];
+    int64_t threads;       /* for prange loops, the caller's included; 0 for ADCC_NUM_THREADS, or else one per CPU */
 } adcc_context;
 
 ADCC_STATIC_ASSERT(sizeof(adcc_context) == 768, context_has_64_bit_layout);
