@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.analysis.nesting import regions_of
+from adcc.ir.analysis.nesting import owners, regions_of
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, is_float, users_in
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.types import INTEGERS
 
 
 def recognise_accumulations(module: Module) -> Module:
@@ -33,13 +34,18 @@ def _updates(
             current.add(op.result)
         elif op.name not in SCALAR_OPS and current:
             step = op.operands[2].made_by("add", "sub") if op.name == "store" else None
-            if step and is_float(step.result) and len(users[step.result]) == 1:
+            if step and _is_wanted(step) and len(users[step.result]) == 1:
                 for old, term in [step.operands, step.operands[::-1]][: 1 + (step.name == "add")]:
                     if old in current and len(users[old]) == 1 and _place(old.op) == _place(op):
                         yield op, (step.name, term)
                         break
             if written := aliasing.writes(op):
                 current = {v for v in current if v.op and written.isdisjoint(aliasing.roots(v.op.operands[0]))}
+
+
+def _is_wanted(step: Op) -> bool:
+    """Integers have no reverse, and gain only where threads can then share the loop."""
+    return is_float(step.result) or (step.result.type in INTEGERS and any(loop.span.parallel for loop in owners(step)))
 
 
 def _place(access: Op | None) -> object:

@@ -1,7 +1,8 @@
 """Deals the iterations of each `prange` loop, and of each loop derived from one, to threads.
 
 The body moves to a function that does one thread's share. Each thread has its own partial results, and each but the
-first its own copy of the arrays that all add to. These are joined in the order of the threads.
+first its own copy of the arrays that all add to. These are joined in the order of the threads. In a module that
+has such a loop, the rows of large matrix products are dealt out too.
 """
 
 from __future__ import annotations
@@ -32,16 +33,17 @@ from adcc.ir.nodes import (
     is_float,
     users_in,
 )
-from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, THREADS, VECTOR_BYTES, buffer_written
+from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, THREADS, VECTOR_BYTES, buffer_written, matrices
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial
 from adcc.ir.remarks import Kind, Reason, remark
 from adcc.ir.rewriter import Rewriter
-from adcc.ir.source import NOWHERE, CompileWarning
-from adcc.ir.types import F64, I64, as_scalar, element_of
+from adcc.ir.source import NOWHERE, CompileWarning, Span
+from adcc.ir.types import F64, I64, Buffer, as_scalar, element_of
 
 # Work is counted in scalar operations.
 _LEAST_WORK = 50_000  # that is worth a thread
 _COSTS = {"call": 200, "opaque": 200, **dict.fromkeys(ELEMENTARY, 10)}
+_PRODUCT_COST = 0.1  # of each term, in the matrix kernel
 _MERGE_COST = 4  # of each element of a thread's copy
 _UNKNOWN_TRIPS = 16
 _ROUNDS = 32  # of chunks, where iterations differ in length
@@ -56,7 +58,8 @@ def share_among_threads(module: Module) -> Module:
         return module
     aliasing, functions = Aliasing(module), dict(module.functions)
     for name, function in module.functions.items():
-        if plans := _plans(function, aliasing):
+        plans = _plans(function, aliasing)
+        if plans or any(op.name == "matmul" for op in function.body.walk()):
             functions[name] = _Dealer(function, plans, functions).run(function)
     return Module(functions, module.entries)
 
@@ -116,24 +119,46 @@ class _Dealer(Rewriter):
         self.function, self.plans, self.functions = function, plans, functions
 
     def rewrite(self, op: Op) -> Values:
+        if op.name == "matmul":
+            return self.product(op)
         if op not in self.plans:
             return self.copy(op)
         b, plan = self.b, self.plans[op]
         threads, windows = self.team(op, plan)
         copies = {buffer: self.copies(buffer, threads, *windows[buffer]) for buffer in plan.sums}
         partials = [b.alloc(as_scalar(result.type), [threads]) for result in op.results]
-        progress = b.alloc(I64, [threads, integer(_LINE)])
 
-        share, name = _Share(self, op, plan), f"{self.function.name}.share{len(self.functions)}"
-        self.functions[name] = Function(name, share.body(threads, progress, partials, copies), op.span)
-        team = b.start("for", [threads], THREADS)
-        with b.inside(team.body):
-            b.emit("call", [team.body.params[0], *share.arguments], attr=name)
-        b.finish(team)
-
+        share = _Share(self, op.span)
+        share.do_loop(op, plan, threads, partials, copies)
+        self.launch(share, threads)
         for buffer, each in copies.items():
             self.merge(self.value(buffer), each, threads)
         return [self.join(kind, partial, threads) for kind, partial in zip(plan.kinds, partials, strict=True)]
+
+    def product(self, op: Op) -> Values:
+        b, operands = self.b, self.values(op.operands)
+        rows, columns = operands[:2]
+        down, across = (b.op("abs", stride) for stride in self.values(matrices(op)[2][2:]))
+        work = _fold(b, "mul", [const(F64, _PRODUCT_COST), *(b.convert(n, F64) for n in operands[:3])])
+        paying = b.op("min", b.convert(b.op("div", work, const(F64, _LEAST_WORK)), I64), rows)
+        by_rows = b.op("lt", b.op("mul", across, b.op("sub", columns, ONE)), down)
+        by_columns = b.op("and", b.op("lt", ZERO, down), b.op("le", b.op("mul", down, rows), across))
+
+        def dealt() -> None:
+            threads, share = b.op("min", b.emit("threads", [], [I64])[0], paying), _Share(self, op.span)
+            share.do_product(op, threads)
+            self.launch(share, threads)
+
+        apart = b.op("or", by_rows, by_columns)  # not so for the adjoint of a view whose rows overlap
+        return b.branch(b.op("and", b.op("lt", ONE, paying), apart), dealt, lambda: self.copy(op))
+
+    def launch(self, share: _Share, threads: Value) -> None:
+        b, name = self.b, f"{self.function.name}.share{len(self.functions)}"
+        self.functions[name] = Function(name, share.b.region, b.span)
+        progress, team = b.alloc(I64, [threads, integer(_LINE)]), b.start("for", [threads], THREADS)
+        with b.inside(team.body):
+            b.emit("call", [team.body.params[0], progress, *share.arguments], attr=name)
+        b.finish(team)
 
     def team(self, loop: Op, plan: Sharing) -> tuple[Value, dict[Value, Values]]:
         """How many threads pay, and the first position and the length of each sum."""
@@ -258,13 +283,18 @@ class _Scanner(Rewriter):
 class _Share(Rewriter):
     """One thread's function. Its parameters are the thread's number, the buffer for its progress, and what it needs."""
 
-    def __init__(self, dealer: _Dealer, loop: Op, plan: Sharing) -> None:
-        super().__init__(Builder(Region(), loop.span))
-        self.dealer, self.loop, self.plan = dealer, loop, plan
-        self.thread = self.b.region.add_param(I64)
+    def __init__(self, dealer: _Dealer, span: Span) -> None:
+        super().__init__(Builder(Region(), span))
+        self.dealer = dealer
+        self.thread, self.progress = self.b.region.add_param(I64), self.b.region.add_param(Buffer(I64))
         self.arguments: list[Value] = []
         self.imported: dict[Value, Value] = {}  # for each of the caller's values
         self.shifts: dict[Value, Value] = {}  # from the positions in a sum to those in this thread's copy
+        self.reach(self.thread)
+
+    def reach(self, iteration: Value) -> None:
+        """Of several threads that fail, the one that has come least far is reported."""
+        self.b.store(self.progress, self.b.op("mul", self.thread, integer(_LINE)), iteration)
 
     def take(self, given: Value) -> Value:
         """Integers are computed again, so that later passes know as much about them as they would in the caller."""
@@ -282,24 +312,33 @@ class _Share(Rewriter):
                 )
         return self.imported[given]
 
-    def body(self, threads: Value, progress: Value, partials: Values, copies: dict[Value, _Copies]) -> Region:
-        b, loop = self.b, self.loop
-        progress, threads, partials = self.take(progress), self.take(threads), list(map(self.take, partials))
+    def do_product(self, product: Op, threads: Value) -> None:
+        b = self.b
+        operands = list(map(self.take, self.dealer.values(product.operands)))
+        size = _divide_up(b, operands[0], self.take(threads))
+        start = b.op("min", b.op("mul", self.thread, size), operands[0])
+        operands[0] = b.op("min", size, b.op("sub", operands[0], start))
+        for offset in (4, 12):  # of A and of C, each before its row stride
+            operands[offset] = b.op("add", operands[offset], b.op("mul", start, operands[offset + 1]))
+        b.emit("matmul", operands, attr=product.attr)
+
+    def do_loop(self, loop: Op, plan: Sharing, threads: Value, partials: Values, copies: dict[Value, _Copies]) -> None:
+        b = self.b
+        threads, partials = self.take(threads), list(map(self.take, partials))
         self.new = {value: self.take(self.dealer.value(value)) for value in free_values(loop)}
         count, *firsts = self.values(loop.operands)
-        is_first, mine = b.op("eq", self.thread, ZERO), b.op("mul", self.thread, integer(_LINE))
-        b.store(progress, mine, self.thread)
+        is_first = b.op("eq", self.thread, ZERO)
         for buffer, each in copies.items():
             self.redirect(buffer, _Copies(*map(self.take, each)), is_first)
-        for position, (kind, first) in enumerate(zip(self.plan.kinds, firsts, strict=True)):
+        for position, (kind, first) in enumerate(zip(plan.kinds, firsts, strict=True)):
             if kind == "add":  # the others may take their first value any number of times
                 firsts[position] = b.op("select", is_first, first, const(first.type, -0.0 if is_float(first) else 0))
-        size, rounds = self.chunks(count, threads)
+        size, rounds = self.chunks(loop, count, threads)
 
         def chunk(round: Value, *currents: Value) -> Values:
             start = b.op("extent", b.op("mul", b.op("add", b.op("mul", round, threads), self.thread), size))
             length = b.op("extent", b.op("max", b.op("min", size, b.op("sub", count, start)), ZERO))
-            b.store(progress, mine, start)
+            self.reach(start)
             b.span = loop.span
             inner = b.start("for", [length, *currents], loop.attr)
             with b.inside(inner.body):
@@ -310,14 +349,13 @@ class _Share(Rewriter):
         b.span = NOWHERE
         for partial, last in zip(partials, b.loop(rounds, chunk, firsts), strict=True):
             b.store(partial, self.thread, last)
-        return b.region
 
-    def chunks(self, count: Value, threads: Value) -> tuple[Value, Value]:
+    def chunks(self, loop: Op, count: Value, threads: Value) -> tuple[Value, Value]:
         """The iterations in a chunk, and the chunks of a thread. Where all iterations are as long, one each is best."""
-        b, varying = self.b, varying_in(self.loop)
+        b, varying = self.b, varying_in(loop)
         uneven = any(
             op.name in ("call", "while") or (op.name in ("for", "matmul", "if") and _varies_in_length(op, varying))
-            for op in self.loop.body.walk()
+            for op in loop.body.walk()
         )
         pieces = b.op("mul", threads, integer(_ROUNDS if uneven else 1))
         size = b.op("max", _divide_up(b, count, pieces), ONE)

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 import pytest
 from backends import Interpreted, built, compiled
-from checking import check_on
+from checking import check_on, gradients_on
 
 import adcc
 from adcc import prange
@@ -104,6 +104,14 @@ def extreme(picks, x):
     return most * x[0]
 
 
+def counting(x, picks):
+    counts, s = np.zeros(5, np.int64), 0.0
+    for i in prange(len(picks)):
+        counts[picks[i]] += 1
+        s += x[i] * x[i]
+    return counts * s
+
+
 def recurrent(x):
     s = 0.0
     for i in prange(len(x)):
@@ -154,7 +162,7 @@ def appending(x):
 
 THREADED = {
     **dict.fromkeys([total, elementwise, triangle, ragged, steps], (X,)),
-    **dict.fromkeys([gather, scatter], (X, PICKS)),
+    **dict.fromkeys([gather, scatter, counting], (X, PICKS)),
     **dict.fromkeys([scratch, products, nested], (A,)),
     extreme: (PICKS, X),
 }
@@ -179,6 +187,21 @@ def test_every_mode_runs_on_threads_with_the_serial_result(tmp_path):
         assert serial == ["reverse"] * (f is extreme), f.__name__
         check_on([Interpreted(function), native], f, *args)
         check_on([Interpreted(function), native], f, *(each[:1] for each in args))
+
+
+def test_large_products_use_the_threads_too(tmp_path):
+    def f(a, b):
+        s, c = 0.0, a @ b.T
+        for i in prange(len(c)):
+            s += c[i, 0]
+        return s + np.sin(c).sum()
+
+    a, b = np.cos(np.arange(63.0 * 40)).reshape(63, 40), np.sin(np.arange(37.0 * 40)).reshape(37, 40)
+    function, seed = compiled(f, a, b), np.cos(a @ b.T) + np.eye(37)[0]
+    assert sum(op.attr is THREADS for op in function.modes["primal"].walk()) == 2
+    for backend in (Interpreted(function), *built([function], tmp_path)):
+        for ours, exact in zip(gradients_on(backend, a, b), (seed @ b, seed.T @ a), strict=True):
+            np.testing.assert_allclose(ours, exact, atol=1e-11)
 
 
 @pytest.mark.parametrize(
