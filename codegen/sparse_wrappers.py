@@ -13,12 +13,11 @@ from adcc.codegen.overlap import require_apart
 from adcc.codegen.wrappers import Given, Held, spread
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Function, Value, integer
-from adcc.ir.ops import Failure, Space, Status
+from adcc.ir.ops import Space, Status, failure
 from adcc.ir.passes.opening import entry_of
 from adcc.ir.printer import print_module
 from adcc.ir.signature import ArraySpec, Compiled, leaves, positions
 from adcc.ir.types import BOOL, F64, I32, I64, Buffer, Field, Record, Type, as_scalar, element_of
-from adcc.runtime.sparse import PATTERN_CHANGED
 
 _INDICES, _WORDS = Buffer(I32), Buffer(I64)
 _PUBLIC: dict[str, Type] = {
@@ -37,7 +36,7 @@ _INTERNAL: dict[str, Type] = {
 # `adcc_pattern` of runtime/adcc.h
 PATTERN = Record("pattern", [*(Field(type, name=name) for name, type in (_PUBLIC | _INTERNAL).items()), SEGMENTS])
 _FIELDS = {field.name: position for position, field in enumerate(PATTERN.fields)}
-_CHANGED = Failure(PATTERN_CHANGED, "ValueError", ("the sparsity pattern does not fit these arguments; find it again",))
+_CHANGED = failure(Status.PATTERN_CHANGED, "ValueError", "the pattern does not fit these arguments; find it again")
 
 
 class SparseWrapper(ForwardWrapper):

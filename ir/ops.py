@@ -68,6 +68,7 @@ class Status(enum.IntEnum):
     RAISED = 6
     UNSUPPORTED_CPU = 7
     BAD_ARGUMENT = 8
+    PATTERN_CHANGED = 9
 
 
 class Failure(NamedTuple):

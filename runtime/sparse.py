@@ -12,7 +12,7 @@ from adcc.runtime.loader import Library, Wrt
 
 _PATTERN = """int64_t rows, columns, nonzeros; int32_t *starts, *indices; int64_t colours; _Bool exact;
     int32_t *targets; void *rest[10];"""
-PATTERN_CHANGED = 9  # of adcc_status
+_PATTERN_CHANGED = 9  # of adcc_status
 
 
 class _Pattern:
@@ -125,7 +125,7 @@ class SparseFunction(ForwardFunction):
         result = self._new(self._result.pointer) if needs_value else self._null
 
         def call(*c_args: Any) -> int:
-            if (status := self._c_modes[mode](*c_args)) == PATTERN_CHANGED:
+            if (status := self._c_modes[mode](*c_args)) == _PATTERN_CHANGED:
                 raise _Changed
             return int(status)
 
@@ -146,6 +146,7 @@ class SparseFunction(ForwardFunction):
         )
         if self._c_finders[mode](self._local.context, *packed, *seeds, flags, c_pattern):
             raise self._library.failure()
+        filled = fill(found := _Pattern(ffi, c_pattern, counter.edges), self._c_modes[mode])
         c_pattern.exact = True  # so that no matrix depends on earlier calls
-        self._patterns[key] = found = _Pattern(ffi, c_pattern, counter.edges)
-        return fill(found, self._c_modes[mode])
+        self._patterns[key] = found
+        return filled

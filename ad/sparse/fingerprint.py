@@ -50,13 +50,18 @@ def _deciding(duals: Duals, signature: Signature) -> set[Value]:
             pending += [item.owner] if item.owner else callers[item]
         elif isinstance(item, Op):
             pending += [item.parent, *_controls(item)]
-        elif item.op and item.op.name in SCALAR_OPS and not any(map(is_float, item.op.operands)):
+        elif item.op and item.op.name in SCALAR_OPS and all(map(_is_repeatable, item.op.operands)):
             pending += item.op.operands
         else:
             pending += [item.op or item.region, *sources[item]]
             is_passed_on = bool(item.op.regions) or item.op.name == "call" if item.op else item.region is not entry.body
             hashed.update(() if is_passed_on else [item])
     return hashed
+
+
+def _is_repeatable(operand: Value) -> bool:
+    """Floats and addresses differ between calls that take the same path, so only what is made of them is hashed."""
+    return not is_float(operand) and not operand.made_by("address")
 
 
 def _controls(op: Op) -> list[Value]:

@@ -98,6 +98,17 @@ def ruled(x: f64[:]) -> float:
     return skewed(x[:2]) + skewed(x[3:5])
 
 
+@adcc.export(modes=JACOBIAN + HESSIAN)
+def tails(x: f64[:]) -> float:
+    rows = [x * x]
+    for _ in range(len(x) - 1):
+        rows.append(rows[-1][1:].copy())
+    total = 0.0
+    for i in adcc.prange(len(rows)):
+        total += rows[i][0] ** 2
+    return total
+
+
 @pytest.fixture(scope="module")
 def outputs(tmp_path_factory):
     return adcc.build(__file__, tmp_path_factory.mktemp("sparse") / "libsparse.so", prefix="m")
@@ -167,6 +178,12 @@ def test_lists_structs_and_recursion(m):
     assert_matrix(J[1].gain[0][1], X[2:5, None])
     assert_matrix(J[0].w[2], [3 * X[0] ** 2, 0])
     assert_matrix(J[1].w[2], np.zeros(3))
+
+
+def test_arrays_in_a_growing_list(m):
+    for x in (X, 2 * X, np.cos(np.arange(20.0))):
+        assert_matrix(m.tails.sparse_jacobian(x), 4 * x**3)
+        assert_matrix(m.tails.sparse_hessian(x), np.diag(12 * x**2))
 
 
 def test_a_rule_depends_only_on_the_views_that_it_gets(m):
