@@ -1,10 +1,11 @@
 """Times the sparse modes on generated data.
 
-    python benchmarks/sparse.py [PYTHON]
+    python benchmarks/sparse.py [PYTHON [--expand]]
 
 The Jacobian of bundle adjustment is compared with its primal. The Hessian of a trajectory problem's Lagrangian is
-compared with the C that CasADi generates, if PYTHON is an interpreter that has CasADi. Builds are in CPU seconds, child
-processes included; calls are from Python, and the least of several.
+compared with the C that CasADi generates, if PYTHON is an interpreter that has CasADi. Its stages are a loop, or with
+--expand, straight-line code. Builds are in CPU seconds, child processes included and imports not; calls are from
+Python, and the least of several.
 """
 
 from __future__ import annotations
@@ -90,7 +91,7 @@ def bundle_adjustment(folder: Path) -> None:
 
 
 def ours(folder: Path) -> Any:
-    import adcc
+    import adcc.building
 
     (model := folder / "trajectory.py").write_text(MODEL)
     args, start = trajectory(), cpu_seconds()
@@ -102,8 +103,7 @@ def ours(folder: Path) -> Any:
     return matrix
 
 
-def theirs(folder: Path) -> None:
-    """A stage as scalar code, mapped over the knots: the form that keeps CasADi's C small."""
+def theirs(folder: Path, expand: bool) -> None:
     import casadi  # type: ignore[import-not-found]
 
     names: dict[str, Any] = {"sin": casadi.sin, "cos": casadi.cos}
@@ -112,7 +112,8 @@ def theirs(folder: Path) -> None:
     knot, following, m = (casadi.SX.sym(name, size) for name, size in (("z", WIDTH), ("next", STATES), ("m", STATES)))
     cost, *state = names["stage"](*casadi.vertsplit(knot))
     term = casadi.Function("term", [knot, following, m], [cost + casadi.dot(m, following - casadi.vertcat(*state))])
-    z, multipliers = casadi.MX.sym("z", WIDTH, KNOTS), casadi.MX.sym("m", STATES, KNOTS - 1)
+    symbol = casadi.SX.sym if expand else casadi.MX.sym
+    z, multipliers = symbol("z", WIDTH, KNOTS), symbol("m", STATES, KNOTS - 1)
     total = casadi.sum2(term.map(KNOTS - 1)(z[:, :-1], z[:STATES, 1:], multipliers))
     os.chdir(folder)
     casadi.Function("hessian", [z, multipliers], [casadi.hessian(total, z)[0]]).generate("hessian.c")
@@ -134,8 +135,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         matrix = ours(Path(folder))
-        if peer := sys.argv[1:]:
-            subprocess.run([*peer, __file__, "--casadi", folder], check=True)
+        if peer := sys.argv[1:2]:
+            subprocess.run([*peer, __file__, "--casadi", folder, *sys.argv[2:]], check=True)
             with np.load(Path(folder) / "hessian.npz") as file:
                 other = csr_array((file["values"], (file["rows"], file["columns"])), matrix.shape)
             print(f"entries: {matrix.nnz} and {other.nnz}; largest difference {abs(matrix - other).max():.1e}")
@@ -143,4 +144,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    theirs(Path(sys.argv[2])) if sys.argv[1:2] == ["--casadi"] else main()
+    theirs(Path(sys.argv[2]), "--expand" in sys.argv) if sys.argv[1:2] == ["--casadi"] else main()

@@ -28,7 +28,7 @@ def routed(x: f64[:], index: i64[:]) -> f64[:]:
 @adcc.export(modes=HESSIAN)
 def arrow(x: f64[:], t: float) -> float:
     total = 0.0
-    for i in range(len(x) - 1):
+    for i in adcc.prange(len(x) - 1):
         total += 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1.0 - x[i]) ** 2
     return total + np.sum(t * t * x)
 
@@ -104,7 +104,7 @@ def tails(x: f64[:]) -> float:
     for _ in range(len(x) - 1):
         rows.append(rows[-1][1:].copy())
     total = 0.0
-    for i in adcc.prange(len(rows)):
+    for i in range(len(rows)):
         total += rows[i][0] ** 2
     return total
 
