@@ -49,6 +49,9 @@ class _Plan:
         ops = list(module.walk())
         self.blocks = {op.result for op in ops if op.name in ("alloc", "resize") and op.attr == Space.WORKSPACE}
         self.blocks.update(borrowed)
+        # A dying record releases whatever it holds, and a wrapper may have passed that from the workspace.
+        stored = (op.operands[2] for op in ops if op.name == "store" and is_buffer(op.operands[2]))
+        self.blocks.update(root for buffer in stored for root in aliasing.roots(buffer) if root.op is None)
         self.resized = {root for op in ops if op.name == "resize" for root in aliasing.roots(op.operands[0])}
         for function in module.functions.values():
             self.region(function.body, [])

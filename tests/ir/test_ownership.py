@@ -120,3 +120,12 @@ def test_a_result_is_owned():
     module = count_references(parse_module(HEAD + "  yield %a, %a, %x"))
     first, _, _ = Interpreter(module).call("f", [np.True_, np.int64(0), Memory(np.zeros(1))])
     assert first.references == 2
+
+
+def test_a_record_does_not_free_the_argument_that_it_holds():
+    caller = "entry @g():\n  %x: ptr<f64> = alloc 1\n  yield %x\n"
+    module = count_references(parse_module(HEAD + "  %b: ptr<box> = alloc 1\n  store %b, 0, %x [0]\n" + caller))
+    interpreter = Interpreter(module)
+    (from_workspace,) = interpreter.call("g", [])
+    interpreter.call("f", [np.True_, np.int64(0), from_workspace])
+    assert from_workspace.references == 1
