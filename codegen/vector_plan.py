@@ -90,6 +90,7 @@ _EMULATED_LANE = 3.0  # of a masked access, where the target has none
 _SET_UP, _ACROSS_LANES = 10.0, 8.0  # once for the loop, and once for each reduction
 _KEPT_IN_MEMORY = 8.0  # a masked access keeps a stack array out of registers
 _TYPICAL_TRIPS = 12  # when the count is unknown: a short loop must not lose, and a long one then gains
+_MANY_TRIPS = 256  # of a loop that runs once, and so matters only if it is long
 _WIDEST_WINDOW = 4
 _SHORT_BODY = 16  # one that waits for its reduction, or in which a mask's cost shows
 _ONE_CHAIN = 60
@@ -266,7 +267,8 @@ class _Model:
         scalar, vector = self.cost(loop.body)
         once = _SET_UP + _ACROSS_LANES * (len(loop.results) + len(self.fixed_sums))
         if trips is None:
-            trips, scalar = max(_TYPICAL_TRIPS, self.lanes), scalar + 1
+            nested = any(region.repeats for region in loop.parent.ancestry())
+            trips, scalar = max(_TYPICAL_TRIPS, self.lanes) if nested else _MANY_TRIPS, scalar + 1
         else:
             allocations = [op.operands[0].made_by("alloc") for op in self.accesses]
             once += _KEPT_IN_MEMORY * sum(1 for alloc in allocations if alloc and alloc.attr == Space.STACK)

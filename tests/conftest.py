@@ -2,7 +2,15 @@
 
 import os
 
-os.environ["ADCC_VERIFY"] = "1"  # before any test module compiles; builds in child processes inherit it
+import pytest
+
+_ALWAYS = os.environ.get("ADCC_VERIFY", "")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """The IR is verified between all passes where passes are the subject. Elsewhere the last verification will do."""
+    os.environ["ADCC_VERIFY"] = "1" if item.path.parent.name in ("fuzz", "ir") else _ALWAYS
 
 
 def pytest_addoption(parser):

@@ -34,6 +34,7 @@ from adcc.stack import on_deep_stack
 VARIATIONS = frozenset({"float32", "integers", "short axes", "strided", "views", "derivatives"})
 _SHAPES = (), (5,), (3, 4), (2, 3, 4)
 _RANDOM = np.random.default_rng(0)
+_FIRST_STATE = _RANDOM.bit_generator.state
 
 
 class Row(NamedTuple):
@@ -65,6 +66,8 @@ def ranks(*wanted: int, low: float = -2.0, high: float = 2.0) -> list[Any]:
 
 
 def checks_of(rows: list[Row]) -> Any:
+    _RANDOM.bit_generator.state = _FIRST_STATE  # so that a file's numbers do not depend on the files before it
+
     @pytest.mark.parametrize("row", rows, ids=[row.name for row in rows])
     def test_rows(row):
         on_deep_stack(lambda: verify_row(row))
@@ -176,5 +179,7 @@ def _compare(f: Model, args: tuple[Any, ...], ulps: float, translations: dict[An
     actual = run_interpreted(*translation, *ours), ours
     for got, wanted in zip(map(np.asarray, flattened(actual)), map(np.asarray, flattened(expected)), strict=True):
         assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
-        size = np.max(np.abs(wanted), initial=0, where=np.isfinite(wanted)) if _is_float(wanted) else 0
+        size = (
+            np.max(abs(wanted), initial=0, where=abs(wanted) < np.finfo(wanted.dtype).max) if _is_float(wanted) else 0
+        )
         np.testing.assert_allclose(got, wanted, rtol=0, atol=ulps * np.spacing(size) if size else 0)
