@@ -23,6 +23,7 @@ from adcc.ir.types import F64, I64, Scalar, as_scalar, element_of
 _CACHE_BYTES = 8 << 20  # a tape up to this size is not worth a second run
 _BLOCK_BYTES = 4 << 20
 _LONG = 64  # trips
+_FEW_FUNCTIONS = 2
 # Costs are in operations on one lane of a vector. That of a byte is for its way to main memory and back.
 _BYTE, _SCALAR, _ELEMENTARY = 10, 6, 30
 _COSTS = dict.fromkeys(("div", "sqrt"), 8)
@@ -42,7 +43,9 @@ def checkpointed_loops(facts: Facts, kept: Collection[Value]) -> dict[Op, Checkp
     found: dict[Op, Checkpointed] = {}
     for op in reversed(list(facts.entry.body.walk())):
         if op.name == "for" and op in facts.active.ops and _steps_in_time(op) and found.keys().isdisjoint(op.walk()):
-            eligible = _keeps_arrays(op, kept) and not facts.is_unordered(op) and _can_repeat(facts, op)
+            eligible = (
+                _keeps_arrays(op, kept) and not facts.is_unordered(op) and _is_cheap(op) and _can_repeat(facts, op)
+            )
             if eligible and (state := checkpointed(facts, op)):
                 found[op] = state
     return found
@@ -64,6 +67,11 @@ def _steps_in_time(loop: Op) -> bool:
 def _keeps_arrays(loop: Op, kept: Collection[Value]) -> bool:
     values = [*loop.body.params, *(value for op in loop.body.walk() for value in op.results)]
     return any(value in kept and (is_buffer(value) or value.region is not loop.body) for value in values)
+
+
+def _is_cheap(loop: Op) -> bool:
+    """A step with several elementary functions for each element is not worth a second run, nor the code for one."""
+    return sum(op.name in ELEMENTARY and op.parent is not loop.body for op in loop.body.walk()) <= _FEW_FUNCTIONS
 
 
 def _is_short(loop: Op) -> bool:
