@@ -67,7 +67,14 @@ def test_any_number_of_steps(f):
         assert check_on([Interpreted(function)], f, X, steps)
 
 
-@each(writing_its_argument, with_a_product)
+def with_costly_steps(x, steps):
+    u = x.copy()
+    for _ in range(steps):
+        u = np.tanh(u) * np.cos(u) + np.exp(-u * u)
+    return np.sum(u)
+
+
+@each(writing_its_argument, with_a_product, with_costly_steps)
 @pytest.mark.usefixtures("_always")
 def test_what_runs_once(f):
     function = compiled(f, X, 1)
