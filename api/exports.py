@@ -19,7 +19,7 @@ from adcc.external import external_of
 from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
 from adcc.rules import rules_of
-from adcc.specs import TYPES, covers, named_leaves, plain_default, restricted, spec_of
+from adcc.specs import TYPES, VAGUE_ARRAY, covers, named_leaves, plain_default, restricted, spec_of
 
 
 def exports_of(
@@ -100,11 +100,21 @@ def _annotated(module: ModuleType) -> dict[str, FunctionType]:
         rules = rules_of(function)
         return bool(parameters) and annotated and not (rules and external_of(rules.plain))
 
-    return {
+    public = {
         name: function
         for name, function in _functions(module).items()
         if not name.startswith("_") and function.__module__ == module.__name__ and qualifies(function)
     }
+    return {name: function for name, function in public.items() if not _is_helper(function)} or public
+
+
+def _is_helper(function: FunctionType) -> bool:
+    """One that is annotated with a bare `np.ndarray` was not written for export."""
+    try:
+        signature_of(function)
+    except CompileError as error:
+        return VAGUE_ARRAY in error.message
+    return False
 
 
 def _wrt_fault(name: str, parameters: list[Parameter], absent: str) -> tuple[str, str] | None:

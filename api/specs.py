@@ -18,6 +18,7 @@ from adcc.ir.types import BOOL, BY_DTYPE, F64, FLOATS, I64, Scalar
 
 _PYTHON_SCALARS = {float: F64, int: I64, bool: BOOL}
 _ARRAYS = 'write an array as f64[:], f32[:, :], i64[:], f64[3] or f64["n", "m"]'
+VAGUE_ARRAY = "this annotation does not give the array's dtype and rank"
 TYPES = (
     "use float, int, bool, f32, f64, i32, i64, an array such as f64[:] or f32[:, 3], "
     "or a tuple, list, dataclass or NamedTuple of these"
@@ -176,7 +177,7 @@ def _numpy_array(shape: Any = None, dtype: Any = None) -> ArraySpec:
     """From the arguments of `np.ndarray[tuple[int, Literal[3]], np.dtype[np.float64]]`."""
     axes, elements = typing.get_args(shape), typing.get_args(dtype)
     if not axes or Ellipsis in axes or not elements or elements[0] is Any:
-        raise CompileError("this annotation does not give the array's dtype and rank", hint=_ARRAYS)
+        raise CompileError(VAGUE_ARRAY, hint=_ARRAYS)
     scalar = _machine_type(elements[0])
     sizes = [typing.get_args(axis) if typing.get_origin(axis) is Literal else () for axis in axes]
     extents = tuple(_extent(size[0]) if len(size) == 1 else None for size in sizes)

@@ -39,6 +39,13 @@ def test_names_beat_marks_and_marks_beat_annotations(exports):
     assert list(exports(marked, ["_private", "alias"])) == ["_private", "alias"]
 
 
+def test_a_function_of_bare_arrays_is_a_helper(exports):
+    helper = "import numpy\ndef scaled(x: numpy.ndarray, k: float): ...\n"
+    assert list(exports(SEVERAL + helper)) == ["f", "g"]
+    with pytest.raises(CompileError, match="dtype and rank"):
+        exports(helper)
+
+
 def test_a_signature(exports):
     source = """@adcc.export(wrt="x", modified_between=["y"])
 def f(x: f64[:], y: f64[:], *, a: float = 2) -> float:
