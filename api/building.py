@@ -29,6 +29,7 @@ from adcc.frontend.loading import imported
 from adcc.ir.printer import print_module
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.source import CompileError
+from adcc.options import Options
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
@@ -37,31 +38,21 @@ _T = TypeVar("_T")
 _ONE_AT_A_TIME = threading.RLock()  # a build changes sys.path, sys.modules and the recursion limit
 
 
-def build_library(
-    model: Path,
-    outputs: Outputs,
-    *,
-    export: Sequence[str],
-    wrt: Sequence[str] | None,
-    modes: Sequence[str],
-    prefix: str | None,
-    cpu: str | None,
-    triple: str | None,
-    link: Sequence[str],
-) -> None:
-    prefix = _prefix(prefix, model)
-    for fault in filter(None, map(mode_fault, modes)):
+def build_library(model: Path, outputs: Outputs, options: Options) -> None:
+    prefix = _prefix(options.prefix, model)
+    for fault in filter(None, map(mode_fault, options.modes)):
         raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
 
     def compile(function: FunctionType, signature: Signature, recursion_limit: int) -> Compiled:
-        return compile_function(function, replace(signature, modes=(*signature.modes, *modes)), recursion_limit)
+        modes = (*signature.modes, *options.modes)
+        return compile_function(function, replace(signature, modes=modes), recursion_limit)
 
     refuse_foreign(outputs.paths)
     try:
         with _ONE_AT_A_TIME:
-            target = target_named(cpu, triple)
-            linked = [find_linked(given, target) for given in link]
-            functions = compile_exports(model, export, wrt, compile)
+            target = target_named(options.cpu, options.target)
+            linked = [find_linked(given, target) for given in options.link]
+            functions = compile_exports(model, options.export, options.wrt, compile)
             contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None

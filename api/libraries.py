@@ -32,23 +32,21 @@ def build(
     then no file has changed.
     """
     from adcc.building import build_library
+    from adcc.options import Options
     from adcc.outputs import Outputs
 
     model = Path(os.path.abspath(model))
     outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit))
-    active = None if wrt is None else _names(wrt)
-    linked = [os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)]
-    build_library(
-        model,
-        outputs,
+    options = Options(
         export=_names(export),
-        wrt=active,
+        wrt=None if wrt is None else _names(wrt),
         modes=_names(modes),
         prefix=prefix,
         cpu=cpu,
-        triple=target,
-        link=linked,
+        target=target,
+        link=tuple(map(os.fspath, [link] if isinstance(link, str | os.PathLike) else link)),
     )
+    build_library(model, outputs, options)
     return outputs
 
 

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import math
 import os
 import re
 from collections.abc import Collection, Iterator
-from importlib.resources import files
 from types import ModuleType
 from typing import Any
 
 from adcc.codegen.modes import MODES
 from adcc.runtime import converters, forward, loader, sparse
 
-_RUNTIME = vars(converters) | vars(loader) | vars(forward) | vars(sparse)
+_MODULES = (converters, loader, forward, sparse)  # a bindings file holds a copy of each, in this order
+_BASES = ("SparseFunction",)  # of each function's class
+_RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}
 _OPTIONS = {
     "seed": "seed: Any = None",
     "shadows": "shadows: Shadows = None",
@@ -43,7 +45,7 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
         "# mypy: disable-error-code=no-any-return",
         _docstring(_summary(manifest), ""),
         "\nfrom __future__ import annotations",
-        *map(_source, ("converters.py", "loader.py", "forward.py", "sparse.py")),
+        *map(_source, _MODULES),
         "",
         _classes(manifest),
         "",
@@ -68,9 +70,9 @@ def bindings_module(path: str | os.PathLike[str]) -> ModuleType:
     return module
 
 
-def _source(name: str) -> str:
+def _source(module: ModuleType) -> str:
     """Of a module of the runtime, to be joined to the others."""
-    text = (files("adcc.runtime") / name).read_text(encoding="utf-8")
+    text = inspect.getsource(module)
     return re.sub(r"(?m)^from adcc\..*\n", "", text.partition("from __future__ import annotations\n")[2])
 
 
@@ -85,7 +87,7 @@ def _classes(manifest: dict[str, Any]) -> str:
 
 def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     doc = function["doc"] or f"`{function['name']}` of {function['place']}, compiled."
-    yield f"class _{number}_{function['name']}(SparseFunction):\n{_docstring(doc, ' ' * 4)}"
+    yield f"class _{number}_{function['name']}({', '.join(_BASES)}):\n{_docstring(doc, ' ' * 4)}"
     value = _hint(function["result"], given=False) if function["result"] else "None"
     yield _method(function, "__call__", [], value, "_primal({})", doc)
     if function["has_grad"]:
