@@ -44,7 +44,7 @@ def build(
         prefix=prefix,
         cpu=cpu,
         target=target,
-        link=tuple(map(os.fspath, [link] if isinstance(link, str | os.PathLike) else link)),
+        link=tuple(os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)),
     )
     build_library(model, outputs, options)
     return outputs
