@@ -49,7 +49,10 @@ ROWS = [
     # For an empty array NumPy gives integers, in spite of the weights.
     row(lambda k, w: np.bincount(k, w), (np.array([1]), W), (np.array([2, 0, 2, 5]), W), without=("short axes",)),
     row(lambda a: np.histogram(a, 3), np.ones(2), TIES, M),
-    row(lambda a, w: np.histogram(a, [-1, 0, 2], weights=w, density=True), (np.array([-1.7, -0.5, 0.4, 1.1]), W)),
+    row(  # NumPy widens float32 sums for the density, so these weights add exactly in any order
+        lambda a, w: np.histogram(a, [-1, 0, 2], weights=w, density=True),
+        (np.array([-1.7, -0.5, 0.4, 1.1]), np.array([1.75, 0.5, 1.625, 0.875])),
+    ),
     row(lambda a: (np.histogram(a, 4, (-1, 2))[0], np.histogram_bin_edges(a, 2)), TIES[[0, 2, 4]], M),
     row(lambda a: (np.count_nonzero(a), np.count_nonzero(a > 0, 1)), HOLES, M),
     row(lambda a, b: (np.isclose(a, b), np.allclose(a, b, 0.1, equal_nan=True)), (1, 1.0), (HOLES, HOLES), (M, W)),
