@@ -28,6 +28,7 @@ from adcc.ir.passes.schedule import (
     switched_on,
 )
 from adcc.ir.passes.stack import place_on_stack
+from adcc.ir.passes.threading import share_among_threads
 from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.verifier import verify
@@ -62,7 +63,7 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False)
         primal = _run(opened, BEFORE_DIFFERENTIATION, "open_opaque")
     modes = {}
     for name, mode in ({"primal": primal} | derivatives | sparse).items():
-        schedule = [] if name in sparse else AFTER_DIFFERENTIATION
+        schedule = [share_among_threads] * (name in MODES) if name in sparse else AFTER_DIFFERENTIATION
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
         with about(name):
             modes[name] = _run(mode, [*schedule, *placement, *MEMORY], "differentiation")

@@ -51,7 +51,7 @@ _TOO_LARGE = failure(
 
 
 def sparse_modules(mode: str, modes: Modules, signature: Signature) -> dict[str, Module]:
-    """They need only the passes for memory. The others would undo the loops over the directions, or gain nothing."""
+    """They need only the passes for threads and memory. The others would undo the loops over the directions."""
     is_hessian, primal = mode == "sparse_hessian", modes["primal"]
     module, signature = gradient_of(modes["vjp"], signature) if is_hessian else (primal, signature)
     # A user's reverse rule need not be a derivative, so the Jacobian of such a gradient need not be symmetric.

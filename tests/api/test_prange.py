@@ -2,17 +2,21 @@
 
 import linecache
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from backends import Interpreted, built, compiled
 from checking import check_on, gradients_on
+from running import signature_for
 
 import adcc
 from adcc import prange
 from adcc.ir.ops import THREADS
 from adcc.ir.passes import threading
 from adcc.ir.source import CompileWarning
+from adcc.pipeline import compile_function
+from adcc.stack import on_deep_stack
 
 X, PICKS = np.cos(np.arange(1.0, 12.0)), np.arange(11) ** 2 % 7 - 2
 A = np.sin(np.arange(1.0, 29.0)).reshape(7, 4)
@@ -187,6 +191,25 @@ def test_every_mode_runs_on_threads_with_the_serial_result(tmp_path):
         assert serial == ["reverse"] * (f is extreme), f.__name__
         check_on([Interpreted(function), native], f, *args)
         check_on([Interpreted(function), native], f, *(each[:1] for each in args))
+
+
+def test_the_modes_on_request_run_on_threads_too(tmp_path):
+    def f(x):
+        s = 0.0
+        for i in prange(len(x)):
+            for j in range(i):
+                s += np.sin(x[i] * x[j])
+        return s
+
+    modes = ("jacobian", "hvp", "hessian", "sparse_hessian")
+    function = on_deep_stack(lambda: compile_function(f, replace(signature_for(f, X), modes=modes)))
+    assert all(any(op.attr is THREADS for op in function.modes[mode].walk()) for mode in modes)
+    ours, products, others = built([function], tmp_path)[0].binding, np.outer(X, X), 1 - np.eye(len(X))
+    exact = others * (np.cos(products) - products * np.sin(products)) - np.diag(others * np.sin(products) @ X**2)
+    np.testing.assert_allclose(ours.jacobian(X), others * np.cos(products) @ X, atol=1e-13)
+    np.testing.assert_allclose(ours.hvp(X, tangents={"x": X}), exact @ X, atol=1e-13)
+    np.testing.assert_allclose(ours.hessian(X), exact, atol=1e-13)
+    np.testing.assert_allclose(ours.sparse_hessian(X).toarray(), exact, atol=1e-13)
 
 
 def test_large_products_use_the_threads_too(tmp_path):
