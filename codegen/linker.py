@@ -60,11 +60,12 @@ class Compiler:
 
 
 class Linked(NamedTuple):
-    """A file of the user's that a library is linked with."""
+    """A file that a library is linked with."""
 
     path: Path
     digest: str
     object_code: bytes | None = None  # if it is C source
+    exports: tuple[str, ...] = ()  # what the library exports of it, beside the symbols with its prefix
 
 
 def find_linked(given: str, target: Target) -> Linked:
@@ -80,6 +81,18 @@ def find_linked(given: str, target: Target) -> Linked:
         raise ToolchainError(f"--link: cannot read '{given}': {error.strerror}", hint=_LINKABLE) from None
     object_code = _compile(path, compiler) if path.suffix == ".c" else None
     return Linked(path, hashlib.sha256(object_code or content).hexdigest(), object_code)
+
+
+def linked_source(name: str, text: str, exports: Iterable[str], target: Target) -> Linked:
+    """C that adcc has written."""
+    compiler = Compiler(target)
+    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+        Path(folder, name).write_text(text, "utf-8", "backslashreplace")
+        done = compiler.run("-O2", "-fPIC", "-fno-strict-aliasing", "-c", name, "-o", "source.o", folder=folder)
+        if done.returncode != 0 or not Path(folder, "source.o").exists():
+            raise ToolchainError(f"cannot compile {name}\n{done.stderr}".rstrip(), hint=compiler.hint)
+        object_code = Path(folder, "source.o").read_bytes()
+    return Linked(Path(name), hashlib.sha256(object_code).hexdigest(), object_code, tuple(exports))
 
 
 def _find_library(name: str, compiler: Compiler) -> Path:
@@ -115,7 +128,8 @@ def link_shared(
         options += ["-rpath", place]
     with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
         Path(folder, "library.o").write_bytes(object_code)
-        Path(folder, "exports.map").write_text(f"{{ global: {prefix}_*; local: *; }};\n")
+        exports = [f"{prefix}_*", *(symbol for each in linked for symbol in each.exports)]
+        Path(folder, "exports.map").write_text(f"{{ global: {'; '.join(exports)}; local: *; }};\n")
         inputs = [_input(each, Path(folder, f"{k}-{each.path.stem}.o")) for k, each in enumerate(files.values())]
         group = [
             "-Wl,--start-group",
