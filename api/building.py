@@ -14,6 +14,7 @@ from types import FunctionType
 from typing import TypeVar
 
 from adcc import __version__
+from adcc.codegen.archive import link_static
 from adcc.codegen.bindings import bindings_text
 from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
 from adcc.codegen.header import header_text
@@ -23,9 +24,10 @@ from adcc.codegen.library import library_text
 from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
 from adcc.codegen.target import Optimised, Target, optimise
+from adcc.depfiles import depfile_bytes, linked_sources
 from adcc.errors import UsageError
 from adcc.exports import exports_of, mode_fault
-from adcc.frontend.loading import imported
+from adcc.frontend.loading import imported, users_files
 from adcc.ir.printer import print_module
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.source import CompileError
@@ -42,10 +44,14 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
     prefix = _prefix(options.prefix, model)
     for fault in filter(None, map(mode_fault, options.modes)):
         raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
+    sources: set[Path] = set()
 
     def compile(function: FunctionType, signature: Signature, recursion_limit: int) -> Compiled:
         modes = (*signature.modes, *options.modes)
-        return compile_function(function, replace(signature, modes=modes), recursion_limit)
+        compiled = compile_function(function, replace(signature, modes=modes), recursion_limit)
+        if outputs.depfile:
+            sources.update(users_files())  # afterwards, since compiled code may import too
+        return compiled
 
     refuse_foreign(outputs.paths)
     try:
@@ -54,6 +60,9 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
             linked = [find_linked(given, target) for given in options.link]
             functions = compile_exports(model, options.export, options.wrt, compile)
             contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
+            if outputs.depfile:
+                needed = [model, *sorted(sources), *linked_sources(linked, target)]
+                contents[outputs.depfile] = depfile_bytes(outputs.spelling, needed)
     except ToolchainError as error:
         raise UsageError(error.message, hint=error.hint) from None
     write_all(contents)
@@ -110,22 +119,27 @@ def contents_of(
     code = optimise(library_text(interface, target, manifest_bytes(manifest)), target)
     listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
     return {
-        outputs.library: _link(code, interface, outputs.library.name, target, linked),
+        outputs.library: _link(code, interface, outputs, target, linked),
         outputs.header: header_text(interface),
-        outputs.bindings: bindings_text(manifest, outputs.library.name),
+        **({outputs.bindings: bindings_text(manifest, outputs.library.name)} if outputs.bindings else {}),
         **{path: listings[kind]() for kind, path in outputs.listings.items()},
     }
 
 
-def _link(code: Optimised, interface: Interface, soname: str, target: Target, linked: Sequence[Linked]) -> bytes:
+def _link(code: Optimised, interface: Interface, outputs: Outputs, target: Target, linked: Sequence[Linked]) -> bytes:
     modules = (module for function in interface.functions for module in function.modes.values())
     calls = [op for module in modules for op in module.walk() if op.name == "foreign"]
     for call in calls:
         if code.defines(call.attr.symbol):
             message = f"the C function '{call.attr.symbol}' has the name of one of this library's own"
             raise CompileError(message, call.span, hint="choose another --prefix")
+    object_code = code.object_code()
     try:
-        return link_shared(code.object_code(), soname, interface.prefix, target, linked)
+        if not outputs.is_static:
+            return link_shared(object_code, outputs.library.name, interface.prefix, target, linked)
+        if calls:  # only a whole link finds the C functions that are missing
+            link_shared(object_code, "libtrial.so", interface.prefix, target, linked)
+        return link_static([object_code], interface.prefix, target, linked)
     except UnresolvedSymbols as error:
         for call in calls:
             if call.attr.symbol in error.symbols:

@@ -24,19 +24,20 @@ def build(
     target: str | None = None,
     link: Iterable[str | os.PathLike[str]] = (),
     emit: Iterable[str] = (),
+    depfile: str | os.PathLike[str] | None = None,
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
 
     `output` is the library's path, by default libMODEL.so in the current folder. The result has the paths `.library`,
-    `.header` and `.bindings`. Raises `CompileError` for a fault in the model and `UsageError` for one in the options;
-    then no file has changed.
+    `.header` and `.bindings`, which is None for a static library. Raises `CompileError` for a fault in the model and
+    `UsageError` for one in the options; then no file has changed.
     """
     from adcc.building import build_library
     from adcc.options import Options
     from adcc.outputs import Outputs
 
     model = Path(os.path.abspath(model))
-    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit))
+    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit), depfile)
     options = Options(
         export=_names(export),
         wrt=None if wrt is None else _names(wrt),
@@ -57,6 +58,8 @@ def load(library: str | os.PathLike[str]) -> ModuleType:
     """
     from adcc.codegen.bindings import bindings_module
 
+    if Path(library).suffix == ".a":
+        raise ImportError(f"{os.fspath(library)} is a static library, which Python cannot load; build a .so")
     return bindings_module(library)
 
 

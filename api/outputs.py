@@ -7,9 +7,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from adcc.depfiles import is_depfile
 from adcc.errors import UsageError
 from adcc.runtime.loader import MANIFEST_MARKER
 
@@ -20,32 +22,48 @@ _COMMENTS = {".h": "/* {} */", ".py": "# {}", ".ir": "# {}", ".ll": "; {}", ".s"
 
 @dataclass(frozen=True)
 class Outputs:
-    """The paths of a build's files. `listings` has those that `emit` asked for, by their kind."""
+    """The paths of a build's files. `listings` has those that `emit` asked for, by their kind.
+
+    A static library has no `bindings`, since Python cannot load it.
+    """
 
     library: Path
     header: Path
-    bindings: Path
+    bindings: Path | None
     listings: Mapping[str, Path]
+    depfile: Path | None = None
+    spelling: str = ""  # of the library's path, as it was given
 
     @staticmethod
-    def beside(library: str | os.PathLike[str], emit: Iterable[str] = ()) -> Outputs:
+    def beside(
+        library: str | os.PathLike[str], emit: Iterable[str] = (), depfile: str | os.PathLike[str] | None = None
+    ) -> Outputs:
         """libgrad.so goes with grad.h and grad_bindings.py."""
         path = Path(os.path.abspath(library))
-        named = re.fullmatch(r"(?:lib)?(.+)\.so(?:\.\d+)*", path.name)
+        named = re.fullmatch(r"(?:lib)?(.+)\.(?:a|so(?:\.\d+)*)", path.name)
         if named is None:
-            problem = "static libraries are not supported yet" if path.suffix == ".a" else "its name must end in .so"
-            raise UsageError(f"cannot write {os.fspath(library)}: {problem}", hint="name it as in -o libgrad.so")
+            message = f"cannot write {os.fspath(library)}: its name must end in .so or .a"
+            raise UsageError(message, hint="name it as in -o libgrad.so")
         stem, listings = named[1], {}
         for kind in emit:
             if kind not in LISTINGS:
                 raise UsageError(f"--emit: there is no listing '{kind}'", hint=f"choose from {', '.join(LISTINGS)}")
             listings[kind] = path.with_name(stem + LISTINGS[kind])
         module = re.sub(r"\W", "_", stem)
-        return Outputs(path, path.with_name(f"{stem}.h"), path.with_name(f"{module}_bindings.py"), listings)
+        bindings = None if path.suffix == ".a" else path.with_name(f"{module}_bindings.py")
+        rule = None if depfile is None else Path(os.path.abspath(depfile))
+        outputs = Outputs(path, path.with_name(f"{stem}.h"), bindings, listings, rule, os.fspath(library))
+        if rule and list(map(os.path.realpath, outputs.paths)).count(os.path.realpath(rule)) > 1:
+            raise UsageError(f"--depfile: {rule} is another output of this build", hint=f"name it {stem}.d")
+        return outputs
+
+    @property
+    def is_static(self) -> bool:
+        return self.library.suffix == ".a"
 
     @property
     def paths(self) -> list[Path]:
-        return [self.library, self.header, self.bindings, *self.listings.values()]
+        return list(filter(None, [self.library, self.header, self.bindings, *self.listings.values(), self.depfile]))
 
 
 def refuse_foreign(paths: Iterable[Path]) -> None:
@@ -55,32 +73,36 @@ def refuse_foreign(paths: Iterable[Path]) -> None:
         except OSError as error:
             raise _unwritable(path, error) from None
         if foreign:
-            raise UsageError(
-                f"{path} exists, and adcc did not write it", hint="move it away, or choose another name with -o"
-            )
+            raise UsageError(f"{path} exists, and adcc did not write it", hint="move it away, or choose another name")
 
 
 def write_all(contents: Mapping[Path, str | bytes]) -> None:
-    """Writes every file or none; all lie in one folder. Each is renamed into place, so a loaded library stays whole."""
+    """Writes every file or none. Each is renamed into place, so a loaded library stays whole."""
     refuse_foreign(contents)
-    folder = next(iter(contents)).parent
-    try:
-        if not folder.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".adcc-", dir=folder) as staging:
-            _replace(contents, Path(staging))
-    except OSError as error:
-        raise _unwritable(folder, error) from None
+    with ExitStack() as stack:
+        staging = {}
+        for folder in dict.fromkeys(path.parent for path in contents):
+            try:
+                if not folder.exists():
+                    folder.mkdir(parents=True, exist_ok=True)
+                staging[folder] = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=".adcc-", dir=folder)))
+            except OSError as error:
+                raise _unwritable(folder, error) from None
+        try:
+            _replace(contents, staging)
+        except OSError as error:
+            raise _unwritable(next(iter(staging)), error) from None
 
 
-def _replace(contents: Mapping[Path, str | bytes], staging: Path) -> None:
-    staged = {path: (staging / f"new{k}", staging / f"old{k}") for k, path in enumerate(contents)}
+def _replace(contents: Mapping[Path, str | bytes], staging: Mapping[Path, Path]) -> None:
+    """`staging` has a scratch folder inside each folder, since a file is renamed only within its file system."""
+    staged = {p: (staging[p.parent] / f"new{k}", staging[p.parent] / f"old{k}") for k, p in enumerate(contents)}
     for path, (new, old) in staged.items():
         content = contents[path]
         if isinstance(content, str):
             new.write_text(f"{_COMMENTS[path.suffix].format(_STAMP)}\n{content}", "utf-8", "backslashreplace")
         else:
-            new.touch(0o777)
+            new.touch(0o666 if path.suffix == ".a" or is_depfile(content) else 0o777)
             new.write_bytes(content)
         if path.exists():
             shutil.copy2(path, old)
@@ -98,8 +120,10 @@ def _replace(contents: Mapping[Path, str | bytes], staging: Path) -> None:
 
 def _is_ours(path: Path) -> bool:
     content = path.read_bytes()
+    if is_depfile(content):
+        return True
     return _STAMP.encode() in content.partition(b"\n")[0] if path.suffix in _COMMENTS else MANIFEST_MARKER in content
 
 
 def _unwritable(path: Path, error: OSError) -> UsageError:
-    return UsageError(f"cannot write to {path}: {error.strerror}", hint="choose another place with -o")
+    return UsageError(f"cannot write to {path}: {error.strerror}", hint="choose another place")

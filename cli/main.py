@@ -15,15 +15,29 @@ import adcc
 _MODEL_ERROR, _USAGE_ERROR, _INTERNAL_ERROR = 1, 2, 70
 
 
+def _print_cmake_dir(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked and not context.resilient_parsing:
+        click.echo(Path(adcc.__file__).with_name("cmake").resolve())
+        context.exit()
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(adcc.__version__, prog_name="adcc")
+@click.option(
+    "--cmake-dir",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_cmake_dir,
+    help="Show the folder of adcc's CMake package and exit.",
+)
 def main() -> None:
     """Compile Python and NumPy models to gradient libraries for C, C++ and Python."""
 
 
 @main.command()
 @click.argument("model", type=click.Path(readable=False))
-@click.option("-o", "--output", metavar="LIBRARY", help="The library to write.  [default: libMODEL.so]")
+@click.option("-o", "--output", metavar="LIBRARY", help="The .so or .a to write.  [default: libMODEL.so]")
 @click.option("--export", metavar="NAME", multiple=True, help="Export this function only; repeatable.")
 @click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
 @click.option("--mode", metavar="LIST", multiple=True, help="More modes, comma-separated, such as jvp,hessian.")
@@ -32,6 +46,7 @@ def main() -> None:
 @click.option("--target", metavar="TRIPLE", help="aarch64-linux-gnu or x86_64-linux-gnu.  [default: this machine]")
 @click.option("--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable.")
 @click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
+@click.option("--depfile", metavar="FILE", help="Write a Make rule that names the files the library is built from.")
 def build(
     model: str,
     output: str | None,
@@ -43,6 +58,7 @@ def build(
     target: str | None,
     link: tuple[str, ...],
     emit: tuple[str, ...],
+    depfile: str | None,
 ) -> None:
     """Compile MODEL to a library, a C header and Python bindings.
 
@@ -64,6 +80,7 @@ def build(
             target=target,
             link=link,
             emit=_split(emit),
+            depfile=depfile,
         )
 
 

@@ -44,6 +44,14 @@ def imported(path: str | os.PathLike[str]) -> Iterator[ModuleType]:
         sys.modules.update(hidden)
 
 
+def users_files() -> set[Path]:
+    """The sources of the user's modules that are imported at this moment."""
+    modules = [(name, module) for name, module in list(sys.modules.items()) if issubclass(type(module), ModuleType)]
+    # Plain access would wake a module that loads lazily.
+    files = ((name, object.__getattribute__(module, "__dict__").get("__file__")) for name, module in modules)
+    return {Path(os.path.abspath(file)) for name, file in files if _is_users(name, file) and os.path.isfile(file)}
+
+
 def _is_users(name: str, file: str | None) -> bool:
     ours = name.partition(".")[0] in ("adcc", "__main__")
     return not ours and file is not None and file.endswith(".py") and not _is_installed(file)

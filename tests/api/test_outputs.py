@@ -22,6 +22,7 @@ def snapshot(folder):
     "library, others",
     [
         ("libgrad.so", "grad.h grad_bindings.py grad.ll"),
+        ("libgrad.a", "grad.h grad.ll"),
         ("grad.so.1.2", "grad.h grad_bindings.py grad.ll"),
         ("libmy-fit.so", "my-fit.h my_fit_bindings.py my-fit.ll"),
     ],
@@ -32,7 +33,7 @@ def test_names(library, others):
 
 @pytest.mark.parametrize(
     "library, emit, message",
-    [("model.py", [], "must end in .so"), ("libgrad.a", [], "static"), ("libgrad.so", ["c"], "no listing 'c'")],
+    [("model.py", [], "must end in .so"), ("libgrad.so", ["c"], "no listing 'c'")],
 )
 def test_wrong_names(library, emit, message):
     with pytest.raises(UsageError, match=message):
