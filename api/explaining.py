@@ -44,7 +44,8 @@ class Explanation:
 
 
 def explain(model: Path, export: Sequence[str], wrt: Sequence[str] | None, cpu: str | None) -> tuple[Explanation, ...]:
-    target = target_named(cpu, None)
+    named = target_named(cpu, None)
+    target = (named, *named.upgrades)[-1]
 
     def explained(function: FunctionType, signature: Signature, recursion_limit: int) -> Explanation:
         with collecting() as remarks:

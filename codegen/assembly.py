@@ -53,13 +53,14 @@ def global_name(name: str) -> str:
 
 
 class Unit:
-    """The globals and the metadata of one library."""
+    """The globals and the metadata of one library. Its `variants` are itself and a unit for each upgrade of its CPU."""
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, first: Unit | None = None) -> None:
         self.target = target
         self.globals: dict[str, str] = {}  # the text that declares or defines each symbol
-        self._constants: dict[tuple[bytes, int], str] = {}
-        self._nodes: dict[str, str] = {}
+        self._constants: dict[tuple[bytes, int], str] = first._constants if first else {}
+        self._nodes: dict[str, str] = first._nodes if first else {}
+        self.variants: list[Unit] = [self, *(Unit(upgrade, self) for upgrade in target.upgrades)]
 
     def include(self, definitions: dict[str, str]) -> None:
         """Add functions of the runtime, to be compiled for the target."""

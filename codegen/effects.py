@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.resources import files
 
 from adcc.codegen.arithmetic import Arithmetic
-from adcc.codegen.assembly import Code, global_name, llvm_type
+from adcc.codegen.assembly import PLAIN, Code, global_name, llvm_type, with_attributes
 from adcc.codegen.memory import address, from_memory, memory_type
 from adcc.ir.formats import NumberFormat, number_format
 from adcc.ir.nodes import Op, is_buffer
@@ -93,7 +93,7 @@ def _bytes(code: Code, text: str) -> list[str]:
 
 def _include_runtime(code: Code) -> None:
     if "@adcc.write" not in code.unit.globals:
-        code.unit.include({"@adcc.write": (files("adcc.runtime") / "printing.ll").read_text()})
+        code.unit.globals["@adcc.write"] = with_attributes((files("adcc.runtime") / "printing.ll").read_text(), PLAIN)
 
 
 def _call(code: Code, function: str, *arguments: str) -> None:

@@ -14,10 +14,11 @@ from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
 from adcc.codegen.memory import address, clear
 from adcc.codegen.modes import ALWAYS, MODES, suffixes
-from adcc.codegen.processor import UNSUPPORTED, attribute_groups, define_cpu_test
+from adcc.codegen.processor import USABLE, attribute_groups, define_cpu_test
 from adcc.codegen.sparse_wrappers import PATTERN
 from adcc.codegen.target import Target
 from adcc.codegen.threads import POOL
+from adcc.codegen.variants import merge_variants, symbol_in
 from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
@@ -40,6 +41,7 @@ def library_text(interface: Interface, target: Target, manifest: bytes) -> str:
 
 
 def with_runtime(unit: Unit) -> str:
+    merge_variants(unit)
     define_cpu_test(unit)
     runtime = "".join((files("adcc.runtime") / name).read_text() for name in _RUNTIME)
     return "\n".join([with_attributes(runtime, PLAIN), unit.text(), attribute_groups(unit.target)])
@@ -59,19 +61,37 @@ def export(unit: Unit, symbol: str, function: Function, callee: str, fixed: dict
             parameters.append(f"{type}{' zeroext' * widened} %p{position}")
     code.do("%call = alloca %adcc.call")
     code.do("call void @adcc.enter(ptr %call, ptr %context)")
-    unsupported = code.let(f"load i8, ptr {UNSUPPORTED}")
-    with code.unless(code.let(f"icmp eq i8 {unsupported}, 0")):
+    usable = code.let(f"load i8, ptr {USABLE}")
+    with code.unless(code.let(f"icmp ne i8 {usable}, 0")):
         message = f"this library was built for a {unit.target.cpu} CPU, whose instructions this one lacks"
         report(code, function.span, failure(Status.UNSUPPORTED_CPU, "RuntimeError", message))
         code.do(f"ret i32 {Status.UNSUPPORTED_CPU.value}")
-    returned = code.let(f"call {{ i32 }} {global_name(callee)}({', '.join(arguments)})")
-    status = code.let(f"extractvalue {{ i32 }} {returned}, 0")
+
+    def call_best(position: int) -> list[str]:
+        """Of the variants up to this one."""
+
+        def call() -> list[str]:
+            chosen = symbol_in(unit, position, global_name(callee))
+            return [code.let(f"call {{ i32 }} {chosen}({', '.join(arguments)})")]
+
+        if not position:
+            return call()
+        return code.branch(
+            code.let(f"icmp ugt i8 {usable}, {position}"), ["{ i32 }"], call, lambda: call_best(position - 1)
+        )
+
+    status = code.let(f"extractvalue {{ i32 }} {call_best(len(unit.variants) - 1)[0]}, 0")
     code.do("ret i32 " + code.let(f"call i32 @adcc.leave(ptr %call, i32 {status})"))
     _define(code, "i32", symbol, parameters)
 
 
 def _define(code: Code, result: str, symbol: str, parameters: Sequence[str]) -> None:
     code.define(symbol, f"{result} {global_name(symbol)}({', '.join(parameters)}) {PLAIN}")
+
+
+def _emit(unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
+    for variant in unit.variants:
+        emit_module(variant, module, prefix, aliasing)
 
 
 def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> None:
@@ -83,11 +103,11 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
         whole, cleared = absorb_clearing(whole, signature) if mode == "vjp" else (whole, frozenset())
         prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
         with about(mode):
-            emit_module(unit, module, prefix, Aliasing(module))
+            _emit(unit, module, prefix, Aliasing(module))
         if mode not in ALWAYS:
             continue
         checked, callee = wrapper(compiled, mode, entries, tape_id, cleared), f"{name}.checked.{mode}"
-        emit_module(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
+        _emit(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1
         symbol = interface.symbol(compiled, "" if mode == "primal" else mode)
         export(unit, symbol, checked, callee, {last: FALSE} if mode == "vjp" else {})
@@ -99,7 +119,7 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
         for suffix, make in ((mode, MODES[mode].wrapper), (f"{mode}_pattern", MODES[mode].finder)):
             if make:
                 checked = make(compiled, entries)
-                emit_module(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
+                _emit(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
                 export(unit, interface.symbol(compiled, suffix), checked, f"{name}.checked.{checked.name}", {})
     if "pattern_free" in suffixes(signature):
         _define_pattern_free(unit, interface.symbol(compiled, "pattern_free"))

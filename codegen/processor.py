@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit, quoted
+from adcc.codegen.assembly import PLAIN, Code, Unit, quoted
 from adcc.codegen.target import Target
+from adcc.codegen.variants import group_of
 
-UNSUPPORTED = "@adcc.unsupported_cpu"  # a byte that is set at load time if the CPU lacks one of the target's features
+USABLE = "@adcc.usable_variants"  # a byte that is set at load time: how many of the library's variants this CPU can run
 
 _EAX, _EBX, _ECX, _EDX = range(4)
 _OSXSAVE = 1 << 27
@@ -33,6 +34,13 @@ _HWCAPS = {16: {"lse": 8, "sve": 22}, 26: {"sve2": 1}}
 
 
 def attribute_groups(target: Target) -> str:
+    groups = {group_of(position): _attributes(each)[0] for position, each in enumerate((target, *target.upgrades))}
+    groups[PLAIN] = _attributes(target)[1]
+    return "".join(f"attributes {group} = {{ {attributes} }}\n" for group, attributes in groups.items())
+
+
+def _attributes(target: Target) -> tuple[str, str]:
+    """Of tuned functions, and of plain ones."""
     common = 'nounwind uwtable "probe-stack"="inline-asm"'
     if target.architecture == "aarch64":
         # A CPU's name would bring features that the kernel may withhold, so it only tunes. Without the same tuning,
@@ -48,19 +56,19 @@ def attribute_groups(target: Target) -> str:
             if target.architecture == "x86_64"
             else tuned
         )
-    return (
-        f'attributes {TUNED} = {{ {common} {tuned} "prefer-vector-width"="{target.vector_bits}" }}\n'
-        f"attributes {PLAIN} = {{ {common} {plain} }}\n"
-    )
+    return f'{common} {tuned} "prefer-vector-width"="{target.vector_bits}"', f"{common} {plain}"
 
 
 def define_cpu_test(unit: Unit) -> None:
-    unit.globals[UNSUPPORTED] = f"{UNSUPPORTED} = internal global i8 0"
+    unit.globals[USABLE] = f"{USABLE} = internal global i8 1"  # for a constructor of the host's that runs before this
     code = Code(unit)
-    if unit.target.architecture == "x86_64":
-        _test_x86(code)
-    elif unit.target.architecture == "aarch64":
-        _test_aarch64(code)
+    code.do(f"store i8 0, ptr {USABLE}")
+    for count, variant in enumerate(unit.variants, 1):
+        if unit.target.architecture == "x86_64":
+            _test_x86(code, variant.target)
+        elif unit.target.architecture == "aarch64":
+            _test_aarch64(code, variant.target)
+        code.do(f"store i8 {count}, ptr {USABLE}")
     code.do("ret void")
     code.define("@adcc.test_cpu", f"internal void @adcc.test_cpu() optsize {PLAIN}")
     entry = "{ i32, ptr, ptr }"
@@ -69,31 +77,30 @@ def define_cpu_test(unit: Unit) -> None:
     )
 
 
-def _wanted(code: Code, features: dict[str, int]) -> int:
-    return sum(1 << bit for name, bit in features.items() if code.unit.target.has(name))
+def _wanted(target: Target, features: dict[str, int]) -> int:
+    return sum(1 << bit for name, bit in features.items() if target.has(name))
 
 
 def _require(code: Code, word: str, bits: int) -> None:
     present = code.let(f"and i32 {word}, {bits}")
     with code.unless(code.let(f"icmp eq i32 {present}, {bits}")):
-        code.do(f"store i8 1, ptr {UNSUPPORTED}")
         code.do("ret void")
 
 
-def _test_aarch64(code: Code) -> None:
+def _test_aarch64(code: Code, target: Target) -> None:
     code.unit.globals["@getauxval"] = "declare i64 @getauxval(i64) nounwind"
     for entry, features in _HWCAPS.items():
-        if bits := _wanted(code, features):
+        if bits := _wanted(target, features):
             word = code.let(f"call i64 @getauxval(i64 {entry})")
             _require(code, code.let(f"trunc i64 {word} to i32"), bits)
 
 
-def _test_x86(code: Code) -> None:
+def _test_x86(code: Code, target: Target) -> None:
     for (leaf, subleaf, register), features in _CPUID.items():
-        if bits := _wanted(code, features):
+        if bits := _wanted(target, features):
             exists = code.let(f"icmp uge i32 {_cpuid(code, leaf & 0x80000000, 0, _EAX)}, {leaf}")
             _require(code, code.let(f"select i1 {exists}, i32 {_cpuid(code, leaf, subleaf, register)}, i32 0"), bits)
-    if state := next((bits for name, bits in _SAVED_STATE.items() if code.unit.target.has(name)), 0):
+    if state := next((bits for name, bits in _SAVED_STATE.items() if target.has(name)), 0):
         _require(code, _cpuid(code, 1, 0, _ECX), _OSXSAVE)
         _require(code, _execute(code, "xgetbv", 0, 0, _EAX), state)
 

@@ -35,6 +35,8 @@ _CPUS = {
     },
 }
 _FOREIGN_DEFAULTS = {"x86_64": "x86-64-v2", "aarch64": "generic"}  # what nearly every machine in use can run
+# What "portable" builds for, oldest first. Elsewhere it is the default CPU.
+_PORTABLE = {"x86_64": ("x86-64", "x86-64-v3", "x86-64-v4")}
 _SPELLINGS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
@@ -43,6 +45,7 @@ class Target:
     triple: str
     cpu: str
     features: str  # as LLVM takes them: "+avx2,+fma,-avx512f"
+    upgrades: tuple[Target, ...] = ()  # newer CPUs that get code of their own; each has the features of those before
 
     @staticmethod
     def named(name: str | None, triple: str | None = None) -> Target:
@@ -54,8 +57,12 @@ class Target:
             name = _FOREIGN_DEFAULTS[_architecture(triple)] if foreign else "native"
         if name == "native" and not foreign:
             return Target(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+        if name == "portable":
+            oldest, *newer = _PORTABLE.get(_architecture(triple), [_FOREIGN_DEFAULTS.get(_architecture(triple), name)])
+            if oldest in known:
+                return Target(triple, oldest, known[oldest], tuple(Target(triple, cpu, known[cpu]) for cpu in newer))
         if name not in known:
-            choices = ", ".join(known if foreign else ["native", *known])
+            choices = ", ".join([*["native"] * (not foreign), "portable", *known])
             raise ToolchainError(
                 f"--cpu: unknown CPU '{name}' for {_architecture(triple)}", hint=f"choose from {choices}"
             )
