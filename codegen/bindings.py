@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import inspect
 import math
 import os
@@ -12,9 +13,9 @@ from types import ModuleType
 from typing import Any
 
 from adcc.codegen.modes import MODES
-from adcc.runtime import converters, forward, loader, sparse
+from adcc.runtime import converters, forward, loader, pickling, sparse
 
-_MODULES = (converters, loader, forward, sparse)  # a bindings file holds a copy of each, in this order
+_MODULES = (pickling, converters, loader, forward, sparse)  # a bindings file holds a copy of each, in this order
 _BASES = ("SparseFunction",)  # of each function's class
 _RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}
 _OPTIONS = {
@@ -51,6 +52,7 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
         "",
         f"__all__ = {[*public.values()]!r}",
         f"_library = Library(os.path.join(os.path.dirname(__file__), {library_name!r}), {manifest['build_id']!r})",
+        "_library.parcel = _Parcel(_library.path, _library.content, _source_now(__file__))",
         *(f"{public[name]} = {made[name]}" for name in names if name not in like_builtins),
     ]
     if like_builtins:
@@ -61,6 +63,8 @@ def bindings_text(manifest: dict[str, Any], library_name: str) -> str:
 def bindings_module(path: str | os.PathLike[str]) -> ModuleType:
     """What importing the bindings would give, from the library alone."""
     library = loader.Library(path)
+    text = functools.partial(bindings_text, library.manifest, os.path.basename(library.path))
+    library.parcel = pickling._Parcel(library.path, library.content, lambda: text().encode(errors="backslashreplace"))
     module = ModuleType(library.manifest["prefix"], _summary(library.manifest))
     namespace = dict(_RUNTIME)
     exec(compile(_classes(library.manifest), f"<bindings of {library.path}>", "exec"), namespace)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import linecache
 import os
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,9 @@ class CompileError(Exception):
     def __init__(self, message: str, span: Span | None = None, *, hint: str) -> None:
         super().__init__(message)
         self.message, self.span, self.hint = message, span, hint
+
+    def __reduce__(self) -> Any:
+        return functools.partial(type(self), hint=self.hint), (self.message,), vars(self)
 
     def __str__(self) -> str:
         if self.span is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import operator
@@ -14,6 +13,8 @@ from typing import Any, Protocol, TypeAlias
 import cffi
 import numpy as np
 from numpy.typing import NDArray
+
+from adcc.runtime.pickling import _courier
 
 Copies: TypeAlias = list[tuple[Any, Any, bool]]  # the caller's array, what stands in for it, and whether it is written
 
@@ -318,10 +319,8 @@ class _StructConverter(_TupleConverter):
     def __init__(self, library: _Declarer, spec: dict[str, Any], label: str, role: str) -> None:
         super().__init__(library, spec, label, role)
         self.fields: list[str] = spec["fields"]
-        self.tuple_class: Any = spec["named_tuple"] and collections.namedtuple("Struct", self.fields)
-        if self.tuple_class:
-            self.tuple_class.__name__ = spec["name"]
-        else:
+        self.tuple_class: Any = spec["named_tuple"] and _courier.named_tuple(spec["name"], tuple(self.fields))
+        if not self.tuple_class:
             self.written, self.replaced = self.replaced, False
 
     def split(self, value: Any) -> Sequence[Any]:

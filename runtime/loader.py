@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import collections
 import contextlib
 import functools
 import itertools
@@ -21,6 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray  # noqa: F401 (for the hints of the generated classes)
 
 from adcc.runtime.converters import Converter, Copies, ScalarConverter, overlapping
+from adcc.runtime.pickling import _courier, _Parcel
 
 MANIFEST_MARKER = b"\0\xadadcc manifest\0"  # not UTF-8, so no text of the model's can be taken for it
 MANIFEST_FORMAT = 1
@@ -35,9 +35,13 @@ _CONTEXT = "typedef struct { size_t peak_bytes; char *exception; char message[51
 class Library:
     """A shared library that adcc built, as it was when it was opened."""
 
+    parcel: _Parcel  # for pickles; the bindings supply it
+
     def __init__(self, path: str | os.PathLike[str], build_id: str | None = None) -> None:
         self.path = os.path.abspath(path)
-        self.manifest = _read_manifest(self.path)
+        with open(self.path, "rb") as file:
+            self.content = file.read()
+        self.manifest = _read_manifest(self.path, self.content)
         if build_id not in (None, self.manifest["build_id"]):
             raise ImportError(f"{self.path} and these bindings come from different builds; use the pair from one build")
         _require_this_architecture(self.path)
@@ -115,9 +119,7 @@ class _Local(threading.local):
         self.context = ffi.gc(ffi.new("context *"), free)
 
 
-def _read_manifest(path: str) -> dict[str, Any]:
-    with open(path, "rb") as file:
-        content = file.read()
+def _read_manifest(path: str, content: bytes) -> dict[str, Any]:
     start = content.find(MANIFEST_MARKER)
     if start < 0:
         raise ImportError(f"{path} is not a library that adcc built")
@@ -138,21 +140,10 @@ def _exception_class(name: str) -> type[BaseException]:
     """From the name of a built-in class, or from "module.Qualname:BuiltinBase" for one of the model's."""
     path, _, builtin = name.rpartition(":")
     base: Any = getattr(builtins, builtin, RuntimeError)
-    found: Any = _imported_class(path, base) if path else base
-    if found is None:
-        return _exception_subclass(base, path.rpartition(".")[2], path.partition(".")[0])
-    return found if _shows_message(found) else _exception_subclass(found, found.__name__, found.__module__)
-
-
-def _imported_class(path: str, base: type[BaseException]) -> type[BaseException] | None:
-    parts = path.split(".")
-    for cut in range(1, len(parts)):  # both the module's name and the class's may have dots
-        found: Any = sys.modules.get(".".join(parts[:cut]))
-        for part in parts[cut:]:
-            found = getattr(found, part, None)
-        if isinstance(found, type) and issubclass(found, base):
-            return found
-    return None
+    found: Any = _courier.imported_class(path, base) if path else base
+    if found is None or not _shows_message(found):
+        found = _courier.exception(found or base, base, path or f"builtins.{builtin}")
+    return found  # type: ignore[no-any-return]
 
 
 def _shows_message(exception_class: Any) -> bool:
@@ -161,12 +152,6 @@ def _shows_message(exception_class: Any) -> bool:
         return "the message" in str(exception_class("the message"))
     except Exception:
         return False
-
-
-@functools.cache
-def _exception_subclass(base: type[BaseException], name: str, module: str) -> type[BaseException]:
-    members = {"__init__": BaseException.__init__, "__str__": BaseException.__str__, "__module__": module}
-    return type(name, (base,), members)
 
 
 class TapeField(NamedTuple):
@@ -198,6 +183,12 @@ class Tape:
     def __repr__(self) -> str:
         return f"<tape of {self._function.__name__}, {self.nbytes} bytes>"
 
+    def __reduce__(self) -> Any:
+        raise TypeError(
+            "a tape cannot be pickled or copied, since it points into this process's memory; "
+            "call augmented in the process that calls reverse"
+        )
+
 
 class _Active(NamedTuple):
     """A parameter that has a derivative: its place among all parameters, and the type of its shadow."""
@@ -228,7 +219,7 @@ class Function:
             if self._types[k].active
         }
         self._fields = {name: path for p in parameters for name, path in _active_fields(p["name"], p["type"]).items()}
-        self._named: Any = collections.namedtuple("Gradients", self._active, rename=True)  # type: ignore[misc]
+        self._named: Any = _courier.named_tuple("Gradients", tuple(self._active))
         self._result: Any = result and Converter.of(library, result, "the result")
         seeded = result and self._result.active
         self._seed: Any = Converter.of(library, result, f"{self._place}: the seed", "seed") if seeded else None
@@ -250,6 +241,13 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<compiled function {self.__name__} of {self._place}>"
+
+    def __reduce__(self) -> Any:
+        names = [entry["name"] for entry in self._library.manifest["functions"]]
+        return self._library.parcel.reduced(names.index(self.__name__))
+
+    def __deepcopy__(self, memo: object) -> Function:
+        return self  # as for a Python function
 
     def grad(self, *args: Any, **kwargs: Any) -> Any:
         """Only a function whose result is one float has this."""
