@@ -9,34 +9,32 @@ from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
 from adcc.codegen.c_types import Declaration
-from adcc.codegen.identifiers import Scope, identifier
+from adcc.codegen.cxx import cxx_layer
+from adcc.codegen.identifiers import Scope
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, held, layout_of
-from adcc.codegen.modes import MODES
 from adcc.codegen.naming import FunctionNames, Names
+from adcc.codegen.prototypes import is_sparse, prototypes, wrapped
 from adcc.ir.signature import (
     ArraySpec,
     ListSpec,
     Parameter,
-    ScalarSpec,
-    Signature,
     Spec,
     StructSpec,
     TupleSpec,
     is_active,
-    is_changed,
     leaves,
 )
 from adcc.ir.types import Field, Record
 
-_WIDTH = 120
 _CONVENTIONS = """\
 Each function returns ADCC_OK, or another status with the reason in ctx->message. ctx may be NULL.
 Arrays are row-major. A NULL `result` or `d_` pointer, or NULL data or items inside a `d_`, means "not wanted".
 An array or list result goes to the caller's memory; if its data or items are NULL, it stays in ctx until the next call
 returns. So does the new array of a field that a function assigns.
 A shadow has its argument's shape. On entry it holds the seed for the argument's final value, and on return the
-gradient for its first value. For an argument that is never written, the gradient is simply added to it."""
+gradient for its first value. For an argument that is never written, the gradient is simply added to it.
+A layer for C++17 is at the end."""
 
 
 def header_text(interface: Interface) -> str:
@@ -50,6 +48,7 @@ def header_text(interface: Interface) -> str:
         *_library(interface),
         *(block for function in names.functions for block in _function(function, names.scope)),
         "#ifdef __cplusplus\n}\n#endif",
+        *cxx_layer(interface.prefix, names),
         f"#endif /* {guard} */",
     ]
     return "\n\n".join(blocks) + "\n"
@@ -91,84 +90,13 @@ def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
     yield from _tape_types(names)
-    yield from _modes(
-        names, Scope([*outer.taken, "ctx", "result", "seed", "tape", "t_result", *_sparse_names(signature)])
-    )
-
-
-def _modes(names: FunctionNames, scope: Scope) -> Iterator[str]:
-    signature, symbol, tape = names.function.signature, names.symbol, names.records[names.tape]
-    c_names = [scope.new(identifier(parameter.name, "argument")) for parameter in signature.parameters]
-    parameters = list(zip(signature.parameters, names.parameters, c_names, strict=True))
-    call = ["adcc_context *ctx", *(_input(p.spec, types.value, name) for p, types, name in parameters)]
-    active = [
-        (p.spec, types.derivative, name, scope.new(f"d_{name}")) for p, types, name in parameters if is_active(p.spec)
-    ]
-    shadows = [f"{type} *{d_name}" for _, type, _, d_name in active]
-    seed = []
-    if signature.result and names.result:
-        call.append(f"{names.result.value} *result")
-        seed = [_input(signature.result, names.result.derivative, "seed")] if is_active(signature.result) else []
-    written = [name for p, _, name in parameters if any(leaf.written or leaf.rebound for leaf in leaves(p.spec))]
-    borrowed = [name for p, _, name in parameters if not p.modified_between and not isinstance(p.spec, ScalarSpec)]
-
-    writes = f" Like every mode that runs it, it writes to {', '.join(written)}." if written else ""
-    yield _prototype(f"The function itself.{writes}", f"adcc_status {symbol}", call)
-    if signature.has_grad:
-        yield _prototype("Its value and gradient. Sets each d_.", f"adcc_status {symbol}_grad", call + shadows)
-    yield _prototype(
-        "The function and its vector-Jacobian product. Each d_ is a shadow.",
-        f"adcc_status {symbol}_vjp",
-        call + seed + shadows,
-    )
-    afterwards = (
-        f"The tape may point into {', '.join(borrowed)}: keep that data alive and unchanged."
-        if borrowed
-        else "Afterwards the arguments may be changed or freed."
-    )
-    yield _prototype(
-        f"The first half of vjp. {afterwards}", f"adcc_status {symbol}_augmented", [*call, f"{tape} *tape"]
-    )
-    yield _prototype(
-        "The second half. It only reads the tape, so it can run many times and on any thread.",
-        f"adcc_status {symbol}_reverse",
-        ["adcc_context *ctx", f"const {tape} *tape", *seed, *shadows],
-    )
+    for symbol, about, arguments in prototypes(names, outer.taken):
+        yield _prototype(about, f"adcc_status {symbol}", ["adcc_context *ctx", *(a.declaration for a in arguments)])
+    symbol, tape = names.symbol, names.records[names.tape]
     yield _prototype("Frees the tape's segments and zeroes it.", f"void {symbol}_tape_free", [f"{tape} *tape"])
     yield _prototype("The bytes in the tape's segments.", f"size_t {symbol}_tape_bytes", [f"const {tape} *tape"])
-
-    finals = [f"{type} *{scope.new(f't_final_{name}')}" for spec, type, name, _ in active if is_changed(spec)]
-    groups = {
-        "seed": seed,
-        "tangents": [_input(spec, type, scope.new(f"t_{name}"), only_read=True) for spec, type, name, _ in active],
-        "final_tangents": [f"{names.result.derivative} *t_result", *finals] if seed and names.result else finals,
-        "shadows": shadows,
-        "matrices": [f"{names.matrix} *{d_name}" for *_, d_name in active],
-        "entries": ["const adcc_pattern *pattern", "double *values"],
-    }
-    for mode in signature.modes:
-        if MODES[mode].finder:
-            yield _prototype(
-                f"Finds the pattern for {mode}, and writes no argument. Its columns are the floats of\n"
-                f"{', '.join(name for _, _, name, _ in active)}, end to end.\n"
-                "`wanted` has a flag for each of these, or is NULL for all.",
-                f"adcc_status {symbol}_{mode}_pattern",
-                [*call[:-1], *seed * ("seed" in MODES[mode].groups), "const bool *wanted", "adcc_pattern *pattern"],
-            )
-        more = (parameter for group in MODES[mode].groups for parameter in groups[group])
-        yield _prototype(MODES[mode].about, f"adcc_status {symbol}_{mode}", [*call, *more])
-    if _sparse_names(signature):
+    if is_sparse(signature):
         yield _prototype("Frees a pattern and zeroes it.", f"void {symbol}_pattern_free", ["adcc_pattern *pattern"])
-
-
-def _sparse_names(signature: Signature) -> list[str]:
-    return ["pattern", "values", "wanted"] * any(MODES[mode].finder for mode in signature.modes)
-
-
-def _input(spec: Spec, c_type: str, name: str, *, only_read: bool = False) -> str:
-    if isinstance(spec, ScalarSpec):
-        return f"{c_type} {name}"
-    return f"{'' if not only_read and any(leaf.rebound for leaf in leaves(spec)) else 'const '}{c_type} *{name}"
 
 
 def _tape_types(names: FunctionNames) -> Iterator[str]:
@@ -228,13 +156,7 @@ def _shown(spec: Spec) -> str:
 
 
 def _prototype(about: str, head: str, parameters: Iterable[str]) -> str:
-    lines = [f"{head}("]
-    indent = " " * (len(lines[0]) if len(head) < _WIDTH // 2 else 4)
-    for parameter in parameters:
-        if len(lines[-1]) + len(parameter) + len(");") > _WIDTH:
-            lines[-1:] = [lines[-1].rstrip(), indent]
-        lines[-1] += f"{parameter}, "
-    return "\n".join([_comment(about), *lines]).removesuffix(", ") + ");"
+    return f"{_comment(about)}\n{wrapped(head, parameters, ';')}"
 
 
 def _comment(text: str) -> str:

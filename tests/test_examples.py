@@ -42,7 +42,7 @@ def test_the_c_host_fits_the_model(folder):
 
 
 def test_the_cpp_host_differentiates_its_own_loop(folder):
-    position, *gradient = numbers(host_output(folder, "spring", "c++", "-std=c++11", "simulate.cpp"))
+    position, *gradient = numbers(host_output(folder, "spring", "c++", "-std=c++17", "simulate.cpp"))
     step = runpy.run_path(folder / "spring.py")["step"]
 
     def final_position(inputs):

@@ -23,7 +23,8 @@ def accepted(folder, *interfaces, before="", after=""):
     includes = "".join(f'#include "h{k}.h"\n' for k in range(len(interfaces)))
     (folder / "host.c").write_text(before + includes * 2 + after)
     run(folder, "cc", "-std=c99", *STRICT, "-fsyntax-only", "host.c")
-    run(folder, "c++", "-std=c++11", *STRICT, "-fsyntax-only", "-x", "c++", "host.c")
+    for standard in ("-std=c++11", "-std=c++17"):
+        run(folder, "c++", standard, *STRICT, "-fsyntax-only", "-x", "c++", "host.c")
     return " ".join(text.split())
 
 
@@ -95,6 +96,15 @@ def test_names_that_c_keeps_or_that_clash(tmp_path):
     taped = [Field(F64, name=name) for name in ("id", "this", "size_t", "this")]
     includes = "#include <complex.h>\n#include <errno.h>\n#include <math.h>\n"
     accepted(tmp_path, interface(function("f", parameters, taped=taped), function("λ", [X])), before=includes)
+
+
+def test_names_that_cxx_or_its_layer_keeps(tmp_path):
+    names = "new new_ In Out Context v1 std adcc f_tape_ result m_Cell"
+    parameters = [Parameter(name, VECTOR) for name in f"{names} f_tape".split()] + [Parameter("cell", CELL)]
+    functions = [function(name, parameters) for name in ["f", *names.split()]]
+    others = [interface(function("f", [X]), prefix=prefix) for prefix in ("std", "view", "v1", "class", "Error")]
+    after = "#if __cplusplus >= 201703L\nusing adcc::m::new_grad, adcc::class_::f, adcc::view_::Context;\n#endif\n"
+    accepted(tmp_path, *others, interface(*functions), after=after)
 
 
 @pytest.mark.parametrize("second", ["f_grad", "f_tape", "context_free"])

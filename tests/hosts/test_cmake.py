@@ -1,13 +1,16 @@
 """The CMake package, in projects of a user's."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from handmade import run
+from scipy.optimize import minimize
 
 pytestmark = pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 
@@ -84,3 +87,18 @@ def test_a_misspelt_keyword_is_an_error(tmp_path, package):
     command = ["cmake", "-B", "build", package, f"-DADCC_EXECUTABLE={sys.executable}"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode != 0 and "unknown arguments: MODES;jvp" in done.stderr
+
+
+@pytest.mark.skipif(not Path("/usr/include/eigen3").is_dir(), reason="needs libeigen3-dev")
+def test_the_example_finds_the_minimum(tmp_path, monkeypatch, package):
+    source = shutil.copytree(Path(__file__).parents[2] / "examples/cmake", tmp_path / "example")
+    run(source, "cmake", "-B", "build", package, f"-DADCC_EXECUTABLE={sys.executable}")
+    run(source, "cmake", "--build", "build")
+    weights = [float(word) for word in run(source, "build/classify").split()[-3:]]
+
+    monkeypatch.syspath_prepend(source)
+    loss, i = runpy.run_path(source / "logistic.py")["loss"], np.arange(100)
+    del sys.modules["penalty"]
+    X = np.column_stack([np.ones(100), np.sin(i), np.cos(3 * i)])
+    best = minimize(loss, np.zeros(3), (X, np.where(X @ [0, 2, -1] > 0.5, 1.0, -1.0)), tol=1e-8)
+    assert weights == pytest.approx(best.x, abs=1e-6)

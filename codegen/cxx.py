@@ -1,0 +1,89 @@
+"""The C++17 layer of a header: `runtime/adcc.hpp`, and a namespace with an inline function around each C function."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+
+from adcc.codegen.identifiers import Scope
+from adcc.codegen.naming import FunctionNames, Names
+from adcc.codegen.prototypes import Prototype, Role, is_sparse, prototypes, wrapped
+from adcc.ir.signature import is_active
+
+_BESIDE_MODELS = r"Error|view|descriptor|std|v\d+"  # in namespace adcc, or looked up from there
+_INSIDE_MODELS = ("Context", "In", "InOut", "Out")
+# Each role's parameter, and what it gives the C function. `owner` is the class of a tape or a pattern.
+_SPELLINGS = {
+    Role.VALUE: ("{type} {name}", "{name}"),
+    Role.IN: ("In<{type}{borrowed}> {name}", "{name}"),
+    Role.WRITTEN: ("InOut<{type}{borrowed}> {name}", "{name}"),
+    Role.IN_OUT: ("InOut<{type}{borrowed}> {name}", "{name}"),
+    Role.OUT: ("Out<{type}> {name}", "{name}"),
+    Role.RETURNED: ("", "&{name}"),
+    Role.HELD: ("const {type} &{name}", "&{name}"),
+    Role.MADE: ("{owner} &{name}", "{name}.reset()"),
+    Role.WANTED: ("std::array<bool, {count}> {name} = {{{{{trues}}}}}", "{name}.data()"),
+    Role.ENTRIES: ("Out<v1::Entries> {name}", "v1::entries(pattern, {name})"),
+}
+
+
+def cxx_layer(prefix: str, names: Names) -> Iterator[str]:
+    """Blocks of text, to follow the C declarations."""
+    namespace = Scope().new(prefix + "_" * bool(re.fullmatch(_BESIDE_MODELS, prefix)))
+    scope = Scope([*names.types.declarations, *(f.records[f.tape] for f in names.functions), *_INSIDE_MODELS])
+    yield (
+        "#if defined(__cplusplus) && __cplusplus >= 201703L && !defined(ADCC_NO_CXX)\n"
+        'extern "C++" {  // even if this header is included inside extern "C"'
+    )
+    yield (files("adcc.runtime") / "adcc.hpp").read_text(encoding="utf-8").strip()
+    yield (
+        "// The functions above, for C++17. A result that is a number is returned, and a failure throws adcc::Error.\n"
+        "// An array is a std::vector, std::array, std::span, row-major Eigen object, adcc::view or C descriptor, and\n"
+        "// nullptr stands for NULL. Nothing is copied or resized.\n"
+        f"namespace adcc::{namespace} {{"
+    )
+    context = wrapped("using Context = v1::Context", [f"::{prefix}_context_free", f"::{prefix}_context_use"], ";", "<>")
+    yield f"using v1::In, v1::InOut, v1::Out;\n{context}"
+    for function in names.functions:
+        yield from _function(function, prefix, scope, names.scope)
+    yield f"}}  // namespace adcc::{namespace}"
+    yield '}  // extern "C++"\n#endif'
+
+
+def _function(names: FunctionNames, prefix: str, scope: Scope, c_scope: Scope) -> Iterator[str]:
+    def local(symbol: str) -> str:
+        return scope.new(symbol.removeprefix(f"{prefix}_"))
+
+    signature, symbol, tape = names.function.signature, names.symbol, names.records[names.tape]
+    owners = {tape: local(tape)}
+    classes = [wrapped(f"using {owners[tape]} = v1::Tape", [tape, f"::{tape}_free", f"::{tape}_bytes"], ";", "<>")]
+    if is_sparse(signature):
+        owners["adcc_pattern"] = local(f"{symbol}_pattern")
+        classes.append(f"using {owners['adcc_pattern']} = v1::Owned<adcc_pattern, ::{symbol}_pattern_free>;")
+    yield "\n".join(classes)
+    count = sum(is_active(parameter.spec) for parameter in signature.parameters)
+    for prototype in prototypes(names, [*c_scope.taken, *_INSIDE_MODELS, *owners.values()]):
+        yield _wrapper(local(prototype.symbol), prototype, owners, count)
+
+
+def _wrapper(name: str, prototype: Prototype, owners: dict[str, str], count: int) -> str:
+    """`count` is the number of active parameters."""
+    parameters, passed = ["adcc_context &ctx"], ["&ctx"]
+    defaulted: list[str] = []
+    for argument in prototype.arguments:
+        words = {
+            "type": argument.type,
+            "name": argument.name,
+            "borrowed": ", v1::borrowed" * argument.borrowed,
+            "owner": owners.get(argument.type),
+            "count": count,
+            "trues": ", ".join(["true"] * count),
+        }
+        parameter, value = (spelling.format_map(words) for spelling in _SPELLINGS[argument.role])
+        (defaulted if argument.role is Role.WANTED else parameters).append(parameter)
+        passed.append(value)
+    result = next((argument.type for argument in prototype.arguments if argument.role is Role.RETURNED), None)
+    head = wrapped(f"inline {result or 'void'} {name}", filter(None, parameters + defaulted), " {")
+    call = wrapped(f"    v1::check(ctx, ::{prototype.symbol}", passed, ");")
+    return "\n".join([head, *([f"    {result} result;", call, "    return result;"] if result else [call]), "}"])
