@@ -94,7 +94,7 @@ template <class T, size_t N> constexpr bool is_sequence<std::span<T, N>> = true;
 
 template <class A, class = void> constexpr bool is_eigen = false;
 template <class A>
-constexpr bool is_eigen<A, decltype(void(A::IsVectorAtCompileTime), void(std::declval<A &>().rowStride()))> = true;
+constexpr bool is_eigen<A, decltype(void(A::IsVectorAtCompileTime), void(*std::declval<A &>().data()))> = true;
 
 // Of C's descriptors. A model's own struct may have members with these names, but never a C array or a pointer.
 template <class A, class = void> constexpr bool is_array = false;
@@ -159,7 +159,7 @@ T *address(Given *data) {
 // The C descriptor of an array or a list, as for a member of a struct: adcc::descriptor<adcc_f64_2>(matrix).
 template <class C, bool Written = true, class A>
 C descriptor(A &&array) {
-    static_assert(is_array<C> || is_list<C>, "adcc: give this argument as its C struct, which is not const if written");
+    static_assert(is_array<C> || is_list<C>, "adcc: only arrays and lists have descriptors");
     if constexpr (is_list<C>) {
         const auto all = v1::elements<1>(array);
         static_assert(std::extent_v<decltype(all.shape)> == 1, "adcc: a list is one-dimensional");
@@ -192,10 +192,12 @@ public:
             pointer_ = &given;
         } else if constexpr (std::is_same_v<Plain, C> && (is_array<C> || is_list<C>)) {
             own_ = given;  // its const does not cover the elements
-        } else {
+        } else if constexpr (is_array<C> || is_list<C>) {
             static_assert(!Borrowed || std::is_lvalue_reference_v<A> || is_view<Plain>,
                           "adcc: the tape may point into this argument, so it cannot be a temporary");
             own_ = v1::descriptor<C, Written>(given);
+        } else {
+            static_assert(!sizeof(Plain), "adcc: give this argument as its C type, and as a variable if it is written");
         }
     }
     Parameter(const Parameter &) = delete;

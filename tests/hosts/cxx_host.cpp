@@ -79,7 +79,7 @@ static void structs(m::Context &ctx) {
     m_Cell_grad d_cell = {adcc::descriptor<adcc_f64_1>(d_data), 0};
     CHECK(m::advance_grad(ctx, cell, rates, d_cell, d_rates) == 30);
     CHECK(cell.shape == 15 && d_data[0] == 15 && d_cell.shape == 10 && d_rates == Vector{0, 6});
-    REFUSED("not const if written", m::advance(ctx, std::as_const(cell), rates));
+    REFUSED("as a variable", m::advance(ctx, std::as_const(cell), rates));
 }
 
 static void ownership() {
