@@ -11,11 +11,12 @@ from adcc.libraries import build, load
 from adcc.rules import custom, inactive
 
 if TYPE_CHECKING:
-    from adcc.ir.source import CompileError
+    from adcc.ir.source import CompileError, CompileWarning
 
 __version__ = "0.1.0"
 __all__ = [
     "CompileError",
+    "CompileWarning",
     "Const",
     "UsageError",
     "build",
@@ -39,8 +40,8 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> type:
-        if name != "CompileError":
+        if name not in ("CompileError", "CompileWarning"):
             raise AttributeError(f"module 'adcc' has no attribute {name!r}")
-        from adcc.ir.source import CompileError
+        from adcc.ir import source
 
-        return CompileError
+        return getattr(source, name)

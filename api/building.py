@@ -29,11 +29,13 @@ from adcc.errors import UsageError
 from adcc.exports import exports_of, mode_fault
 from adcc.frontend.loading import imported, users_files
 from adcc.ir.printer import print_module
+from adcc.ir.remarks import warning_once
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.source import CompileError
 from adcc.options import Options
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
+from adcc.progress import stage
 from adcc.stack import on_deep_stack
 
 _T = TypeVar("_T")
@@ -89,8 +91,9 @@ def compile_exports(
 ) -> tuple[_T, ...]:
     """`compile` takes each exported function, its signature and the recursion limit."""
     callers_limit, folder = sys.getrecursionlimit(), os.getcwd()
+    stage(f"importing {model.name}")
     try:
-        with imported(model) as module:
+        with imported(model) as module, warning_once():
             limit = sys.getrecursionlimit()  # the model may have set it, and compiled recursion honours it
             return on_deep_stack(
                 lambda: tuple(compile(f, signature, limit) for f, signature in exports_of(module, export, wrt))
@@ -108,6 +111,7 @@ def contents_of(
     outputs: Outputs,
     linked: Sequence[Linked] = (),
 ) -> dict[Path, str | bytes]:
+    stage("writing LLVM IR")
     ir = "\n".join(
         f"# {function.signature.name}: {mode}\n{print_module(module)}"
         for function in functions
@@ -116,7 +120,9 @@ def contents_of(
     build_id = _build_id(Interface(prefix, model, "", functions), ir, target, linked)
     interface = Interface(prefix, model, build_id, functions)
     manifest = manifest_of(interface)
-    code = optimise(library_text(interface, target, manifest_bytes(manifest)), target)
+    text = library_text(interface, target, manifest_bytes(manifest))
+    stage("optimising with LLVM")
+    code = optimise(text, target)
     listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
     return {
         outputs.library: _link(code, interface, outputs, target, linked),
@@ -133,7 +139,9 @@ def _link(code: Optimised, interface: Interface, outputs: Outputs, target: Targe
         if code.defines(call.attr.symbol):
             message = f"the C function '{call.attr.symbol}' has the name of one of this library's own"
             raise CompileError(message, call.span, hint="choose another --prefix")
+    stage("generating machine code")
     object_code = code.object_code()
+    stage("linking")
     try:
         if not outputs.is_static:
             return link_shared(object_code, outputs.library.name, interface.prefix, target, linked)

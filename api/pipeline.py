@@ -29,9 +29,10 @@ from adcc.ir.passes.schedule import (
 )
 from adcc.ir.passes.stack import place_on_stack
 from adcc.ir.passes.threading import share_among_threads
-from adcc.ir.remarks import about
+from adcc.ir.remarks import about, warning_once
 from adcc.ir.signature import Compiled, Signature
 from adcc.ir.verifier import verify
+from adcc.progress import stage
 from adcc.sparsity import sparse_modules
 
 MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
@@ -44,11 +45,14 @@ def compile_function(
     if unknown := switched_off() - OPTIONAL.keys():
         hint = f"choose from all, {', '.join(sorted(OPTIONAL))}"
         raise UsageError(f"ADCC_WITHOUT: '{min(unknown)}' is not an optional pass", hint=hint)
-    return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive)
+    stage(f"translating {signature.name}")
+    with warning_once():
+        return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive)
 
 
 def compile_module(module: Module, signature: Signature, *, naive: bool = False) -> Compiled:
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
+    stage(f"differentiating {signature.name}")
     derivatives, taped = differentiate(primal, signature, naive=naive)
     signature = replace(signature, modes=applicable(signature))
     for name in dict.fromkeys(name for mode in signature.modes for name in MODES[mode].modules):
@@ -65,6 +69,7 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False)
     for name, mode in ({"primal": primal} | derivatives | sparse).items():
         schedule = [share_among_threads] * (name in MODES) if name in sparse else AFTER_DIFFERENTIATION
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
+        stage(f"optimising {signature.name} ({name})")
         with about(name):
             modes[name] = _run(mode, [*schedule, *placement, *MEMORY], "differentiation")
         verify(modes[name], after="the last pass")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import gc
 import sys
 import threading
@@ -43,7 +44,8 @@ def on_deep_stack(work: Callable[[], _T]) -> _T:
     try:
         usual_size = threading.stack_size(_STACK_BYTES)
         try:
-            threading.Thread(target=run, name=_THREAD, daemon=True).start()  # a daemon, so that Ctrl-C ends a build
+            # A daemon, so that Ctrl-C ends a build.
+            threading.Thread(target=contextvars.copy_context().run, args=(run,), name=_THREAD, daemon=True).start()
         finally:
             threading.stack_size(usual_size)
         return outcome.result()

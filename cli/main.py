@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
 
 import adcc
-
-_MODEL_ERROR, _USAGE_ERROR, _INTERNAL_ERROR = 1, 2, 70
+from adcc.cli import colours
+from adcc.cli.completion import SHELLS, script
+from adcc.cli.console import shown_path
+from adcc.cli.manners import Commands, reporting, show
 
 
 def _print_cmake_dir(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -21,7 +22,7 @@ def _print_cmake_dir(context: click.Context, _: click.Parameter, asked: bool) ->
         context.exit()
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(adcc.__version__, prog_name="adcc")
 @click.option(
     "--cmake-dir",
@@ -68,8 +69,8 @@ def build(
 
     The exit status is 1 for an error in the model, and 2 for one in the command line.
     """
-    with _reporting():
-        adcc.build(
+    with reporting() as console:
+        outputs = adcc.build(
             model,
             output,
             export=export,
@@ -82,6 +83,8 @@ def build(
             emit=_split(emit),
             depfile=depfile,
         )
+    for path in outputs.paths:
+        console.detail(f"wrote {shown_path(path)}")
 
 
 @main.command()
@@ -94,28 +97,24 @@ def explain(model: str, export: tuple[str, ...], wrt: tuple[str, ...], cpu: str 
     """Show what each line of MODEL tapes and recomputes, which loops are vectorised, and why."""
     from adcc import explaining
 
-    with _reporting(), redirect_stdout(sys.stderr):  # for what the model prints as it is imported
+    with reporting(), redirect_stdout(sys.stderr):  # for what the model prints as it is imported
         explanations = explaining.explain(Path(os.path.abspath(model)), export, _split(wrt) or None, cpu)
         text = explaining.as_json(explanations) if json else explaining.as_text(explanations)
-    click.echo(text)
+    show(text, {} if json else colours.EXPLANATION)
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(SHELLS))
+def completion(shell: str) -> None:
+    """Print the script that completes adcc's command line in a shell.
+
+    \b
+    bash, in ~/.bashrc:                 eval "$(adcc completion bash)"
+    zsh, in ~/.zshrc after compinit:    eval "$(adcc completion zsh)"
+    fish, in config.fish:               adcc completion fish | source
+    """
+    show(script(shell, main), {})
 
 
 def _split(lists: tuple[str, ...]) -> list[str]:
     return [word.strip() for given in lists for word in given.strip(", ").split(",")]
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    """Turns a failure into a message and an exit status."""
-    try:
-        yield
-    except Exception as error:
-        if os.environ.get("ADCC_TRACEBACK") == "1":
-            raise
-        if isinstance(error, adcc.CompileError | adcc.UsageError):
-            click.echo(str(error), err=True)
-            sys.exit(_MODEL_ERROR if isinstance(error, adcc.CompileError) else _USAGE_ERROR)
-        summary = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")[:300]
-        hint = "this is a fault in adcc, not in the model; please report it, with the output under ADCC_TRACEBACK=1"
-        click.echo(f"adcc: internal error: {summary}\n  hint: {hint}", err=True)
-        sys.exit(_INTERNAL_ERROR)

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from adcc.ir.nodes import Carried, Op, Value
-from adcc.ir.source import Span
+from adcc.ir.source import CompileWarning, Span
 
 _LONGEST_QUOTE = 48
 _NO_VECTOR_FORM = {
@@ -74,6 +74,7 @@ class Remark(NamedTuple):
 
 
 _remarks: ContextVar[list[Remark] | None] = ContextVar("remarks", default=None)
+_warned: ContextVar[set[tuple[str, int]] | None] = ContextVar("warned", default=None)
 _mode: ContextVar[str] = ContextVar("mode", default="")
 
 
@@ -106,6 +107,21 @@ def remark(kind: Kind, span: Span, text: str | Reason) -> None:
         remarks.append(Remark(kind, span, _mode.get(), str(text)))
 
 
+@contextmanager
+def warning_once() -> Iterator[None]:
+    """Meanwhile, a line gets one warning, however many modes and functions come to it. The outermost use counts."""
+    warned = _warned.get()
+    token = _warned.set(set() if warned is None else warned)
+    try:
+        yield
+    finally:
+        _warned.reset(token)
+
+
 def warn(span: Span, text: str) -> None:
     """Of a request in the model that cannot be met. The results are right all the same."""
-    warnings.warn_explicit(text, UserWarning, span.file, span.line)
+    if (warned := _warned.get()) is not None:
+        if (span.file, span.line) in warned:
+            return
+        warned.add((span.file, span.line))
+    warnings.warn_explicit(text, CompileWarning, span.file, span.line)

@@ -8,7 +8,6 @@ has such a loop, the rows of large matrix products are dealt out too.
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -35,9 +34,9 @@ from adcc.ir.nodes import (
 )
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, THREADS, VECTOR_BYTES, buffer_written, matrices
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial
-from adcc.ir.remarks import Kind, Reason, remark
+from adcc.ir.remarks import Kind, Reason, remark, warn
 from adcc.ir.rewriter import Rewriter
-from adcc.ir.source import NOWHERE, CompileWarning, Span
+from adcc.ir.source import NOWHERE, Span
 from adcc.ir.types import F64, I64, Buffer, as_scalar, element_of
 
 # Work is counted in scalar operations.
@@ -49,8 +48,6 @@ _UNKNOWN_TRIPS = 16
 _ROUNDS = 32  # of chunks, where iterations differ in length
 _BLOCK = 32  # a long chunk is a multiple of this, which suits vector loops
 _LINE = VECTOR_BYTES // 4  # elements between what two threads write
-
-_warned: dict[str | tuple[str, type[Warning], int], int] = {}  # so that the modes do not repeat one another
 
 
 def share_among_threads(module: Module) -> Module:
@@ -82,8 +79,7 @@ def _plans(function: Function, aliasing: Aliasing) -> dict[Op, Sharing]:
     for op, reason in refused.items():
         if not any(_are_versions(op, other) for other in plans):
             remark(Kind.SERIAL, op.span, reason)
-            message = f"this loop, or its derivative, runs on one thread: {reason}"
-            warnings.warn_explicit(message, CompileWarning, op.span.file, op.span.line, registry=_warned)
+            warn(op.span, f"this loop, or its derivative, runs on one thread: {reason}")
     return plans
 
 

@@ -15,7 +15,7 @@ from adcc.ir.source import Span
 @pytest.fixture
 def build(monkeypatch):
     monkeypatch.delenv("ADCC_TRACEBACK", raising=False)
-    monkeypatch.setattr(adcc, "build", Mock())
+    monkeypatch.setattr(adcc, "build", Mock(return_value=Mock(paths=[])))
     return adcc.build
 
 
