@@ -46,7 +46,11 @@ def reverse_entry(facts: Facts, b: Builder, primal: Primal, seeds: Values, shado
         elif result in facts.active:
             add_array(seed, result, body.yields[position + 1])
     reverse.sweep(body, adjoints)
-    return totals(adjoints, [param for param in active if is_float(param)])
+    gradients = totals(adjoints, [param for param in active if is_float(param)])
+    if facts.blame.is_on:
+        sizes = [primal.value(body.params[body.params.index(param) + 1]) for param in filter(is_buffer, active)]
+        facts.blame.judge(b, [*zip(shadows, sizes, strict=True), *([gradient] for gradient in gradients)])
+    return gradients
 
 
 def reverse_callee(facts: Facts, b: Builder, primal: Primal, function: Function) -> list[Value]:

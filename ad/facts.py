@@ -7,6 +7,7 @@ import itertools
 from collections import defaultdict
 
 from adcc.ad.activity import Activity
+from adcc.ad.blaming import Blame
 from adcc.ad.identities import identify
 from adcc.ad.rules import Halves, usage_of, where
 from adcc.ir.analysis.order import Order
@@ -30,6 +31,7 @@ class Facts:
         if self.module is not self.active.module:
             self.active = Activity(self.module, signature)
         self.aliasing, self.entry, self.order = self.active.aliasing, self.active.entry, Order(self.module)
+        self.blame = Blame(self.active)
         self.users = {v: users for f in self.module.functions.values() for v, users in users_in(f.body).items()}
         self.arguments = {self.entry.params[at]: leaf for at, leaf in positions(signature.arguments)}
         owners = [parameter for parameter in signature.parameters for _ in leaves(parameter.spec)]

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from adcc.ad.activity import Activity
+from adcc.ad.blaming import Blame, noting
 from adcc.ad.partials import emit, partials, scaled
 from adcc.ad.rules import completed, usage_of, where
 from adcc.ir.builder import Values
@@ -49,6 +50,7 @@ class Duals:
 
     def __init__(self, activity: Activity) -> None:
         self.activity, self._roots = activity, activity.aliasing.roots
+        self.blame = Blame(activity)
         self.leads_to_floats = functools.cache(_leads_to_floats)
         buffers = [value for value in self._values() if is_buffer(value) and self.leads_to_floats(value.type)]
         self._memory = {root for buffer in buffers if buffer in activity for root in self._roots(buffer)}
@@ -121,7 +123,17 @@ class Forward(Rewriter):
         for at in (at for _ in self.directions() for at in active_positions(signature.outputs)):
             output, lacks_buffer = yields[at], is_buffer(yields[at]) and yields[at] not in self.duals
             body.yields.append(self.zeros(output.type, body.yields[at + 1]) if lacks_buffer else self.tangent(output))
+        if self.duals.blame.is_on:
+            written = [at for at, leaf in positions(signature.arguments) if leaf.active and leaf.written]
+            self.duals.blame.judge(
+                b, [*self.sized(yields, active_positions(signature.outputs)), *self.sized(params, written)]
+            )
         return Function(ENTRY, body, function.span)
+
+    def sized(self, olds: Values, places: list[int]) -> Iterator[Values]:
+        """The tangents of the leaves that start at these places, each buffer with its size."""
+        for at in (at for _ in self.directions() for at in places if olds[at] in self.duals):
+            yield [self.tangent(olds[at]), *self.values(olds[at + 1 : at + 2] if is_buffer(olds[at]) else ())]
 
     def run(self, function: Function) -> Function:
         body, params, yields = self.b.region, function.params, function.body.yields
@@ -215,12 +227,15 @@ class Forward(Rewriter):
         b, type = self.b, op.result.type
         if op.name == "select":  # one choice, instead of the sum of two
             return b.op("select", self.value(op.operands[0]), *map(self.tangent, op.operands[1:]))
+        sources = [self.tangents[operand] for operand, _ in partials(op) if operand in self.tangents]
         terms = [
-            scaled(b, emit(b, formula, type, self.value), b.convert(self.tangents[operand], type))
+            scaled(b, emit(b, formula, type, noting(self.value, sources)), b.convert(self.tangents[operand], type))
             for operand, formula in partials(op)
             if operand in self.tangents
         ]
-        return functools.reduce(functools.partial(b.op, "add"), terms) if terms else None
+        if not terms:
+            return None
+        return self.duals.blame.term(b, op, functools.reduce(functools.partial(b.op, "add"), terms), sources)
 
     def _mirror(self, op: Op) -> Value | None:
         """The same operation on the tangents, for one that is linear."""
@@ -253,7 +268,7 @@ class Forward(Rewriter):
         d_left, d_right, d_out = (Matrix(self.tangent(m.buffer), *self.values(m[1:])) for m in matrices(op))
         for factor, pair in zip(matrices(op), ((d_left, right), (left, d_right)), strict=False):
             if factor.buffer in self.duals:
-                b.emit("matmul", [*sizes, *pair[0], *pair[1], *d_out], attr=Product(adding, strong_zero=True))
+                self.duals.blame.product(b, op, [*sizes, *pair[0], *pair[1], *d_out], Product(adding, strong_zero=True))
                 adding = True
         if not adding:
             zero = const(stored_type(d_out.buffer.type, None))

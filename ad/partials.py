@@ -101,6 +101,7 @@ PARTIALS: dict[str, Callable[..., Sequence[Formula | None]]] = {
     "div": lambda a, b, y: (1 / b, -(y * (1 / b))),
     "convert": lambda a, y: (1,),
     "alike": lambda a, b, y: (1, None),
+    "tag": lambda a, number, y: (1, None),
     "select": lambda c, a, b, y: (None, select(c, 1, 0), select(c, 0, 1)),
     "abs": lambda a, y: (_sign(a),),
     "copysign": lambda a, b, y: (_sign(a) * Term("copysign", 1, b), None),
@@ -140,7 +141,7 @@ PARTIALS: dict[str, Callable[..., Sequence[Formula | None]]] = {
     "scale": lambda a, b, y: (Term("scale", 1, b), None),
     "nextafter": lambda a, b, y: (1, None),
 }
-PIECEWISE_CONSTANT = frozenset({"floor", "ceil", "trunc", "rint", "logb", "stop_gradient"})
+PIECEWISE_CONSTANT = frozenset({"floor", "ceil", "trunc", "rint", "logb", "tag_of", "stop_gradient"})
 
 
 def partials(op: Op) -> list[tuple[Value, Formula]]:

@@ -68,7 +68,8 @@ def _plan(
             copied[product, position] = spoiler
         else:
             needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
-    deferral = Deferral() if split else Deferral({facts.entry.body}) if naive else defer(facts, needed)
+    in_order = naive or facts.module.is_debug
+    deferral = Deferral() if split else Deferral({facts.entry.body}) if in_order else defer(facts, needed)
     revolved = {loop: each for loop, each in asked.items() if loop not in deferral.deferred}
     deferral.joint.update(loop.body for loop in revolved)
     planner = _Planner(facts, deferral, split, naive)

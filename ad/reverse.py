@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol, TypeAlias
 
+from adcc.ad.blaming import noting
 from adcc.ad.facts import Facts
 from adcc.ad.partials import emit, partials, scaled, sharing
 from adcc.ad.reloading import lasting_stores
@@ -99,8 +100,10 @@ class Reverse:
         b, adjoint = self.b, adjoints.get(op.result)
         for operand, formula in partials(op) if adjoint else ():
             if adjoint and operand in self.facts.active and wanted(operand):
-                partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, self._recall)
-                self.add(adjoints, operand, b.convert(scaled(b, partial, adjoint), operand.type))
+                sources = [adjoint]
+                partial = emit(b, sharing(formula, op, self.facts.users), op.result.type, noting(self._recall, sources))
+                term = b.convert(scaled(b, partial, adjoint), operand.type)
+                self.add(adjoints, operand, self.facts.blame.term(b, op, term, sources))
 
     def _recall(self, value: Value) -> Value:
         if store := self.stored.get(value):
@@ -134,11 +137,11 @@ class Reverse:
         def shadow(matrix: Matrix) -> Matrix:
             return Matrix(self.shadows[matrix.buffer], *map(primal.value, matrix[1:]))
 
-        seed, adding = shadow(out), Product(add=True, strong_zero=True)
+        seed, adding, blame = shadow(out), Product(add=True, strong_zero=True), self.facts.blame
         if left.buffer in self.facts.active:
-            b.emit("matmul", [m, k, n, *seed, *primal.operand(op, 1).transposed(), *shadow(left)], attr=adding)
+            blame.product(b, op, [m, k, n, *seed, *primal.operand(op, 1).transposed(), *shadow(left)], adding)
         if right.buffer in self.facts.active:
-            b.emit("matmul", [k, n, m, *primal.operand(op, 0).transposed(), *seed, *shadow(right)], attr=adding)
+            blame.product(b, op, [k, n, m, *primal.operand(op, 0).transposed(), *seed, *shadow(right)], adding)
         if not op.attr.add and not self.facts.is_first_write(op, out.buffer):
             zero = const(stored_type(seed.buffer.type, None))
             b.nest([m, n], lambda at: b.store(seed.buffer, seed.position(b, *at), zero))

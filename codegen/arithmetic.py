@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from adcc.codegen.assembly import Code, literal, llvm_type
 from adcc.ir.nodes import const
-from adcc.ir.ops import ELEMENTARY
-from adcc.ir.types import BOOL, F32, F64, FLOATS, I32, Scalar, Type
+from adcc.ir.ops import ELEMENTARY, TAG_LAYOUTS, TAG_MASK
+from adcc.ir.types import BOOL, F32, F64, FLOATS, I32, I64, Scalar, Type
 from adcc.runtime import elementary
 
 # An instruction's text up to its type, or the name of an intrinsic.
@@ -271,10 +272,31 @@ def _scale(a: Arithmetic, x: str, y: str) -> str:
     return a.code.let(f"call {a.type} @llvm.ldexp({a.type} {x}, {llvm_type(I32, a.lanes)} {a.convert(y, I32)})")
 
 
+def _bits(a: Arithmetic) -> Arithmetic:
+    return Arithmetic(a.code, I32 if a.scalar is F32 else I64, a.lanes)
+
+
+def _tag(a: Arithmetic, x: str, number: str) -> str:
+    bits, words, (nan, shift) = _bits(a), Arithmetic(a.code, I32, a.lanes), TAG_LAYOUTS[a.scalar.size]
+    tag = bits.apply("and", words.convert(a.convert(number, I32), bits.scalar), bits.number(TAG_MASK))
+    tagged = bits.apply("or", bits.instruction("shl", tag, bits.number(shift)), bits.number(nan))
+    stays = a.logic("or", a.apply("lt", a.apply("abs", x), a.number(math.inf)), bits.apply("eq", tag, bits.number(0)))
+    return a.select(stays, x, a.code.let(f"bitcast {bits.type} {tagged} to {a.type}"))
+
+
+def _tag_of(a: Arithmetic, x: str) -> str:
+    bits, shift = _bits(a), TAG_LAYOUTS[a.scalar.size][1]
+    shifted = bits.instruction("lshr", a.code.let(f"bitcast {a.type} {x} to {bits.type}"), bits.number(shift))
+    tag = bits.convert(bits.apply("and", shifted, bits.number(TAG_MASK)), a.scalar)
+    return a.select(a.apply("eq", x, x), a.number(0), tag)
+
+
 _COMPOSED: dict[str, Callable[..., str]] = {
     "select": Arithmetic.select,
     "mul0": _mul0,
     "scale": _scale,
+    "tag": _tag,
+    "tag_of": _tag_of,
     "neg": lambda a, x: a.apply("sub", a.number(0), x),
     "not": lambda a, x: a.apply("xor", x, a.number(-1)),
     "abs": lambda a, x: a.apply("max", x, a.apply("neg", x)),

@@ -77,7 +77,15 @@ class Unit:
         return self.constant(text.encode(errors="backslashreplace") + b"\0")
 
     def node(self, *operands: str) -> str:
-        return self._nodes.setdefault(f"!{{{', '.join(operands)}}}", f"!{len(self._nodes)}")
+        return self.described(f"!{{{', '.join(operands)}}}")
+
+    def described(self, text: str) -> str:
+        """The one node with this text."""
+        return self._nodes.setdefault(text, f"!{len(self._nodes)}")
+
+    def distinct(self, text: str) -> str:
+        """A new node."""
+        return self.described(f"distinct {text} ; {len(self._nodes)}")
 
     def loop_node(self, hints: Sequence[str]) -> str:
         """Each hint is the end of a name that starts with "llvm.loop.", and then any operands."""
@@ -101,6 +109,7 @@ class Code:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
         self.depth = 0  # of the branches and loops around the open block
+        self.place: str | None = None  # the DILocation of each new instruction
         self._block = "entry"
         self._slots: list[str] = []
         self._lines: list[str] = []
@@ -110,11 +119,11 @@ class Code:
         self.unit.globals[symbol] = "\n".join([f"define {heading} {{", "entry:", *self._slots, *self._lines, "}"])
 
     def do(self, instruction: str) -> None:
-        self._lines.append(f"  {instruction}")
+        self._lines.append(f"  {instruction}, !dbg {self.place}" if self.place else f"  {instruction}")
 
     def let(self, instruction: str) -> str:
         name = f"%v{next(self._numbers)}"
-        self._lines.append(f"  {name} = {instruction}")
+        self.do(f"{name} = {instruction}")
         return name
 
     def slot(self, type: str, alignment: int) -> str:
@@ -187,7 +196,9 @@ class Code:
         with self._nested():
             *nexts, again = body(*currents)
         for line, (type, first, next) in enumerate(zip(types, firsts, nexts, strict=True), position):
-            self._lines[line] += f" {type} [{first}, %{before}], [{next}, %{self._block}]"
+            self._lines[line] = (
+                f"  {currents[line - position]} = phi {type} [{first}, %{before}], [{next}, %{self._block}]"
+            )
         self.do(f"br i1 {again}, label %{head}, label %{after}, !llvm.loop {self.unit.loop_node(hints)}")
         self._start(after)
         return nexts

@@ -13,6 +13,7 @@ from adcc.codegen.arithmetic import KEEPS_NAN, Arithmetic, Term, settle_each
 from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_type
 from adcc.codegen.failures import report
 from adcc.codegen.latency import emit_hurried, hurried
+from adcc.codegen.lines import Lines
 from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
@@ -53,6 +54,7 @@ class _Shared:
         self.unit, self.module, self.prefix, self.aliasing = unit, module, prefix, aliasing
         self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
         self.handed_over = threads.handed_over(aliasing) if aliasing else set()
+        self.is_debug = aliasing is not None and module.is_debug  # the wrappers have no aliasing, and no lines
         self.destructors = memory.Destructors(unit, prefix)
 
     def symbol(self, name: str) -> str:
@@ -70,17 +72,21 @@ class Emitter:
         self.reordered: set[Op] = set()  # the steps of reductions
         self.hurried: set[Op] = set()  # on the critical path of a recurrence
         self.returned = returned_type(function.result_types)
+        self.lines: Lines | None = None
+        if shared.is_debug and function.span.line:
+            self.lines = Lines(self.code, function, is_entry=function.name in shared.module.entries)
 
     def define(self) -> None:
         code, function = self.code, self.function
         names = [f"%p{position}" for position in range(len(function.params))]
-        attributes = "noinline " * (sum(1 for _ in function.body.walk()) > _INLINED_OPS)
+        attributes = "noinline " * (sum(1 for _ in function.body.walk()) > _INLINED_OPS or bool(self.lines))
         if is_recursive(self.shared.module, function):
             attributes = 'noinline "disable-tail-calls"="true" '  # endless recursion must reach the limit
             self._limit_depth()
         self._return("0", self.typed(function.body.yields, self.region(function.body, names)))
         symbol, parameters = self.shared.symbol(function.name), ["ptr %call", *self.typed(function.params, names)]
-        code.define(symbol, f"internal {self.returned} {symbol}({', '.join(parameters)}) {attributes}{TUNED}")
+        attributes += f"optnone {TUNED} !dbg {self.lines.subprogram}" if self.lines else TUNED
+        code.define(symbol, f"internal {self.returned} {symbol}({', '.join(parameters)}) {attributes}")
 
     def _limit_depth(self) -> None:
         here = self.code.let("call ptr @llvm.stacksave()")
@@ -125,7 +131,7 @@ class Emitter:
 
     def region(self, region: Region, arguments: Sequence[str] = ()) -> list[str]:
         self.bind(region.params, arguments)
-        for op in region.ops:
+        for op in self.lines.follow(region) if self.lines else region.ops:
             self.op(op)
         return settle_each(self.code, [(value.type, self.term(value)) for value in region.yields])
 
@@ -171,7 +177,9 @@ class Emitter:
         reductions, aliasing = self._reductions(op), self.shared.aliasing
         if is_sparse_row(op):  # a gather and a sum across lanes would cost more than its few terms
             return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS)
-        plan = plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing else Declined.OPEN
+        plan = (
+            plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing and not self.lines else Declined.OPEN
+        )
         if not isinstance(plan, Declined):
             return emit_vector_loop(self, op, plan, count, firsts)
         self.hurried |= hurried(op)

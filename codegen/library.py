@@ -101,7 +101,7 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     entries = {mode: f"{name}.{mode}:{mode}" for mode in compiled.modes}
     for mode, whole in compiled.modes.items():
         whole, cleared = absorb_clearing(whole, signature) if mode == "vjp" else (whole, frozenset())
-        prefix, module = f"{name}.{mode}:", outline_large_regions(whole)
+        prefix, module = f"{name}.{mode}:", whole if whole.is_debug else outline_large_regions(whole)
         with about(mode):
             _emit(unit, module, prefix, Aliasing(module))
         if mode not in ALWAYS:

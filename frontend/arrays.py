@@ -14,7 +14,7 @@ from adcc.frontend.values import Array, Choice, Number, Static, Val, python_type
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Value, const
 from adcc.ir.ops import Status, failure
-from adcc.ir.types import F64, I32, I64, Scalar
+from adcc.ir.types import F32, F64, I32, I64, Scalar
 
 Numeric = Array | Number
 _TOO_LARGE = failure(Status.RAISED, "OverflowError", "Python integer {} out of bounds for int32")
@@ -42,7 +42,8 @@ def cast(t: Tracer, number: Number, type: Scalar) -> Number:
     converted = t.b.convert(number.ir, type)
     if number.weak and number.type is I64 and type is I32:
         t.check(t.b.op("eq", t.b.convert(converted, I64), number.ir), _TOO_LARGE, number.ir)
-    return Number(converted)
+    narrows = number.type is F64 and type is F32
+    return Number(t.watch(converted, number.ir) if narrows else converted)
 
 
 def position(t: Tracer, array: Array, indices: Values) -> Value:
@@ -144,7 +145,7 @@ def write(t: Tracer, target: Array, value: Numeric) -> None:
     """`value` is a number, or a new array of the target's shape."""
 
     def store(indices: list[Value]) -> None:
-        t.store(target.buffer, position(t, target, indices), t.b.convert(element(t, value, indices).ir, target.type))
+        t.store(target.buffer, position(t, target, indices), cast(t, element(t, value, indices), target.type).ir)
 
     t.b.nest(target.shape, store)
 

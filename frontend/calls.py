@@ -27,6 +27,7 @@ from adcc.frontend import (
     strings,
     suggestions,
     ufuncs,
+    watching,
 )
 from adcc.frontend.constants import is_installed, is_model_class, lift
 from adcc.frontend.registry import FUNCTIONS, Primitive, load_prelude
@@ -50,6 +51,7 @@ from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
 from adcc.rules import rules_of
 
+_Callee = Closure | Primitive | np.ufunc
 _MAX_NESTING = 200
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
 
@@ -89,8 +91,24 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         )
         if protocol and arguments and (method := objects.special(t, arguments[0], protocol)):
             return call(t, method, arguments[1:], named)
-        if result := complexes.call(t, function, target, arguments, named):
-            return result
+    if t.is_watching and _is_judged_whole(t, callee, [*arguments, *named.values()]):
+        run = functools.partial(_enter, t, function, target, callee, arguments, named)
+        return watching.call(t, function, arguments, named, run, is_numeric=_is_numeric(callee))
+    return _enter(t, function, target, callee, arguments, named)
+
+
+def _is_judged_whole(t: Tracer, callee: _Callee, given: Sequence[Val]) -> bool:
+    """By a debug build. The model's own functions are not, and a real ufunc is judged element by element."""
+    if isinstance(callee, np.ufunc):
+        return any(complexes.holds(t, value) or complexes.is_dtype(value) for value in given)
+    return isinstance(callee, Primitive) or callee.parent.in_prelude
+
+
+def _enter(
+    t: Tracer, function: Val, target: Any, callee: _Callee, arguments: Sequence[Val], named: Mapping[str, Val]
+) -> Val:
+    if _is_numeric(callee) and (result := complexes.call(t, function, target, arguments, named)):
+        return result
     if isinstance(callee, np.ufunc):
         return ufuncs.call(t, callee, arguments, named)
     if isinstance(callee, Primitive):
@@ -117,7 +135,7 @@ def _binding_problem(callee: Primitive, count: int, keywords: tuple[str, ...]) -
     return ()
 
 
-def _is_numeric(callee: Closure | Primitive | np.ufunc) -> bool:
+def _is_numeric(callee: _Callee) -> bool:
     if isinstance(callee, Closure):
         return callee.parent.is_numeric
     return isinstance(callee, np.ufunc) or not is_generic(callee.run)

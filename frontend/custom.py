@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import TypeVar, cast
 
-from adcc.frontend import calls, heap
+from adcc.frontend import calls, heap, watching
 from adcc.frontend.arrays import Numeric
 from adcc.frontend.constants import lift
 from adcc.frontend.detaching import detached
@@ -269,6 +269,10 @@ class _Custom(Rule):
                 f"{self._title('reverse')} returns {describe(gradients)}",
                 hint=f"return a tuple with a gradient or None for each parameter: ({', '.join(self.arguments.names)},)",
             )
+        if self.pure:
+            names = set(map(self.arguments.owner, usage.active))
+            wanted = [each for name, each in zip(self.arguments.names, gradients.items, strict=True) if name in names]
+            watching.rule(t, wanted, [kept, seed, before])
         sums = {value: b.clear(b.alloc(as_scalar(value.type), [ONE]), ONE) for value in filter(is_float, active)}
         for name, argument, gradient in zip(self.arguments.names, whole.items, gradients.items, strict=True):
             Summing(t, given | sums, f"the gradient for '{name}' from {self._title('reverse')}").add(argument, gradient)
@@ -281,6 +285,8 @@ class _Custom(Rule):
         tangents = Tuple(tuple(_derivative(t, item, given) for item in whole.items))
         returned = calls.call(t, lift(t, self.rules.given["jvp"]), [self._config(t, usage), whole, tangents])
         result, tangent = self._pair(t, t.bound(returned, "the result"), "jvp", "its tangent")
+        if self.pure:
+            watching.rule(t, [tangent], [whole, tangents, result])
         changed = [operands[position] for position in self.written]
         self._refuse_writes(inner, [*changed, *(given[value] for value in changed if value in given)], "jvp")
         for position in set(self.written).intersection(usage.active):

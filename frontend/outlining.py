@@ -74,7 +74,7 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     if recursive and variants >= _MAX_LIST_LENGTHS:
         inputs = _with_long_lists(b, inputs)
     form = form_of(inputs, keep)
-    key = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None
+    key = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None, b.span.watched
 
     shared = [cell for cell in captured if cell.frame.scope and cell.key in cell.frame.scope.shared]
 

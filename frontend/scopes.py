@@ -147,9 +147,16 @@ class Frame:
         private = classes and name.startswith("__") and not name.endswith("__")
         return f"_{classes[-1].lstrip('_')}{name}" if private else name
 
-    def span(self, node: ast.expr | ast.stmt) -> Span:
+    def span(self, node: ast.expr | ast.stmt, watched: bool) -> Span:
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        return Span(self.function.__code__.co_filename, node.lineno, node.col_offset, end, self.caller)
+        file = self.function.__code__.co_filename
+        return Span(file, node.lineno, node.col_offset, end, self.caller, function=self.title, watched=watched)
+
+    @functools.cached_property
+    def title(self) -> str:
+        """The name of the function that was called. A comprehension is part of the one around it."""
+        names = [frame.scope.name for frame in self.ancestry() if frame.scope and frame.caller is self.caller]
+        return names[-1] if names else self.function.__name__
 
 
 @dataclass(eq=False)

@@ -6,12 +6,14 @@ import ast
 import builtins
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from adcc.frontend import calls, catching, expressions, inactive, indexing, iteration, loops, objects, operators
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
+from adcc.frontend.sugar import is_with
 from adcc.frontend.syntax import unsupported
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
@@ -92,6 +94,8 @@ def _if(t: Tracer, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
     def side(body: list[ast.stmt]) -> None:
         run(t, body if always_jumps(body) else [*body, *rest])
 
+    if is_with(node):  # np.errstate says that inf and NaN are expected
+        t.b.span = replace(t.b.span, watched=False)
     branch(t, expressions.condition(t, node.test), lambda: side(node.body), lambda: side(node.orelse))
 
 
@@ -169,7 +173,8 @@ def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
         old = t.present(indexing.get_item(t, container, index))
     since = len(t.b.region.ops)
     operand = expressions.evaluate(t, node.value)
-    if writes_nothing(t.b.region.ops[since:]) and indexing.update_under_mask(t, container, index, node.op, operand):
+    may_speculate = not t.is_watching and writes_nothing(t.b.region.ops[since:])
+    if may_speculate and indexing.update_under_mask(t, container, index, node.op, operand):
         return None  # `old` goes unused
     new = operators.in_place(t, node.op, old, operand)
     if not (new is old and isinstance(old, Array | Mutable) and python_type(container) in (list, dict)):

@@ -102,6 +102,11 @@ class Enters(ast.expr):
         super().__init__(*fields)
 
 
+def is_with(node: ast.If) -> bool:
+    """Whether it stands for a `with` block."""
+    return bool(node.body) and isinstance(getattr(node.body[0], "value", None), Enters)
+
+
 def desugared(statement: ast.stmt) -> ast.stmt:
     result: ast.stmt = _Desugarer().visit(statement)
     return result

@@ -31,6 +31,7 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder
+from adcc.ir.finiteness import all_finite, is_finite, not_finite, outcome
 from adcc.ir.nodes import FALSE, ZERO, Function, Module, Op, Region, Value, integer, is_float
 from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.signature import Signature
@@ -107,7 +108,7 @@ class _Blame:
     def __enter__(self) -> None:
         t = self.t
         if not t.frame.in_prelude:
-            t.b.span = t.frame.span(self.node)
+            t.b.span = t.frame.span(self.node, self.span.watched)
         t.node, self.node = self.node, t.node
 
     def __exit__(self, kind: object, stop: BaseException | None, traceback: object) -> None:
@@ -130,6 +131,9 @@ class Tracer:
         self.entered: dict[Scope, Region] = {}  # where each was last called, other than by itself
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
+        self.in_plain_view = (
+            False  # whether a debug build watches the prelude's operations here, as it does the model's
+        )
 
     @property
     def site(self) -> Site:
@@ -187,6 +191,18 @@ class Tracer:
             self.b.check(condition, problem, *details)
             for attempt in self.attempts:
                 attempt.states[self.b.region.ops[-1]] = dict(self.state)
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether inf and NaN that arise here are faults; see `watching.py`."""
+        return self.b.span.watched and (self.in_plain_view or not self.frame.in_prelude)
+
+    def watch(self, result: Value, *operands: Value) -> Value:
+        """The result of one scalar operation."""
+        if self.is_watching and is_float(result):
+            b, problem = self.b, not_finite("value", self.b.span, outcome(len(operands)))
+            b.check(b.op("or", is_finite(b, result), b.op("not", all_finite(b, operands))), problem, result, *operands)
+        return result
 
     def fail(self, problem: Failure, *details: Value) -> NoReturn:
         self.require(FALSE, problem, *details)

@@ -126,7 +126,7 @@ def apply(
     def masked(numbers: list[Number]) -> Number:
         *chosen, mask, old = numbers
         holds = t.b.convert(mask.ir, BOOL)
-        if output in INTEGERS:  # a power may fail
+        if output in INTEGERS or t.is_watching:  # a power may fail, and so may whatever is watched
             return t.number(branch(t, holds, lambda: arrays.cast(t, element(chosen), old.type), lambda: old))
         return Number(t.b.op("select", holds, t.b.convert(element(chosen).ir, old.type), old.ir))
 
@@ -152,5 +152,5 @@ def _kernel(t: Tracer, ufunc: np.ufunc, numbers: list[Number]) -> Number:
         comparison, order = _COMPARISONS[ufunc]
         return Number(t.b.op(comparison, *operands[::order]))
     if name := _OPERATIONS.get(ufunc, (None, None))[numbers[0].type is BOOL]:
-        return Number(t.b.op(name, *operands))
+        return Number(t.watch(t.b.op(name, *operands), *operands))
     return t.number(calls.call(t, Static(KERNELS[ufunc]), numbers))

@@ -12,7 +12,7 @@ from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Op, Region, Value, cons
 from adcc.ir.ops import COMMUTATIVE, COMPARISONS, Failure, Space
 from adcc.ir.polynomial import Polynomial, combine
 from adcc.ir.source import NOWHERE, Span
-from adcc.ir.types import BOOL, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
+from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
 
 Values = Sequence[Value]
 
@@ -50,8 +50,11 @@ class Builder:
             key = broadcast_sources(operands[0]) | broadcast_sources(operands[1])
         if simpler := simpler or self._known.get(key):
             return simpler
-        level = self._hoisted_level(operands)
-        op = Op(name, operands, attr, self.span, self._open[level])
+        level, span = self._hoisted_level(operands), self.span
+        if span.watched and level + 1 < len(self._open):  # a debugger must not see a line run before its time
+            loop = self._open[level + 1].owner
+            level, span = (len(self._open) - 1, span) if type in FLOATS or loop is None else (level, loop.span)
+        op = Op(name, operands, attr, span, self._open[level])
         op.results.append(Value(type, op.parent, op))
         op.result.polynomial = normal
         op.parent.ops.append(op)

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from adcc.ir.builder import Builder
 
 Rule = Callable[..., Value | None]
+_NEVER_CONSTANT = ("checkpoint", "tag")  # a constant would lose the mark
 
 
 def fold(b: Builder, name: str, operands: list[Value], attr: Any, type: Type) -> Value | None:
     """A simpler value that equals the operation's, if there is one."""
-    if name != "checkpoint" and all(isinstance(operand, Const) for operand in operands):
+    if name not in _NEVER_CONSTANT and all(isinstance(operand, Const) for operand in operands):
         return _of_constants(name, tuple(operands), attr, type)
     if name == "convert":
         return _convert(operands[0], type)
@@ -167,6 +168,7 @@ _RULES: dict[str, Rule] = {
     "mul0": _mul0,
     "div": lambda b, x, y: x if _is(y, 1) else None,
     "floordiv": lambda b, x, y: x if _is(y, 1) else None,
+    "tag": lambda b, x, number: x if _is(number, 0) or (isinstance(x, Const) and math.isfinite(x.value)) else None,
     "neg": _involution("neg"),
     "not": _involution("not"),
     "and": _logical(FALSE, TRUE),

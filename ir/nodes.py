@@ -167,6 +167,10 @@ class Module:
     functions: dict[str, Function]
     entries: tuple[str, ...]
 
+    @property
+    def is_debug(self) -> bool:
+        return any(self.functions[name].span.watched for name in self.entries)
+
     def walk(self) -> Iterator[Op]:
         for function in self.functions.values():
             yield from function.body.walk()

@@ -50,7 +50,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from adcc.ir.nodes import Op, Value, is_buffer
-from adcc.ir.types import BOOL, FLOATS, Scalar
+from adcc.ir.types import BOOL, FLOATS, I32, Scalar
 
 if TYPE_CHECKING:
     from adcc.ir.builder import Builder
@@ -69,6 +69,7 @@ class Status(enum.IntEnum):
     UNSUPPORTED_CPU = 7
     BAD_ARGUMENT = 8
     PATTERN_CHANGED = 9
+    NOT_FINITE = 10
 
 
 class Failure(NamedTuple):
@@ -162,6 +163,20 @@ def _logb(x: Any) -> Any:
     return x.dtype.type(np.frexp(x)[1] - 1) if np.isfinite(x) and x != 0 else np.log(abs(x))
 
 
+# A tag is the highest bits of a quiet NaN's payload, which a conversion to float32 keeps.
+TAG_MASK = 2**22 - 1
+TAG_LAYOUTS = {4: (0x7FC << 20, 0), 8: (0x7FF8 << 48, 29)}  # by size: the bits of a quiet NaN, and the tag's shift
+
+
+def _tag(x: Any, number: Any) -> Any:
+    (nan, shift), tag = TAG_LAYOUTS[x.itemsize], int(convert(number, I32)) & TAG_MASK
+    return x if np.isfinite(x) or not tag else np.array(nan | tag << shift, f"i{x.itemsize}").view(x.dtype)[()]
+
+
+def _tag_of(x: Any) -> Any:
+    return x.dtype.type(x.view(f"i{x.itemsize}") >> TAG_LAYOUTS[x.itemsize][1] & TAG_MASK if np.isnan(x) else 0)
+
+
 def convert(x: Any, to: Scalar) -> Any:
     """Floats saturate as integers, and NaN becomes 0."""
     if x.dtype.kind == "f" and to not in FLOATS and to is not BOOL:
@@ -219,6 +234,8 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
     "mul0": lambda a, b: a.dtype.type(0) if a == 0 or b == 0 else a * b,  # the product of two derivatives
     "stop_gradient": lambda x: x,
     "alike": lambda x, same: x,  # two ways to one value: the first has the derivative, and the second is cheaper
+    "tag": _tag,  # of x and a number: x if it is finite or the number is 0, else a NaN that carries the number
+    "tag_of": _tag_of,  # the number that a NaN carries, else 0
     # integers only; a zero divisor gives 0
     "floordiv": np.floor_divide,
     "mod": np.mod,

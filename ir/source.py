@@ -19,6 +19,8 @@ class Span:
     end_column: int | None = None  # None: to the end of the line
     caller: Span | None = None
     parallel: bool = False  # of a loop over `prange`, and so of every loop that is derived from one
+    function: str = ""  # the name of the one that holds it
+    watched: bool = False  # in a debug build, but not under np.errstate: inf and NaN that arise here are faults
 
     @property
     def place(self) -> str:

@@ -15,6 +15,7 @@ _OPERATIONS = {*SCALAR_OPS, *ALLOCATIONS, *MEMORY_OPS, *CONTROL_OPS, *EFFECTS}
 # What the scalar operations take, where that is not every scalar type.
 _DOMAINS: dict[str, Sequence[Type]] = {
     **dict.fromkeys((*ELEMENTARY, "div", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma", "mul0"), FLOATS),
+    **dict.fromkeys(("tag", "tag_of"), FLOATS),
     **dict.fromkeys(("floordiv", "mod", "shl", "shr"), INTEGERS),
     **dict.fromkeys(("and", "or", "xor", "not"), (BOOL, *INTEGERS)),
     **dict.fromkeys(("extent", "checkpoint", "within", "wrap", "broadcast", "stretch"), (I64,)),

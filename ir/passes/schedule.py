@@ -69,7 +69,8 @@ BEFORE_DIFFERENTIATION: list[Pass] = [
 
 
 def simplify(module: Module) -> Module:
-    return functools.reduce(lambda simpler, step: step(simpler), switched_on(BEFORE_DIFFERENTIATION), module)
+    passes = switched_on(suited(BEFORE_DIFFERENTIATION, module))
+    return functools.reduce(lambda simpler, step: step(simpler), passes, module)
 
 
 def open_and_simplify(module: Module) -> Module:
@@ -107,6 +108,14 @@ AFTER_DIFFERENTIATION: list[Pass] = [
 
 _REQUIRED = (lower_maps, open_and_simplify, remove_gradient_barriers)
 OPTIONAL = {step.__name__: step for step in BEFORE_DIFFERENTIATION + AFTER_DIFFERENTIATION if step not in _REQUIRED}
+
+
+# These leave the work of each line together and in its order, so a debug build can have them.
+_ORDERLY = (remove_dead_code, simplify_branches, simplify_induction, settle_extents, mark_independent)
+
+
+def suited(passes: Iterable[Pass], module: Module) -> list[Pass]:
+    return [step for step in passes if not module.is_debug or step in _ORDERLY or step not in OPTIONAL.values()]
 
 
 def switched_off() -> set[str]:

@@ -19,7 +19,7 @@ POINTS = {
     **dict.fromkeys(("sqrt", "log", "log2", "log10", "log1p"), POSITIVE),
     **dict.fromkeys(("asin", "acos", "atanh"), UNIT),
     **dict.fromkeys(("add", "sub", "mul", "mul0", "div", "copysign", "max", "min", "hypot", "atan2"), PAIRS),
-    **dict.fromkeys(("fmod", "remainder", "nextafter", "alike"), PAIRS),
+    **dict.fromkeys(("fmod", "remainder", "nextafter", "alike", "tag"), PAIRS),
     "acosh": [(1.4,), (5.0,)],
     "pow": [(0.7, 1.9), (2.3, -0.6)],
     "scale": [(0.7, 3.0), (-1.3, -2.0)],

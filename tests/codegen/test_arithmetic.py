@@ -15,14 +15,14 @@ ALL = tuple(SCALARS.values())
 GROUPS = [
     (ALL, "eq ne lt le add mul min max select abs"),
     (FLOATS + INTEGERS, "sub neg"),
-    (FLOATS, "div sqrt floor ceil trunc rint copysign fma mul0 stop_gradient alike " + " ".join(ELEMENTARY)),
+    (FLOATS, "div sqrt floor ceil trunc rint copysign fma mul0 stop_gradient alike tag tag_of " + " ".join(ELEMENTARY)),
     (INTEGERS, "floordiv mod shl shr"),
     ((*INTEGERS, BOOL), "and or xor not"),
     ((I64,), "within extent checkpoint wrap broadcast stretch"),
 ]
 BINARY = "add sub mul div min max mul0 copysign hypot nextafter atan2 pow fmod remainder scale floordiv mod shl shr"
 ARITY = dict.fromkeys([*COMPARISONS, *BINARY.split(), "and", "or", "xor", "wrap", "broadcast", "alike"], 2)
-ARITY |= {"checkpoint": 2, "select": 3, "fma": 3, "stretch": 3}
+ARITY |= {"checkpoint": 2, "tag": 2, "select": 3, "fma": 3, "stretch": 3}
 
 
 def signatures():
