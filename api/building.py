@@ -17,6 +17,7 @@ from adcc import __version__
 from adcc.codegen.archive import link_static
 from adcc.codegen.bindings import bindings_text
 from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
+from adcc.codegen.extension import extension_module, require_extensible
 from adcc.codegen.header import header_text
 from adcc.codegen.identifiers import identifier
 from adcc.codegen.interface import Interface
@@ -59,6 +60,8 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
     try:
         with _ONE_AT_A_TIME:
             target = target_named(options.cpu, options.target)
+            if outputs.extension:
+                require_extensible(target)
             linked = [find_linked(given, target) for given in options.link]
             functions = compile_exports(model, options.export, options.wrt, compile)
             contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
@@ -128,6 +131,7 @@ def contents_of(
         outputs.library: _link(code, interface, outputs, target, linked),
         outputs.header: header_text(interface),
         **({outputs.bindings: bindings_text(manifest, outputs.library.name)} if outputs.bindings else {}),
+        **({outputs.extension: extension_module(manifest)} if outputs.extension else {}),
         **{path: listings[kind]() for kind, path in outputs.listings.items()},
     }
 

@@ -25,19 +25,20 @@ def build(
     link: Iterable[str | os.PathLike[str]] = (),
     emit: Iterable[str] = (),
     depfile: str | os.PathLike[str] | None = None,
+    extension: bool = False,
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
 
     `output` is the library's path, by default libMODEL.so in the current folder. The result has the paths `.library`,
-    `.header` and `.bindings`, which is None for a static library. Raises `CompileError` for a fault in the model and
-    `UsageError` for one in the options; then no file has changed.
+    `.header`, `.bindings`, which is None for a static library, and `.extension`, which is None unless asked for. Raises
+    `CompileError` for a fault in the model and `UsageError` for one in the options; then no file has changed.
     """
     from adcc.building import build_library
     from adcc.options import Options
     from adcc.outputs import Outputs
 
     model = Path(os.path.abspath(model))
-    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit), depfile)
+    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit), depfile, extension)
     options = Options(
         export=_names(export),
         wrt=None if wrt is None else _names(wrt),

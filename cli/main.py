@@ -48,6 +48,7 @@ def main() -> None:
 @click.option("--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable.")
 @click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
 @click.option("--depfile", metavar="FILE", help="Write a Make rule that names the files the library is built from.")
+@click.option("--extension", is_flag=True, help="Write an extension module too, for quicker small calls from Python.")
 def build(
     model: str,
     output: str | None,
@@ -60,6 +61,7 @@ def build(
     link: tuple[str, ...],
     emit: tuple[str, ...],
     depfile: str | None,
+    extension: bool,
 ) -> None:
     """Compile MODEL to a library, a C header and Python bindings.
 
@@ -82,6 +84,7 @@ def build(
             link=link,
             emit=_split(emit),
             depfile=depfile,
+            extension=extension,
         )
     for path in outputs.paths:
         console.detail(f"wrote {shown_path(path)}")

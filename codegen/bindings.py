@@ -13,10 +13,10 @@ from types import ModuleType
 from typing import Any
 
 from adcc.codegen.modes import MODES
-from adcc.runtime import converters, forward, loader, pickling, sparse
+from adcc.runtime import converters, forward, loader, pickling, shortcuts, sparse
 
-_MODULES = (pickling, converters, loader, forward, sparse)  # a bindings file holds a copy of each, in this order
-_BASES = ("SparseFunction",)  # of each function's class
+_MODULES = (pickling, converters, loader, shortcuts, forward, sparse)  # a bindings file holds a copy of each, in order
+_BASES = ("_QuickFunction", "SparseFunction")  # of each function's class
 _RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}
 _OPTIONS = {
     "seed": "seed: Any = None",

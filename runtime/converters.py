@@ -508,6 +508,7 @@ class _Headers:
         ffi: Any = cffi.FFI()
         self.words = np.frombuffer(ffi.buffer(ffi.cast("char *", 8), 1 << 62), np.int64)  # word n is at 8 * n + 8
         self.words.flags.writeable = False
+        self.addresses = self.words[(object.__basicsize__ >> 3) - 1 + self._DATA :].data  # of data, by id(array) >> 3
 
     @staticmethod
     @functools.cache

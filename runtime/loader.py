@@ -52,13 +52,9 @@ class Library:
         self.local = _Local(self.ffi, self.function(f"{self.manifest['prefix']}_context_free", "void", "context *"))
 
     def _open(self) -> Any:
-        # The dynamic linker answers a name that it has seen with the code that it loaded then, whatever has become
-        # of the file. So the second try spells the same path in a way that is particular to this build.
-        folder, name = os.path.split(self.path)
         build_id, symbol = self.manifest["build_id"], f"{self.manifest['prefix']}_build_id"
-        detour = "".join("/." if bit == "1" else "//." for bit in f"{int(build_id[:16], 16):b}")
         self.ffi.cdef(f"const char *{symbol}(void);")
-        for spelling in (self.path, f"{folder}{detour}/{name}"):
+        for spelling in (self.path, _spelled_for(self.path, build_id)):
             handle = self.ffi.dlopen(spelling, os.RTLD_NOW | os.RTLD_NODELETE)
             if hasattr(handle, symbol) and self.ffi.string(getattr(handle, symbol)()) == build_id.encode():
                 return handle
@@ -67,7 +63,15 @@ class Library:
     def function(self, symbol: str, result: str, *parameters: str) -> Any:
         self.ffi.cdef(f"{result} {symbol}({', '.join(parameters)});")
         function = getattr(self._handle, symbol)
-        return _in_order_with_python(function) if result == "int" and self.manifest.get("may_print") else function
+        return self.flushing(function) if result == "int" else function
+
+    def address(self, symbol: str) -> int:
+        """Of a function that has been declared."""
+        return int(self.ffi.cast("uintptr_t", getattr(self._handle, symbol)))
+
+    def flushing(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A function that runs the model, with what that prints kept in order."""
+        return _in_order_with_python(function) if self.manifest.get("may_print") else function
 
     def struct(self, members: str) -> str:
         """The name of a C struct with these members."""
@@ -83,6 +87,24 @@ class Library:
         return _exception_class(name)(self.ffi.string(context.message).decode(errors="replace"))
 
 
+def _spelled_for(path: str, build_id: str) -> str:
+    """The same path, in a way that is particular to one build.
+
+    The dynamic linker answers a name that it has seen with the code that it loaded then, whatever became of the file.
+    """
+    folder, name = os.path.split(path)
+    detour = "".join("/." if bit == "1" else "//." for bit in f"{int(build_id[:16], 16):b}")
+    return f"{folder}{detour}/{name}"
+
+
+def _is_truncated(content: bytes) -> bool:
+    """Loading such a file could end the process with a bus error."""
+    if not content.startswith(b"\x7fELF"):
+        return False
+    table, entry_size, entries = struct.unpack_from("=Q10xHH", content, 0x28)
+    return bool(len(content) < table + entry_size * entries)
+
+
 def _require_this_architecture(path: str) -> None:
     """The dynamic linker would say that there is no such file."""
     with open(path, "rb") as file:
@@ -91,16 +113,17 @@ def _require_this_architecture(path: str) -> None:
         raise ImportError(f"{path} was built for {built_for}, and this machine is {here}")
 
 
-def _in_order_with_python(function: Callable[..., int]) -> Callable[..., int]:
+def _in_order_with_python(function: Callable[..., Any]) -> Callable[..., Any]:
     """Python and the C library each have a buffer for the standard output."""
     libc = _libc()
 
-    def call(*arguments: Any) -> int:
+    def call(*arguments: Any) -> Any:
         with contextlib.suppress(AttributeError, OSError, ValueError):  # it is None, broken or closed
             sys.stdout.flush()
-        status = function(*arguments)
-        libc.fflush(libc.stdout)
-        return status
+        try:
+            return function(*arguments)
+        finally:
+            libc.fflush(libc.stdout)
 
     return call
 
@@ -117,16 +140,15 @@ class _Local(threading.local):
 
     def __init__(self, ffi: Any, free: Any) -> None:
         self.context = ffi.gc(ffi.new("context *"), free)
+        self.address = int(ffi.cast("uintptr_t", self.context))  # for the extension module
 
 
 def _read_manifest(path: str, content: bytes) -> dict[str, Any]:
     start = content.find(MANIFEST_MARKER)
     if start < 0:
         raise ImportError(f"{path} is not a library that adcc built")
-    if content.startswith(b"\x7fELF"):
-        table, entry_size, entries = struct.unpack_from("=Q10xHH", content, 0x28)
-        if len(content) < table + entry_size * entries:  # loading it could end the process with a bus error
-            raise ImportError(f"{path} is truncated; copy it or build it again")
+    if _is_truncated(content):
+        raise ImportError(f"{path} is truncated; copy it or build it again")
     manifest: dict[str, Any] = json.loads(content[start + len(MANIFEST_MARKER) :].partition(b"\0")[0])
     if manifest["format"] > MANIFEST_FORMAT:
         raise ImportError(
