@@ -2,7 +2,9 @@
  *
  *   adcc build regression.py
  *   cc run_regression.c -L. -lregression -lm -Wl,-rpath,'$ORIGIN' -o run_regression
- *   ./run_regression [CALLS]
+ *   ./run_regression
+ *
+ * An argument sets the number of calls.
  */
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,8 @@
 
 adcc build stateful_rnn.py
 python run_stateful_rnn.py
-python run_stateful_rnn.py --units 400 --columns 4096 --examples 64    # full size
+
+For the full size, add --units 400 --columns 4096 --examples 64.
 """
 
 import argparse
