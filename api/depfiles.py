@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from adcc.codegen.linker import Compiler, Linked
+from adcc.codegen.compiler import Compiler
+from adcc.codegen.linker import Linked
 from adcc.codegen.target import Target
 from adcc.errors import UsageError
 

@@ -1,4 +1,4 @@
-"""Turns object code into a static library. The format is simple, so no `ar` is needed."""
+"""Turns object code into a static library. For ELF files the format is simple, so no `ar` is needed."""
 
 from __future__ import annotations
 
@@ -9,23 +9,39 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from adcc.codegen.compiler import Compiler
 from adcc.codegen.errors import ToolchainError
-from adcc.codegen.linker import Compiler, Linked
+from adcc.codegen.linker import Linked
+from adcc.codegen.platforms import LINUX
 from adcc.codegen.target import Target
 
 _MAGIC = b"!<arch>\n"
-_ELF64 = b"\x7fELF\x02\x01"  # little-endian
 _SECTION, _SYMBOL = struct.Struct("<IIQQQQIIQQ"), struct.Struct("<IBBHQQ")
 _SYMBOL_TABLE, _GROUP = 2, 17
 
 
 def link_static(objects: Sequence[bytes], prefix: str, target: Target, linked: Sequence[Linked] = ()) -> bytes:
     """An archive whose global symbols all start with `prefix_`. Of `linked`, shared libraries are left to the host."""
-    if not all(code.startswith(_ELF64) for code in objects):
-        raise ToolchainError(f"cannot write a static library for {target.triple}", hint="build a shared library")
-    if included := [each for each in linked if each.path.suffix in (".c", ".o", ".a")]:
+    included = [each for each in linked if each.path.suffix in (".c", ".o", ".a")]
+    if target.platform is not LINUX:
+        if included:  # their symbols could not be kept apart from the host's
+            message = f"a static library for {target.platform.name} cannot include {included[0].path.name}"
+            raise ToolchainError(message, hint=f"build {target.platform.library.format('grad')} instead")
+        return _archived_by_tool(objects, target)
+    if included:
         objects = [_Object(_merged(objects, included, target)).with_prefix(f"{prefix}_".encode())]
     return _archive(objects)
+
+
+def _archived_by_tool(objects: Sequence[bytes], target: Target) -> bytes:
+    compiler, names = Compiler(target), [f"adcc{k}.o" for k in range(len(objects))]
+    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+        for name, code in zip(names, objects, strict=True):
+            Path(folder, name).write_bytes(code)
+        done = compiler.archive("library.a", *names, folder=folder)
+        if done.returncode != 0:
+            raise ToolchainError(f"cannot write the static library\n{done.stderr}".rstrip(), hint=compiler.hint)
+        return Path(folder, "library.a").read_bytes()
 
 
 def _merged(objects: Sequence[bytes], linked: Sequence[Linked], target: Target) -> bytes:

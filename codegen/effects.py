@@ -16,21 +16,24 @@ _BASES = {"": 10, "d": 10, "b": 2, "o": 8, "x": 16, "X": 16}
 
 
 def call_foreign(code: Code, op: Op, operands: Sequence[str]) -> list[str]:
+    platform = code.unit.target.platform
     # The \1 hides the name from LLVM, which has its own idea of `exp` or `free`, and keeps it apart from the runtime's
     # declarations. As data, it has no signature that two callers could disagree about.
-    symbol = global_name(f"\1{op.attr.symbol}")
-    code.unit.globals[symbol] = f"{symbol} = external global i8"
+    symbol = global_name(f"\1{platform.symbol_prefix}{op.attr.symbol}")
     arguments, remaining = [], zip(op.operands, operands, strict=True)
     for value, text in remaining:
         if is_buffer(value):
             arguments.append(f"ptr {address(code, value.type, text, next(remaining)[1])}")
         else:
             arguments.append(f"{llvm_type(value.type)}{' zeroext' * (value.type is BOOL)} {text}")
-    call = f"{symbol}({', '.join(arguments)})"
+    result, types = memory_type(op.result.type) if op.results else "void", [each.split()[0] for each in arguments]
+    function = f"declare {result} {symbol}({', '.join(types)})"
+    code.unit.globals[symbol] = function if platform.typed_symbols else f"{symbol} = external global i8"
+    call = f"call {result} {symbol}({', '.join(arguments)})"
     if not op.results:
-        code.do(f"call void {call}")
+        code.do(call)
         return []
-    return [from_memory(code, op.result.type, code.let(f"call {memory_type(op.result.type)} {call}"))]
+    return [from_memory(code, op.result.type, code.let(call))]
 
 
 def print_text(code: Code, text: str | None) -> None:

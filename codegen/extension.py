@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from adcc.codegen.compiler import Compiler
 from adcc.codegen.errors import ToolchainError
-from adcc.codegen.linker import Compiler
 from adcc.codegen.target import Target
 from adcc.runtime.converters import _C_TYPES
 from adcc.runtime.shortcuts import _SHORTCUTS, _extension_identity, _Slot, _slots

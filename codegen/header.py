@@ -37,7 +37,8 @@ gradient for its first value. For an argument that is never written, the gradien
 A layer for C++17 is at the end."""
 
 
-def header_text(interface: Interface) -> str:
+def header_text(interface: Interface, pointer_bytes: int = 8) -> str:
+    padding = " ADCC_PADDED" * (pointer_bytes < 8)  # of the pointers in tapes
     names, guard = Names(interface), f"ADCC_LIBRARY_{interface.prefix}_H"
     blocks = [
         _comment(f"The functions of {interface.model} and their derivatives, for C99 and C++11.\n\n{_CONVENTIONS}"),
@@ -46,7 +47,7 @@ def header_text(interface: Interface) -> str:
         *(_typedef(*pair) for pair in names.types.declarations.items()),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         *_library(interface),
-        *(block for function in names.functions for block in _function(function, names.scope)),
+        *(block for function in names.functions for block in _function(function, names.scope, padding)),
         "#ifdef __cplusplus\n}\n#endif",
         *cxx_layer(interface.prefix, names),
         f"#endif /* {guard} */",
@@ -84,12 +85,12 @@ def _library(interface: Interface) -> Iterator[str]:
     )
 
 
-def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
+def _function(names: FunctionNames, outer: Scope, padding: str) -> Iterator[str]:
     signature = names.function.signature
     result = _shown(signature.result) if signature.result else "None"
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
-    yield from _tape_types(names)
+    yield from _tape_types(names, padding)
     for symbol, about, arguments in prototypes(names, outer.taken):
         yield _prototype(about, f"adcc_status {symbol}", ["adcc_context *ctx", *(a.declaration for a in arguments)])
     symbol, tape = names.symbol, names.records[names.tape]
@@ -99,7 +100,7 @@ def _function(names: FunctionNames, outer: Scope) -> Iterator[str]:
         yield _prototype("Frees a pattern and zeroes it.", f"void {symbol}_pattern_free", ["adcc_pattern *pattern"])
 
 
-def _tape_types(names: FunctionNames) -> Iterator[str]:
+def _tape_types(names: FunctionNames, padding: str) -> Iterator[str]:
     yield "\n".join(f"typedef struct {name} {name};" for name in names.records.values())
     for record in names.records:
         if record is not names.tape:
@@ -109,12 +110,12 @@ def _tape_types(names: FunctionNames) -> Iterator[str]:
         else:
             about = "What augmented keeps for reverse. It is plain data, which needs no freeing."
         if record.fields:  # C has no empty structs
-            yield "\n".join([_comment(about), *_struct(names, record)])
+            yield "\n".join([_comment(about), *_struct(names, record, padding)])
 
 
-def _struct(names: FunctionNames, record: Record) -> Iterator[str]:
+def _struct(names: FunctionNames, record: Record, padding: str) -> Iterator[str]:
     name, members = names.records[record], names.members(record)
-    declarations = [f"{m.type}{'' if m.type.endswith('*') else ' '}{m.name};" for m in members]
+    declarations = [f"{m.type}{m.name}{padding};" if m.type.endswith("*") else f"{m.type} {m.name};" for m in members]
     width = max(map(len, declarations))
     yield f"struct {name} {{"
     for declaration, member in zip(declarations, members, strict=True):

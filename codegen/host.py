@@ -14,9 +14,10 @@ from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Value, const, integer
 from adcc.ir.ops import Space, Status, failure
 from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, Spec, TupleSpec, is_active
-from adcc.ir.types import BOOL, F64, I64, Buffer, Record, Scalar, as_scalar
+from adcc.ir.types import BOOL, F64, I64, Buffer, Field, Record, Scalar, as_scalar
 
 _MOST_BYTES = 2.0**62
+_POINTER = Record("pointer", [Field(Buffer(BOOL))])  # read as a word, one of 4 bytes would bring its padding along
 
 
 class Role(enum.Enum):
@@ -171,7 +172,8 @@ class Host(Builder):
     def descriptor(self, place: Place) -> Descriptor:
         assert isinstance(place.spec, ArraySpec | ListSpec)
         words = self.pointer(I64, place.address)
-        data, *extents = (self.load(words, integer(position)) for position in range(1 + rank_of(place.spec)))
+        data = self.address(self.load(self.pointer(_POINTER, place.address), ZERO, 0))
+        extents = [self.load(words, integer(1 + axis)) for axis in range(rank_of(place.spec))]
         given = self.is_set(data) if place.role.is_optional else TRUE
         size = self.op("select", given, self.product(extents), ZERO)
         return Descriptor(data, extents, size, self.op("mul", size, integer(place.element.size)), given)

@@ -43,7 +43,7 @@ def library_text(interface: Interface, target: Target, manifest: bytes) -> str:
 def with_runtime(unit: Unit) -> str:
     merge_variants(unit)
     define_cpu_test(unit)
-    runtime = "".join((files("adcc.runtime") / name).read_text() for name in _RUNTIME)
+    runtime = "".join((files("adcc.runtime") / name).read_text() for name in (unit.target.platform.runtime, *_RUNTIME))
     return "\n".join([with_attributes(runtime, PLAIN), unit.text(), attribute_groups(unit.target)])
 
 
@@ -146,8 +146,9 @@ def _define_tape_functions(unit: Unit, interface: Interface, compiled: Compiled,
     _define(code, "void", interface.symbol(compiled, "tape_free"), ["ptr %tape"])
 
     code = Code(unit)
-    code.do("ret i64 " + code.let(f"call i64 @adcc.tape_bytes(ptr {segments(code, 'ret i64 0')})"))
-    _define(code, "i64", interface.symbol(compiled, "tape_bytes"), ["ptr %tape"])
+    total = code.let(f"call i64 @adcc.tape_bytes(ptr {segments(code, 'ret %size_t 0')})")
+    code.do("ret %size_t " + code.let(f"call %size_t @adcc.to_size(i64 {total})"))
+    _define(code, "%size_t", interface.symbol(compiled, "tape_bytes"), ["ptr %tape"])
 
 
 def _define_pattern_free(unit: Unit, symbol: str) -> None:
@@ -163,7 +164,7 @@ def _define_pattern_free(unit: Unit, symbol: str) -> None:
 
 def _define_common(unit: Unit, interface: Interface, manifest: bytes) -> None:
     for name, parameters in (
-        ("context_use", ["ptr %context", "ptr %at", "i64 %size"]),
+        ("context_use", ["ptr %context", "ptr %at", "%size_t %size"]),
         ("context_free", ["ptr %context"]),
     ):
         code = Code(unit)

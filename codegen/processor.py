@@ -66,7 +66,7 @@ def define_cpu_test(unit: Unit) -> None:
     for count, variant in enumerate(unit.variants, 1):
         if unit.target.architecture == "x86_64":
             _test_x86(code, variant.target)
-        elif unit.target.architecture == "aarch64":
+        elif unit.target.architecture == "aarch64" and unit.target.platform.tells_features:  # every Mac has them all
             _test_aarch64(code, variant.target)
         code.do(f"store i8 {count}, ptr {USABLE}")
     code.do("ret void")
@@ -101,6 +101,7 @@ def _test_x86(code: Code, target: Target) -> None:
             exists = code.let(f"icmp uge i32 {_cpuid(code, leaf & 0x80000000, 0, _EAX)}, {leaf}")
             _require(code, code.let(f"select i1 {exists}, i32 {_cpuid(code, leaf, subleaf, register)}, i32 0"), bits)
     if state := next((bits for name, bits in _SAVED_STATE.items() if target.has(name)), 0):
+        state = state if target.platform.tells_features else _SAVED_STATE["avx"]
         _require(code, _cpuid(code, 1, 0, _ECX), _OSXSAVE)
         _require(code, _execute(code, "xgetbv", 0, 0, _EAX), state)
 

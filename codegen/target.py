@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 import weakref
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from adcc.codegen.errors import ToolchainError
+from adcc.codegen.platforms import LINUX, MACOS, Platform, architecture_of, canonical, platform_of
 
 _V1 = "+sse,+sse2"
 _V2 = f"{_V1},+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16"
@@ -33,11 +33,13 @@ _CPUS = {
         "+neon,+lse,+sve": "neoverse-v1",
         "+neon,+lse,+sve,+sve2": "neoverse-n2 neoverse-v2",
     },
+    "apple": {"+neon,+lse": "apple-m1 apple-m2 apple-m3 apple-m4"},
+    "wasm32": {"+simd128": "generic"},
 }
-_FOREIGN_DEFAULTS = {"x86_64": "x86-64-v2", "aarch64": "generic"}  # what nearly every machine in use can run
+# What nearly every machine in use can run.
+_FOREIGN_DEFAULTS = {"x86_64": "x86-64-v2", "aarch64": "generic", "apple": "apple-m1", "wasm32": "generic"}
 # What "portable" builds for, oldest first. Elsewhere it is the default CPU.
 _PORTABLE = {"x86_64": ("x86-64", "x86-64-v3", "x86-64-v4")}
-_SPELLINGS = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @dataclass(frozen=True)
@@ -50,34 +52,39 @@ class Target:
     @staticmethod
     def named(name: str | None, triple: str | None = None) -> Target:
         """A CPU of the triple's architecture. Both default to this machine's, whose CPU is also called "native"."""
-        host = llvm.get_process_triple()
-        triple = host if triple is None else _canonical(triple)
-        foreign, known = _architecture(triple) != _architecture(host), known_cpus(triple)
+        triple = _host_triple() if triple is None else canonical(triple)
+        foreign, known, family = not _same_machine(triple, _host_triple()), known_cpus(triple), _family(triple)
         if name is None:
-            name = _FOREIGN_DEFAULTS[_architecture(triple)] if foreign else "native"
+            name = _FOREIGN_DEFAULTS[family] if foreign else "native"
+        if name == "native" and not foreign and family == "apple":  # there LLVM lists only a few of the features
+            name = llvm.get_host_cpu_name() if llvm.get_host_cpu_name() in known else _FOREIGN_DEFAULTS[family]
         if name == "native" and not foreign:
             return Target(triple, llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
         if name == "portable":
-            oldest, *newer = _PORTABLE.get(_architecture(triple), [_FOREIGN_DEFAULTS.get(_architecture(triple), name)])
+            oldest, *newer = _PORTABLE.get(family, [_FOREIGN_DEFAULTS.get(family, name)])
             if oldest in known:
                 return Target(triple, oldest, known[oldest], tuple(Target(triple, cpu, known[cpu]) for cpu in newer))
         if name not in known:
             choices = ", ".join([*["native"] * (not foreign), "portable", *known])
             raise ToolchainError(
-                f"--cpu: unknown CPU '{name}' for {_architecture(triple)}", hint=f"choose from {choices}"
+                f"--cpu: unknown CPU '{name}' for {architecture_of(triple)}", hint=f"choose from {choices}"
             )
         return Target(triple, name, known[name])
 
     @property
     def architecture(self) -> str:
-        return _architecture(self.triple)
+        return architecture_of(self.triple)
 
     @property
     def is_foreign(self) -> bool:
-        return self.architecture != _architecture(llvm.get_process_triple())
+        return not self.matches(_host_triple())
 
-    def shares_architecture(self, triple: str) -> bool:
-        return self.architecture == _architecture(triple)
+    @property
+    def platform(self) -> Platform:
+        return platform_of(self.triple)
+
+    def matches(self, triple: str) -> bool:
+        return _same_machine(self.triple, triple)
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -98,20 +105,24 @@ class Target:
 
 def known_cpus(triple: str) -> dict[str, str]:
     """The features of each name that `Target.named` takes."""
-    families = _CPUS.get(_architecture(triple), {})
+    families = _CPUS.get(_family(triple), {})
     return {name: features for features, names in families.items() for name in names.split()}
 
 
-def _architecture(triple: str) -> str:
-    first = triple.partition("-")[0]
-    return _SPELLINGS.get(first, first)
+def _family(triple: str) -> str:
+    """The key of its CPUs in the tables."""
+    architecture = architecture_of(triple)
+    return "apple" if (architecture, platform_of(triple)) == ("aarch64", MACOS) else architecture
 
 
-def _canonical(triple: str) -> str:
-    if _architecture(triple) not in _CPUS or not re.fullmatch(r"\w+(-\w+)?-linux(-gnu)?", triple):
-        choices = ", ".join(f"{architecture}-linux-gnu" for architecture in _CPUS)
-        raise ToolchainError(f"--target: unknown target '{triple}'", hint=f"choose from {choices}")
-    return f"{_architecture(triple)}-unknown-linux-gnu"
+def _host_triple() -> str:
+    """A Mac's own would name the release that it runs, and the library would need that."""
+    triple = str(llvm.get_process_triple())
+    return triple if platform_of(triple) is LINUX else canonical(triple)
+
+
+def _same_machine(first: str, second: str) -> bool:
+    return architecture_of(first) == architecture_of(second) and platform_of(first) is platform_of(second)
 
 
 class Optimised:

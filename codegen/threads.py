@@ -53,4 +53,4 @@ def handed_over(aliasing: Aliasing) -> set[Op]:
 
 def _include_runtime(unit: Unit) -> None:
     if POOL not in unit.globals:
-        unit.globals[POOL] = with_attributes((files("adcc.runtime") / "threads.ll").read_text(), PLAIN)
+        unit.globals[POOL] = with_attributes((files("adcc.runtime") / unit.target.platform.pool).read_text(), PLAIN)

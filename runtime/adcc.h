@@ -12,6 +12,13 @@
 #define ADCC_STATIC_ASSERT(condition, name) typedef char adcc_assert_##name[(condition) ? 1 : -1]
 #endif
 
+/* A pointer or a size_t takes 8 bytes in these structs, on wasm32 too, so that all targets share their layouts. */
+#if UINTPTR_MAX > 0xffffffff
+#define ADCC_PADDED
+#else
+#define ADCC_PADDED __attribute__((aligned(8))); unsigned : 32
+#endif
+
 typedef enum adcc_status {
     ADCC_OK = 0,
     ADCC_BAD_SHAPE,       /* extents that do not agree */
@@ -28,24 +35,26 @@ typedef enum adcc_status {
 /* The workspace and the last error of one thread's calls, to any number of adcc libraries.
  * Start from `adcc_context ctx = {0};` (`= {}` in C++), and end with any library's context_free. */
 typedef struct adcc_context {
-    size_t peak_bytes;     /* the most workspace that any call has needed, kept results included */
-    const char *exception; /* after a failure, the name of the Python exception class; else NULL */
-    char message[512];     /* after a failure, "model.py:7: what went wrong"; else "" */
-    void *internal[29];
-    int64_t threads;       /* for prange loops, the caller's included; 0 for ADCC_NUM_THREADS, or else one per CPU */
+    size_t peak_bytes ADCC_PADDED;     /* the most workspace that any call has needed, kept results included */
+    const char *exception ADCC_PADDED; /* after a failure, the name of the Python exception class; else NULL */
+    char message[512];                 /* after a failure, "model.py:7: what went wrong"; else "" */
+    void *internal[232 / sizeof(void *)];
+    int64_t threads; /* for prange loops, the caller's included; 0 for ADCC_NUM_THREADS, or else one per CPU */
 } adcc_context;
 
-ADCC_STATIC_ASSERT(sizeof(adcc_context) == 768, context_has_64_bit_layout);
+ADCC_STATIC_ASSERT(sizeof(adcc_context) == 768, context_size);
 
 /* Where a sparse matrix has entries, as CSR that counts from 0, and how to compute them.
  * It may be moved with memcpy; free exactly one copy. */
 typedef struct adcc_pattern {
     int64_t rows, columns, nonzeros;
-    const int32_t *row_starts;     /* rows + 1 */
-    const int32_t *column_indices; /* nonzeros, ascending in each row */
-    int64_t colours;               /* the directions of forward mode that the values take */
-    bool exact;                    /* the host may set it, to have any other decision or index refused at once */
-    void *internal[11];
+    const int32_t *row_starts ADCC_PADDED;     /* rows + 1 */
+    const int32_t *column_indices ADCC_PADDED; /* nonzeros, ascending in each row */
+    int64_t colours;                           /* the directions of forward mode that the values take */
+    bool exact; /* the host may set it, to have any other decision or index refused at once */
+    void *internal[88 / sizeof(void *)];
 } adcc_pattern;
+
+ADCC_STATIC_ASSERT(sizeof(adcc_pattern) == 144, pattern_size);
 
 #endif /* ADCC_COMMON_DECLARATIONS */

@@ -1,10 +1,9 @@
 ; Writes text and numbers to the C library's stdout, as Python formats them. It builds on support.ll.
 
-@stdout = external global ptr
-declare i64 @fwrite(ptr, i64, i64, ptr) nounwind
+declare %size_t @fwrite(ptr, %size_t, %size_t, ptr) nounwind
 declare i32 @fflush(ptr) nounwind
-declare i64 @strlen(ptr) nounwind
-declare i64 @strspn(ptr, ptr) nounwind
+declare %size_t @strlen(ptr) nounwind
+declare %size_t @strspn(ptr, ptr) nounwind
 declare ptr @newlocale(i32, ptr, ptr) nounwind
 declare ptr @uselocale(ptr) nounwind
 declare void @freelocale(ptr) nounwind
@@ -26,14 +25,21 @@ declare void @freelocale(ptr) nounwind
   i1    ; 9 whether the fill is of zeros that join the groups
 }
 
+define internal i64 @adcc.length(ptr %text) alwaysinline nounwind {
+  %size = call %size_t @strlen(ptr %text)
+  %bytes = call i64 @adcc.from_size(%size_t %size)
+  ret i64 %bytes
+}
+
 define internal void @adcc.write(ptr %text, i64 %bytes) cold noinline nounwind optsize {
-  %stream = load ptr, ptr @stdout
-  call i64 @fwrite(ptr %text, i64 1, i64 %bytes, ptr %stream)
+  %stream = call ptr @adcc.standard_output()
+  %size = call %size_t @adcc.to_size(i64 %bytes)
+  call %size_t @fwrite(ptr %text, %size_t 1, %size_t %size, ptr %stream)
   ret void
 }
 
 define internal void @adcc.flush() cold noinline nounwind optsize {
-  %stream = load ptr, ptr @stdout
+  %stream = call ptr @adcc.standard_output()
   call i32 @fflush(ptr %stream)
   ret void
 }
@@ -94,11 +100,12 @@ define internal void @adcc.lay_out(ptr %layout, ptr %text, i1 %negative) cold no
   %grouped_zeros = extractvalue %adcc.layout %spec, 9
 
   %sign = select i1 %negative, ptr @adcc.minus, ptr %plus
-  %given = call i64 @strspn(ptr %text, ptr %digits)
+  %leading = call %size_t @strspn(ptr %text, ptr %digits)
+  %given = call i64 @adcc.from_size(%size_t %leading)
   %rest = getelementptr i8, ptr %text, i64 %given
-  %sign.bytes = call i64 @strlen(ptr %sign)
-  %prefix.bytes = call i64 @strlen(ptr %prefix)
-  %rest.bytes = call i64 @strlen(ptr %rest)
+  %sign.bytes = call i64 @adcc.length(ptr %sign)
+  %prefix.bytes = call i64 @adcc.length(ptr %prefix)
+  %rest.bytes = call i64 @adcc.length(ptr %rest)
   %head.bytes = add i64 %sign.bytes, %prefix.bytes
   %fixed = add i64 %head.bytes, %rest.bytes
   %room = sub i64 %width, %fixed
@@ -168,7 +175,8 @@ define internal void @adcc.print_float(ptr %layout, double %number, ptr %templat
 entry:
   %text = alloca [1320 x i8]
   %x = call double @llvm.fabs.f64(double %number)
-  %neutral = call ptr @newlocale(i32 0, ptr @adcc.c_locale, ptr null)  ; glibc's is static, so this cannot fail
+  %categories = load i32, ptr @adcc.locale_categories
+  %neutral = call ptr @newlocale(i32 %categories, ptr @adcc.c_locale, ptr null)
   %hosts = call ptr @uselocale(ptr %neutral)
   %plain = icmp eq ptr %template, null
   br i1 %plain, label %show, label %format
@@ -176,7 +184,7 @@ show:
   call void @adcc.show_rounded(ptr %text, double %x, i1 %single, i32 %precision)
   br label %sign
 format:
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 1320, ptr %template, i32 %precision, double %x)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 1320, ptr %template, i32 %precision, double %x)
   br label %sign
 sign:
   %shown = call double @strtod(ptr %text, ptr null)

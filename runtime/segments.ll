@@ -4,6 +4,9 @@
 ; starts with a 64-byte header that says how to free it, so freeing needs no context. Libraries that share a context
 ; share these layouts.
 
+; Room for a pointer or a count, of one size on every target.
+%adcc.slot = type { i64 }
+
 %adcc.segment = type {
   ptr,  ; 0 next in its chain; first, so that a segment is also the address of that link
   i64,  ; 1 bytes, header included
@@ -23,8 +26,28 @@
   ptr   ; 3 holes: a chain of free segments, highest first, none touching another or the floor
 }
 
-declare noalias ptr @malloc(i64) nounwind
+declare noalias ptr @malloc(%size_t) nounwind
 declare void @free(ptr) nounwind
+
+; These two go by way of a pointer, because a cast between equal types is invalid.
+define internal %size_t @adcc.to_size(i64 %wide) alwaysinline nounwind {
+  %pointer = inttoptr i64 %wide to ptr
+  %size = ptrtoint ptr %pointer to %size_t
+  ret %size_t %size
+}
+
+define internal i64 @adcc.from_size(%size_t %size) alwaysinline nounwind {
+  %pointer = inttoptr %size_t %size to ptr
+  %wide = ptrtoint ptr %pointer to i64
+  ret i64 %wide
+}
+
+; %mask is minus a power of two.
+define internal ptr @adcc.align_down(ptr %p, i64 %mask) alwaysinline nounwind {
+  %narrow = call %size_t @adcc.to_size(i64 %mask)
+  %aligned = call ptr @llvm.ptrmask(ptr %p, %size_t %narrow)
+  ret ptr %aligned
+}
 
 define internal i64 @adcc.round_to_line(i64 %bytes) alwaysinline nounwind {
   %padded = add i64 %bytes, 63
@@ -79,12 +102,16 @@ define internal void @adcc.start_segment(ptr %segment, i64 %bytes, ptr %allocati
 ; Null on failure. Aligns by hand, as aligned_alloc is slower and not in every libc.
 define internal ptr @adcc.malloc_segment(i64 %bytes) noinline nounwind {
   %padded = add i64 %bytes, 63
-  %allocation = call ptr @malloc(i64 %padded)
+  %absurd = call i1 @adcc.is_absurd(i64 %padded)
+  br i1 %absurd, label %fail, label %ask
+ask:
+  %size = call %size_t @adcc.to_size(i64 %padded)
+  %allocation = call ptr @malloc(%size_t %size)
   %failed = icmp eq ptr %allocation, null
   br i1 %failed, label %fail, label %align
 align:
   %beyond = getelementptr i8, ptr %allocation, i64 63
-  %segment = call ptr @llvm.ptrmask.p0.i64(ptr %beyond, i64 -64)
+  %segment = call ptr @adcc.align_down(ptr %beyond, i64 -64)
   call void @adcc.start_segment(ptr %segment, i64 %bytes, ptr %allocation, ptr null)
   ret ptr %segment
 fail:
@@ -163,7 +190,7 @@ no:
 ; Sets up the zeroed %buffer on the aligned part of the caller's memory, and returns the size of that part.
 define internal i64 @adcc.start_buffer(ptr %buffer, ptr %memory, i64 %bytes) nounwind {
   %beyond = getelementptr i8, ptr %memory, i64 63
-  %start = call ptr @llvm.ptrmask.p0.i64(ptr %beyond, i64 -64)
+  %start = call ptr @adcc.align_down(ptr %beyond, i64 -64)
   %skipped = call i64 @adcc.distance(ptr %memory, ptr %start)
   %rest = call i64 @llvm.usub.sat.i64(i64 %bytes, i64 %skipped)
   %usable = and i64 %rest, -64

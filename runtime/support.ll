@@ -1,6 +1,6 @@
 ; Small functions that generated code calls. Those that take %call follow its convention, and return a status.
 
-declare i32 @snprintf(ptr, i64, ptr, ...) nounwind
+declare i32 @snprintf(ptr, %size_t, ptr, ...) nounwind
 declare double @strtod(ptr, ptr) nounwind
 declare i64 @strtoll(ptr, ptr, i32) nounwind
 declare ptr @strchr(ptr, i32) nounwind
@@ -9,10 +9,10 @@ declare double @lgamma_r(double, ptr) nounwind willreturn memory(argmem: write)
 declare float @lgammaf_r(float, ptr) nounwind willreturn memory(argmem: write)
 
 @adcc.rounded_format = private constant [6 x i8] c"%#.*e\00"
-@adcc.scaled_format = private constant [9 x i8] c"%llde%ld\00"
+@adcc.scaled_format = private constant [10 x i8] c"%llde%lld\00"
 @adcc.padded_format = private constant [26 x i8] c"0000%lld00000000000000000\00"
 @adcc.plain_format = private constant [14 x i8] c"%.*s%.*s.%.*s\00"
-@adcc.scientific_format = private constant [24 x i8] c"%.*s%.1s%.*s%.*se%+03ld\00"
+@adcc.scientific_format = private constant [25 x i8] c"%.*s%.1s%.*s%.*se%+03lld\00"
 @adcc.minus = private constant [2 x i8] c"-\00"
 @adcc.point = private constant [2 x i8] c".\00"
 @adcc.nan = private constant [4 x i8] c"nan\00"
@@ -47,7 +47,7 @@ define internal float @adcc.lgammaf(float %x) noinline nounwind willreturn memor
 define internal { i64, i64 } @adcc.round_decimal(double %x, i32 %count) cold noinline nounwind optsize {
   %text = alloca [48 x i8]
   %places = sub i32 %count, 1
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 48, ptr @adcc.rounded_format, i32 %places, double %x)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 48, ptr @adcc.rounded_format, i32 %places, double %x)
   %e = call ptr @strchr(ptr %text, i32 101)
   %wide = zext i32 %count to i64
   %back = sub i64 0, %wide
@@ -66,7 +66,7 @@ define internal { i64, i64 } @adcc.round_decimal(double %x, i32 %count) cold noi
 
 define internal i1 @adcc.reads_back(i64 %digits, i64 %exponent, double %x, i1 %single) cold noinline nounwind optsize {
   %text = alloca [32 x i8]
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 32, ptr @adcc.scaled_format, i64 %digits, i64 %exponent)
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 32, ptr @adcc.scaled_format, i64 %digits, i64 %exponent)
   %wide = call double @strtod(ptr %text, ptr null)
   %narrow = fptrunc double %wide to float
   %widened = fpext float %narrow to double
@@ -146,7 +146,7 @@ strip:
   %again = and i1 %trailing, %nonzero
   br i1 %again, label %strip, label %lay_out
 lay_out:
-  %length = call i32 (ptr, i64, ptr, ...) @snprintf(ptr %padded, i64 48, ptr @adcc.padded_format, i64 %digits)
+  %length = call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %padded, %size_t 48, ptr @adcc.padded_format, i64 %digits)
   %later = sub i32 %length, 22  ; how many digits follow the first, which is at 4
   %low = trunc i64 %exponent to i32
   %leading = add i32 %low, %later
@@ -171,14 +171,14 @@ plain:
   %fraction.length = call i32 @llvm.smax.i32(i32 %places, i32 1)
   %whole = getelementptr i8, ptr %padded, i32 %whole.from
   %fraction = getelementptr i8, ptr %padded, i32 %fraction.from
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 32, ptr @adcc.plain_format, i32 %sign, ptr @adcc.minus,
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 32, ptr @adcc.plain_format, i32 %sign, ptr @adcc.minus,
                                           i32 %whole.length, ptr %whole, i32 %fraction.length, ptr %fraction)
   ret void
 scientific:
   %first = getelementptr i8, ptr %padded, i64 4
   %rest = getelementptr i8, ptr %padded, i64 5
   %power = sext i32 %leading to i64
-  call i32 (ptr, i64, ptr, ...) @snprintf(ptr %text, i64 32, ptr @adcc.scientific_format, i32 %sign, ptr @adcc.minus,
+  call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 32, ptr @adcc.scientific_format, i32 %sign, ptr @adcc.minus,
                                           ptr %first, i32 %later, ptr @adcc.point, i32 %later, ptr %rest, i64 %power)
   ret void
 }

@@ -4,7 +4,7 @@
 ; thread takes which. So a caller that finds the pool busy, or that cannot start a thread, does the shares itself.
 ;
 ; One mutex guards the pool, every team, and the memory of a call that is waiting for its team. Spinning only watches a
-; counter, to put off sleep. The C library's types have room for any target, and start as zeros.
+; counter, to put off sleep. The C library's types have room for any target.
 
 %adcc.pool = type {
   [8 x i64],    ; 0 mutex
@@ -33,7 +33,6 @@
 %adcc.share = type { %adcc.call, %adcc.context, ptr }  ; the last is the call that waits for it
 
 @adcc.pool = internal global %adcc.pool zeroinitializer, align 64
-@adcc.pool_once = internal global i64 0
 @adcc.default_threads = internal global i64 1
 @adcc.threads_variable = private constant [17 x i8] c"ADCC_NUM_THREADS\00"
 
@@ -50,7 +49,6 @@ declare i32 @pthread_mutex_unlock(ptr) nounwind
 declare i32 @pthread_cond_wait(ptr, ptr) nounwind
 declare i32 @pthread_cond_broadcast(ptr) nounwind
 declare i32 @sched_yield() nounwind
-declare i32 @sched_getaffinity(i32, i64, ptr) nounwind
 declare i32 @sigfillset(ptr) nounwind
 declare i32 @atexit(ptr) nounwind
 declare ptr @getenv(ptr) nounwind
@@ -60,9 +58,10 @@ declare i64 @atol(ptr) nounwind
 
 define internal void @adcc.prepare_pool() cold nounwind optsize {
 entry:
-  %cpus = alloca [16 x i64]
+  call void @adcc.start_pool_locks()
+  call void @adcc.protect_handlers()
   call i32 @pthread_atfork(ptr null, ptr null, ptr @adcc.forget_pool)
-  call i32 @atexit(ptr @adcc.stop_pool)  ; dlclose runs it too
+  call i32 @atexit(ptr @adcc.stop_pool)
   %text = call ptr @getenv(ptr @adcc.threads_variable)
   %unset = icmp eq ptr %text, null
   br i1 %unset, label %count_cpus, label %parse
@@ -71,11 +70,7 @@ parse:
   %usable = icmp sgt i64 %given, 0
   br i1 %usable, label %done, label %count_cpus
 count_cpus:
-  store [16 x i64] zeroinitializer, ptr %cpus
-  call i32 @sched_getaffinity(i32 0, i64 128, ptr %cpus)
-  %mask = load i1024, ptr %cpus, align 8
-  %set = call i1024 @llvm.ctpop.i1024(i1024 %mask)
-  %allowed = trunc i1024 %set to i64
+  %allowed = call i64 @adcc.count_cpus()
   br label %done
 done:
   %count = phi i64 [ %given, %parse ], [ %allowed, %count_cpus ]
@@ -84,11 +79,19 @@ done:
   ret void
 }
 
+define internal void @adcc.start_pool_locks() alwaysinline nounwind {
+  %changed = getelementptr %adcc.pool, ptr @adcc.pool, i64 0, i32 1
+  %finished = getelementptr %adcc.pool, ptr @adcc.pool, i64 0, i32 2
+  call void @adcc.start_locks(ptr @adcc.pool, ptr %changed, ptr %finished)
+  ret void
+}
+
 ; The child of a fork has none of the threads, and one of them may have held the mutex.
 define internal void @adcc.forget_pool() cold nounwind optsize {
   %handles = getelementptr %adcc.pool, ptr @adcc.pool, i64 0, i32 7
   %bytes = call i64 @adcc.distance(ptr @adcc.pool, ptr %handles)
   call void @llvm.memset.p0.i64(ptr @adcc.pool, i8 0, i64 %bytes, i1 false)
+  call void @adcc.start_pool_locks()
   ret void
 }
 
@@ -177,9 +180,10 @@ create:
   call i32 @pthread_attr_init(ptr %attributes)
   call i32 @pthread_attr_setstacksize(ptr %attributes, i64 8388608)
   call i32 @sigfillset(ptr %all)
-  call i32 @pthread_sigmask(i32 2, ptr %all, ptr %before)  ; SIG_SETMASK
+  %replace = load i32, ptr @adcc.sig_setmask
+  call i32 @pthread_sigmask(i32 %replace, ptr %all, ptr %before)
   %error = call i32 @pthread_create(ptr %handle.at, ptr %attributes, ptr @adcc.help, ptr null)
-  call i32 @pthread_sigmask(i32 2, ptr %before, ptr null)
+  call i32 @pthread_sigmask(i32 %replace, ptr %before, ptr null)
   call i32 @pthread_attr_destroy(ptr %attributes)
   %created = icmp eq i32 %error, 0
   br i1 %created, label %record, label %done

@@ -13,18 +13,18 @@
 
 ; adcc_context of adcc.h. Fields 3 to 10 are its `internal`, and mean the same in every library: only add to them.
 %adcc.context = type {
-  i64,         ; 0 peak_bytes
-  ptr,         ; 1 exception
-  [512 x i8],  ; 2 message
-  i64,         ; 3 the most that a call has bumped off the arena
-  i64,         ; 4 the most that a chain of results has held
-  i64,         ; 5 whether context_use has given a buffer
-  [4 x ptr],   ; 6 that %adcc.buffer
-  ptr,         ; 7 without one, the arena's only chunk, or null
-  ptr,         ; 8 the chain for the next results
-  ptr,         ; 9 the chain that holds the last results
-  [19 x ptr],
-  i64          ; 11 threads
+  i64,               ; 0 peak_bytes
+  %adcc.slot,        ; 1 exception
+  [512 x i8],        ; 2 message
+  i64,               ; 3 the most that a call has bumped off the arena
+  i64,               ; 4 the most that a chain of results has held
+  i64,               ; 5 whether context_use has given a buffer
+  [4 x %adcc.slot],  ; 6 that %adcc.buffer
+  %adcc.slot,        ; 7 without one, the arena's only chunk, or null
+  %adcc.slot,        ; 8 the chain for the next results
+  %adcc.slot,        ; 9 the chain that holds the last results
+  [19 x %adcc.slot],
+  i64                ; 11 threads
 }
 
 ; The free part of a segment: cursor and limit.
@@ -44,7 +44,7 @@
   %adcc.span,  ; 10 where the next result goes
   ptr,         ; 11 the context's %adcc.buffer, or null to use malloc
   ptr,         ; 12 null, or the function that gives a thread of threads.ll all its segments
-  [160 x ptr]  ; 13 a free list per size class; undefined until the call is opened
+  [160 x %adcc.slot]  ; 13 a free list per size class; undefined until the call is opened
 }
 
 ; The 16 bytes before a block. Blocks are whole cache lines apart, so each lends its last 16 bytes to the next.
@@ -53,10 +53,7 @@
   i64   ; 1 the bytes asked for; once it is free, the next block of its list
 }
 
-; 2^46: more than any machine has, and too little to overflow a sum of sizes.
-@adcc.absurd_bytes = internal constant i64 70368744177664
-
-declare i32 @vsnprintf(ptr, i64, ptr, ptr) nounwind
+declare i32 @vsnprintf(ptr, %size_t, ptr, ptr) nounwind
 
 define internal i1 @adcc.is_absurd(i64 %bytes) alwaysinline nounwind {
   %bound = load i64, ptr @adcc.absurd_bytes
@@ -236,8 +233,8 @@ write:
   %exception.at = getelementptr %adcc.context, ptr %context, i64 0, i32 1
   %message = getelementptr %adcc.context, ptr %context, i64 0, i32 2
   store ptr %exception, ptr %exception.at
-  ; A va_list is a record that is passed by address (x86-64 and AArch64 Linux) or one pointer that is passed by
-  ; value (Windows, Apple silicon). Only for a record does va_start fill the third word.
+  ; A va_list is a record that is passed by address (x86-64, and AArch64 Linux) or one pointer that is passed by
+  ; value (Apple silicon, wasm32). Only for a record does va_start fill the third word.
   %third.at = getelementptr ptr, ptr %list, i64 2
   store ptr null, ptr %third.at
   call void @llvm.va_start.p0(ptr %list)
@@ -245,7 +242,7 @@ write:
   %third = load ptr, ptr %third.at
   %is_pointer = icmp eq ptr %third, null
   %arguments = select i1 %is_pointer, ptr %first, ptr %list
-  call i32 @vsnprintf(ptr %message, i64 512, ptr %format, ptr %arguments)
+  call i32 @vsnprintf(ptr %message, %size_t 512, ptr %format, ptr %arguments)
   call void @llvm.va_end.p0(ptr %list)
   br label %done
 done:
@@ -538,7 +535,7 @@ define internal ptr @adcc.allocate_tape(ptr %call, i64 %bytes) noinline nounwind
   %mask = xor i64 %padding, -1
   %cursor = load ptr, ptr %span
   %beyond = getelementptr i8, ptr %cursor, i64 %padding
-  %record = call ptr @llvm.ptrmask.p0.i64(ptr %beyond, i64 %mask)
+  %record = call ptr @adcc.align_down(ptr %beyond, i64 %mask)
   %limit = load ptr, ptr %limit.at
   %room = call i64 @adcc.distance(ptr %record, ptr %limit)
   %fits = icmp uge i64 %room, %size
@@ -698,7 +695,8 @@ forget:
   ret void
 }
 
-define internal void @adcc.context_use(ptr %context, ptr %memory, i64 %bytes) nounwind optsize {
+define internal void @adcc.context_use(ptr %context, ptr %memory, %size_t %size) nounwind optsize {
+  %bytes = call i64 @adcc.from_size(%size_t %size)
   %no_context = icmp eq ptr %context, null
   br i1 %no_context, label %done, label %adopt
 adopt:
@@ -708,7 +706,8 @@ adopt:
   call void @adcc.drop_memory(ptr %context)
   store i64 1, ptr %fixed.at
   %usable = call i64 @adcc.start_buffer(ptr %buffer, ptr %memory, i64 %bytes)
-  %peak = load i64, ptr %context
+  %peak.size = load %size_t, ptr %context
+  %peak = call i64 @adcc.from_size(%size_t %peak.size)
   %result_bytes = load i64, ptr %result_bytes.at
   %enough = icmp uge i64 %usable, %peak
   %has_results = icmp ne i64 %result_bytes, 0

@@ -142,7 +142,7 @@ def test_a_list_of_float32_arrays_is_fitted_alike(tmp_path):
     "options, message",
     [
         (["--target", "riscv64-linux-gnu"], "choose from x86_64-linux-gnu, aarch64-linux-gnu"),
-        (["--target", "aarch64-apple-darwin"], "unknown target"),
+        (["--target", "aarch64-apple-ios"], "unknown target"),
         (["--target", ""], "unknown target"),
         (["--target", TRIPLE, "--cpu", "native"], f"unknown CPU 'native' for {OTHER}"),
         (["--target", TRIPLE], f"apt install gcc-{TRIPLE.replace('_', '-')}"),
@@ -150,7 +150,8 @@ def test_a_list_of_float32_arrays_is_fitted_alike(tmp_path):
 )
 def test_what_cannot_be_built_is_a_usage_error(tmp_path, options, message):
     (tmp_path / "model.py").write_text("def f(x: float) -> float:\n    return x\n")
-    command = [sys.executable, "-B", "-m", "adcc", "build", "model.py", *options]
+    without_zig = "import sys; sys.modules['ziglang'] = None; from adcc.cli.main import main; main()"
+    command = [sys.executable, "-B", "-c", without_zig, "build", "model.py", *options]
     done = subprocess.run(command, cwd=tmp_path, env={"PATH": ""}, capture_output=True, text=True)
     assert done.returncode == 2 and message in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["model.py"]

@@ -39,7 +39,7 @@ LAYOUTS = {
 
 class Kernel:
     def __init__(self, element, unit):
-        runtime = [(files("adcc.runtime") / name).read_text() for name in ("segments.ll", "workspace.ll")]
+        runtime = [(files("adcc.runtime") / name).read_text() for name in ("linux.ll", "segments.ll", "workspace.ll")]
         wrapper = WRAPPER.format(operands=OPERANDS, kernel=matmul.symbol(element))
         module = llvm.parse_assembly("\n".join([*runtime, *matmul.definitions(element, *unit).values(), wrapper]))
         module.verify()

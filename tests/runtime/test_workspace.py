@@ -14,10 +14,11 @@ import pytest
 
 RUNTIME = files("adcc.runtime")
 HEADER = (RUNTIME / "adcc.h").read_text()
+PLAIN_HEADER = HEADER.replace(" ADCC_PADDED", "").replace("sizeof(void *)", "8")  # as cffi can read it
 ABSURD = [2**46, 2**63, 2**64 - 16, 2**64 - 1]
 
 ffi = cffi.FFI()
-ffi.cdef(re.search(r"typedef struct adcc_context.*adcc_context;", HEADER, re.DOTALL).group())
+ffi.cdef(re.search(r"typedef struct adcc_context.*adcc_context;", PLAIN_HEADER, re.DOTALL).group())
 ffi.cdef("""
     extern long mallocs, live; extern size_t malloc_limit;
     void enter(void *, adcc_context *); int leave(void *, int); void fail(void *, char *, char *, ...);
@@ -38,7 +39,7 @@ void counted_free(void *p) { live--, free(p); }
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    text = (RUNTIME / "workspace.ll").read_text() + (RUNTIME / "segments.ll").read_text()
+    text = "".join((RUNTIME / name).read_text() for name in ("linux.ll", "segments.ll", "workspace.ll"))
     text = re.sub(r"@(malloc|free)\(", r"@counted_\1(", text).replace("define internal", "define")
     module = llvm.parse_assembly(text.replace("@adcc.", "@"))
     module.verify()
