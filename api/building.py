@@ -16,6 +16,7 @@ from typing import TypeVar
 from adcc import __version__
 from adcc.codegen.archive import link_static
 from adcc.codegen.bindings import bindings_text
+from adcc.codegen.casadi import CASADI_MODES, casadi_adapter
 from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
 from adcc.codegen.extension import extension_module, require_extensible
 from adcc.codegen.header import header_text
@@ -47,10 +48,12 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
     prefix = _prefix(options.prefix, model)
     for fault in filter(None, map(mode_fault, options.modes)):
         raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
+    if options.casadi and outputs.library.suffix in (".a", ".wasm"):
+        raise UsageError("--casadi: CasADi loads only shared libraries", hint="name it as in -o libgrad.so")
     sources: set[Path] = set()
 
     def compile(function: FunctionType, signature: Signature, recursion_limit: int) -> Compiled:
-        modes = (*signature.modes, *options.modes)
+        modes = (*signature.modes, *options.modes, *(CASADI_MODES if options.casadi else ()))
         compiled = compile_function(function, replace(signature, modes=modes), recursion_limit)
         if outputs.depfile:
             sources.update(users_files())  # afterwards, since compiled code may import too
@@ -64,7 +67,9 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
                 require_extensible(target)
             linked = [find_linked(given, target) for given in options.link]
             functions = compile_exports(model, options.export, options.wrt, compile)
-            contents = on_deep_stack(lambda: contents_of(prefix, model.name, functions, target, outputs, linked))
+            contents = on_deep_stack(
+                lambda: contents_of(prefix, model.name, functions, target, outputs, linked, casadi=options.casadi)
+            )
             if outputs.depfile:
                 needed = [model, *sorted(sources), *linked_sources(linked, target)]
                 contents[outputs.depfile] = depfile_bytes(outputs.spelling, needed)
@@ -113,6 +118,8 @@ def contents_of(
     target: Target,
     outputs: Outputs,
     linked: Sequence[Linked] = (),
+    *,
+    casadi: bool = False,
 ) -> dict[Path, str | bytes]:
     stage("writing LLVM IR")
     ir = "\n".join(
@@ -122,6 +129,8 @@ def contents_of(
     )
     build_id = _build_id(Interface(prefix, model, "", functions), ir, target, linked)
     interface = Interface(prefix, model, build_id, functions)
+    if casadi:
+        linked = [*linked, casadi_adapter(interface, target)]
     manifest = manifest_of(interface)
     text = library_text(interface, target, manifest_bytes(manifest))
     stage("optimising with LLVM")

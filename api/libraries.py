@@ -26,6 +26,7 @@ def build(
     emit: Iterable[str] = (),
     depfile: str | os.PathLike[str] | None = None,
     extension: bool = False,
+    casadi: bool = False,
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
 
@@ -47,6 +48,7 @@ def build(
         cpu=cpu,
         target=target,
         link=tuple(os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)),
+        casadi=casadi,
     )
     build_library(model, outputs, options)
     return outputs

@@ -16,3 +16,4 @@ class Options:
     cpu: str | None = None
     target: str | None = None
     link: tuple[str, ...] = ()
+    casadi: bool = False

@@ -49,6 +49,7 @@ def main() -> None:
 @click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
 @click.option("--depfile", metavar="FILE", help="Write a Make rule that names the files the library is built from.")
 @click.option("--extension", is_flag=True, help="Write an extension module too, for quicker small calls from Python.")
+@click.option("--casadi", is_flag=True, help="Offer each function to casadi.external too, as PREFIX_NAME_casadi.")
 def build(
     model: str,
     output: str | None,
@@ -62,6 +63,7 @@ def build(
     emit: tuple[str, ...],
     depfile: str | None,
     extension: bool,
+    casadi: bool,
 ) -> None:
     """Compile MODEL to a library, a C header and Python bindings.
 
@@ -85,6 +87,7 @@ def build(
             emit=_split(emit),
             depfile=depfile,
             extension=extension,
+            casadi=casadi,
         )
     for path in outputs.paths:
         console.detail(f"wrote {shown_path(path)}")

@@ -1,5 +1,6 @@
 """The examples of docs/solvers.md converge, each run by examples/run against the real package."""
 
+import importlib.util
 import re
 import runpy
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -23,6 +25,23 @@ def output_of(name):
 
 def numbers(pattern, text):
     return np.array(re.findall(pattern.replace("#", r"\s*(-?[\d.]+)"), text), float)
+
+
+def test_casadi_finds_the_least_effort_for_the_crane():
+    if not importlib.util.find_spec("casadi"):
+        pytest.skip("the Python package casadi is not installed")
+    (effort,) = numbers("effort #", output_of("casadi"))
+    step = runpy.run_path(EXAMPLES / "casadi/crane.py")["step"]
+
+    def miss(controls):
+        state = np.zeros(4)
+        for acceleration in controls:
+            state = step(state, acceleration, 0.1)
+        return state - [5, 0, 0, 0]
+
+    ends = {"type": "eq", "fun": miss}
+    best = minimize(lambda u: 0.1 * u @ u, np.zeros(40), bounds=[(-2, 2)] * 40, constraints=ends, tol=1e-9)
+    assert best.success and effort == pytest.approx(best.fun, rel=1e-5)
 
 
 def test_ceres_leaves_only_the_noise():
