@@ -141,9 +141,8 @@ static PyObject *give(const Slot *slot, Cell *cell) {
     return (PyObject *)array;
 }
 
-/* It takes over the references to the items, of which any may be NULL after an error. */
-static PyObject *tuple_of(int count, PyObject **items) {
-    PyObject *tuple = PyTuple_New(count);
+/* It takes over the references to a new tuple and its items, of which any may be NULL after an error. */
+static PyObject *filled(PyObject *tuple, int count, PyObject **items) {
     for (int k = 0; k < count; k++) {
         if (!items[k]) Py_CLEAR(tuple);
         if (tuple)
@@ -154,13 +153,18 @@ static PyObject *tuple_of(int count, PyObject **items) {
     return tuple;
 }
 
-/* Bare for one, else a named tuple. It takes over the references likewise. */
+static PyObject *tuple_of(int count, PyObject **items) { return filled(PyTuple_New(count), count, items); }
+
+/* Bare for one, else a named tuple. It takes over the references likewise. Before Python 3.14, which caches hashes, a
+ * tuple holds nothing but its items, so the constructor and its two temporary tuples can be passed over. */
 static PyObject *packed_gradients(PyObject *state, int count, PyObject **gradients) {
     if (count == 1) return gradients[0];
+    PyTypeObject *type = (PyTypeObject *)PyTuple_GetItem(state, GRADIENTS_CLASS);
+    if (Py_Version < 0x030e0000) return filled(PyType_GenericAlloc(type, count), count, gradients);
     PyObject *plain = tuple_of(count, gradients), *arguments = tuple_of(1, &plain);
     if (!arguments) return NULL;
     newfunc new_tuple = (newfunc)PyType_GetSlot(&PyTuple_Type, Py_tp_new);
-    PyObject *named = new_tuple((PyTypeObject *)PyTuple_GetItem(state, GRADIENTS_CLASS), arguments, NULL);
+    PyObject *named = new_tuple(type, arguments, NULL);
     Py_DECREF(arguments);
     return named;
 }

@@ -34,7 +34,13 @@ def ridge(w, lam):
 
 
 @pytest.fixture(scope="module")
-def built(tmp_path_factory):
+def headers():
+    if not Path(sysconfig.get_path("include"), "Python.h").is_file():
+        pytest.skip("needs python3-dev")
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, headers):
     model = Path(__file__).with_name("shortcut_model.py")
     return adcc.build(model, tmp_path_factory.mktemp("shortcuts") / "libsmall.so", extension=True)
 
@@ -85,6 +91,7 @@ def test_values_and_gradients(m):
     out = np.ones(2)
     assert m.add(out, W) is None and out.tolist() == [2, 3]
     assert m.power(3.0) == 9 and m.power.grad(2.0, n=3) == 12 and m.constant.value_and_grad(2) == (1, ())
+    assert hash(m.constant.grad(2)) == hash(())
 
 
 def test_the_methods_look_the_same(m, general):
@@ -172,13 +179,8 @@ def test_nothing_leaks(m):
 
     def calls():
         for _ in range(200):
-            (
-                m.loss.value_and_grad(W, X, Y, number),
-                m.loss(W, X, [1, 2, 3]),
-                m.loss(W, X, y=Y),
-                m.scaled(X, number),
-                m.add(W.copy(), W),
-            )
+            m.loss.value_and_grad(W, X, Y, number), m.loss(W, X, [1, 2, 3]), m.loss(W, X, y=Y)
+            m.scaled(X, number), m.add(W.copy(), W)
             m.mixed.grad(*MIXED), m.mixed.grad(*MIXED, wrt="a"), m.halved(2**40)
             assert outcome(m.mixed.grad, *MIXED[:-1], outside)[0] is IndexError
             assert outcome(m.loss, W, X, None)[0] is TypeError
@@ -270,7 +272,7 @@ def test_a_damaged_extension_is_passed_over(built, tmp_path):
     assert not halved.uses_extension and halved(9) == 4
 
 
-def test_each_rebuild_gets_its_own_extension_or_none(tmp_path, capfd):
+def test_each_rebuild_gets_its_own_extension_or_none(tmp_path, capfd, headers):
     def rebuilt(text, extension):
         (tmp_path / "m.py").write_text(f"def f({text}\n")
         return adcc.load(adcc.build(tmp_path / "m.py", tmp_path / "libm1.so", extension=extension).library).f
@@ -283,7 +285,7 @@ def test_each_rebuild_gets_its_own_extension_or_none(tmp_path, capfd):
     assert outcome(two, 0, 1.0)[0] is ZeroDivisionError and capfd.readouterr().out == "2\n0\n"
 
 
-def test_refusals_change_no_file(tmp_path, monkeypatch):
+def test_refusals_change_no_file(tmp_path, monkeypatch, headers):
     (model := tmp_path / "m.py").write_text("def f(x: float): return x\n")
     (tmp_path / "libtaken.abi3.so").write_text("someone else's")
 
