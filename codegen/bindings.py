@@ -13,10 +13,24 @@ from types import ModuleType
 from typing import Any
 
 from adcc.codegen.modes import MODES
-from adcc.runtime import converters, forward, loader, pickling, shortcuts, sparse
+from adcc.runtime import (
+    converters,
+    for_jax,
+    for_scipy,
+    for_torch,
+    forward,
+    loader,
+    pickling,
+    shortcuts,
+    sparse,
+    trees,
+    xla_handlers,
+)
 
-_MODULES = (pickling, converters, loader, shortcuts, forward, sparse)  # a bindings file holds a copy of each, in order
-_BASES = ("_QuickFunction", "SparseFunction")  # of each function's class
+# A bindings file holds a copy of each, in this order.
+_MODULES: tuple[ModuleType, ...] = (pickling, converters, loader, shortcuts, forward, sparse)
+_MODULES += (trees, for_scipy, for_torch, xla_handlers, for_jax)
+_BASES = ("_QuickFunction", "SparseFunction", "_ForScipy", "_ForTorch", "_ForJax")  # of each function's class
 _RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}
 _OPTIONS = {
     "seed": "seed: Any = None",
@@ -26,6 +40,11 @@ _OPTIONS = {
     "finals": "finals: dict[str, Any] | None = None",
 }
 _GRADIENTS = "bare for one active parameter, else a named tuple; `wrt` picks some by name"
+_FOR_SCIPY = {  # methods that give a function of one flat vector: their options, and the call that takes it
+    "objective": (["wrt"], "scipy.optimize.minimize(fun, x0, jac=True)"),
+    "least_squares": (["wrt"], "scipy.optimize.least_squares(fun, x0, fun.jac)"),
+    "ode": ([], "scipy.integrate.solve_ivp(fun, span, x0, jac=fun.jac)"),
+}
 _FALLBACK = """
 
 def __getattr__(name: str) -> Any:
@@ -106,6 +125,9 @@ def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     yield _method(function, "vjp", ["seed", "shadows", "wrt"], f"tuple[{value}, Any]", "_vjp({})", about)
     about = "The first half of `vjp`: the value, and the tape that `reverse` takes."
     yield _method(function, "augmented", [], f"tuple[{value}, Tape]", "_augmented({})", about)
+    for name, (options, use) in _FOR_SCIPY.items():
+        about = f"`fun, x0, unflatten`, for `{use}`."
+        yield _method(function, name, options, "tuple[Any, NDArray[np.float64], Any]", f"_{name}({{}})", about)
     for name in function.get("modes", ()):
         if mode := MODES.get(name):  # a newer adcc may have built others
             yield _method(function, name, [*mode.options], "Any", f"_{name}({{}})", mode.doc)

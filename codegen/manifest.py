@@ -41,6 +41,7 @@ def _function(names: FunctionNames) -> dict[str, Any]:
         "doc": signature.doc,
         "parameters": [_parameter(parameter) for parameter in signature.parameters],
         "result": signature.result and _type(signature.result),
+        "annotated_result": signature.annotated_result and _type(signature.annotated_result),
         "has_grad": signature.has_grad,
         "modes": {mode: list(MODES[mode].groups) for mode in signature.modes},
         "tape": {"size": layout.size, "alignment": layout.alignment, "fields": fields},

@@ -165,6 +165,11 @@ class Signature:
     parameters: tuple[Parameter, ...]
     result: Spec | None
     modes: tuple[str, ...] = ()  # to build beside those that always are
+    annotated_result: Spec | None = None  # nothing checks its extents, so `result` has only those that are certain
+
+    def __post_init__(self) -> None:
+        if self.annotated_result is None:  # it then outlasts the frontend, which replaces `result`
+            object.__setattr__(self, "annotated_result", self.result)
 
     @property
     def arguments(self) -> TupleSpec:
