@@ -30,7 +30,7 @@ def _cpus(context: click.Context) -> Iterable[str]:
 
     target = context.params.get("target")
     names = known_cpus(target if isinstance(target, str) else os.uname().machine)
-    return ["native", *names]
+    return ["native", "portable", *names]
 
 
 def _targets(context: click.Context) -> Iterable[str]:
