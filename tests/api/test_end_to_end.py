@@ -69,7 +69,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     (folder / "model.py").write_text(MODEL)
     (folder / "parts.py").write_text(PARTS)
-    done = build(folder, "model.py", "-o", "libgrad.so")
+    done = build(folder, "model.py", "-o", "libgrad.so", "-q")
     assert (done.returncode, done.stderr) == (0, "")
     return folder
 
