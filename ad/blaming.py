@@ -3,17 +3,19 @@
 It cannot be told on the spot: a later zero factor or `select` may discard the derivative, as in the gradient of a norm
 at the origin. So a derivative that stops being finite becomes a NaN that carries its operation's number. Arithmetic
 passes that on, and discards it just where it would have discarded the original. The results are searched at the end.
+A number is a hash of the source, so that it means the same to the derivatives around this one and inside it.
 """
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 
 from adcc.ad.activity import Activity
 from adcc.ir.builder import Builder, Values
 from adcc.ir.finiteness import all_finite, is_finite, not_finite
 from adcc.ir.nodes import TRUE, Op, Value, const, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS, Matrix, Product
+from adcc.ir.ops import SCALAR_OPS, TAG_MASK, Matrix, Product
 from adcc.ir.source import Span
 from adcc.ir.types import F64
 
@@ -23,12 +25,14 @@ class Blame:
 
     def __init__(self, active: Activity) -> None:
         self._numbers: dict[tuple[str, int, str], int] = {}
-        self._spans: list[Span] = []
+        self._spans: dict[int, Span] = {}
         for op in active.module.walk() if active.module.is_debug else ():
             is_suspect = op.span.watched and op in active.ops and (op.name in SCALAR_OPS or op.name == "matmul")
             if is_suspect and _key(op) not in self._numbers:
-                self._spans.append(op.span)
-                self._numbers[_key(op)] = len(self._spans)
+                number = zlib.crc32(ascii((op.span.place, op.span.text)).encode()) % TAG_MASK + 1
+                while number in self._spans:
+                    number = number % TAG_MASK + 1
+                self._spans[number], self._numbers[_key(op)] = op.span, number
 
     @property
     def is_on(self) -> bool:
@@ -71,7 +75,7 @@ class Blame:
             return b.loop(b.op("extent", *size), lambda at, so_far: [first(so_far, b.load(held, at))], [found])[0]
 
         def report() -> None:
-            for number, span in enumerate(self._spans, 1):
+            for number, span in self._spans.items():
                 b.span = span
                 b.check(b.op("ne", found, const(F64, number)), not_finite("derivative", span, "inf or NaN"))
 

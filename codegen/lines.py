@@ -52,7 +52,8 @@ class Lines:
                 self._open[depth:] = [(line, unit.distinct(block))]
             fields = f"line: {frame.line}, column: {min(frame.column + 1, 0xFFFF)}, scope: {self._open[depth][1]}"
             caller = code.place = unit.described(f"!DILocation({fields}{f', inlinedAt: {caller}' if caller else ''})")
-            if is_new and depth + 1 < len(frames):  # a line that only calls needs an instruction to stop at
+            # Something to stop at: a line may only call, and gdb 13 cannot resume from some AVX loads of constants.
+            if is_new:
                 code.do(f"store volatile i8 0, ptr {self._mark}")
         self._places[op] = code.place
 

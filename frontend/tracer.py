@@ -131,9 +131,7 @@ class Tracer:
         self.entered: dict[Scope, Region] = {}  # where each was last called, other than by itself
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
-        self.in_plain_view = (
-            False  # whether a debug build watches the prelude's operations here, as it does the model's
-        )
+        self.in_plain_view = False  # whether a debug build watches the prelude here, as it does the model
 
     @property
     def site(self) -> Site:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from adcc.frontend import heap, structures
+from adcc.frontend.registry import FUNCTIONS
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     Array,
@@ -58,10 +59,16 @@ def call(
     before = _worst(t.b, given) if "out" in keywords else None  # an operand may be overwritten
     with _inside(t, in_plain_view=False):
         result = run()
-    if function not in _UNSET and any(isinstance(part, Number | Array) for part in parts(given)):
+    if not _may_be_unset(t, function, result) and any(isinstance(part, Number | Array) for part in parts(given)):
         seen = {part.buffer for part in parts(given) if isinstance(part, Array) and not before}
         _require(t, "value", _without_views(_settled(t, result), seen), given, before)
     return result
+
+
+def _may_be_unset(t: Tracer, function: Val, result: Val) -> bool:
+    """The prelude's private helpers make arrays that their callers fill."""
+    is_private = t.frame.in_prelude and not (isinstance(function, Static) and function.value in FUNCTIONS)
+    return function in _UNSET or (is_private and any(isinstance(part, Array) for part in parts(result)))
 
 
 def rule(t: Tracer, derivatives: Sequence[Val], sources: Sequence[Val]) -> None:
