@@ -22,9 +22,11 @@ from adcc.codegen.extension import extension_module, require_extensible
 from adcc.codegen.header import header_text
 from adcc.codegen.identifiers import identifier
 from adcc.codegen.interface import Interface
+from adcc.codegen.javascript import javascript_text
 from adcc.codegen.library import library_text
 from adcc.codegen.linker import Linked, find_linked, link_shared
 from adcc.codegen.manifest import manifest_bytes, manifest_of
+from adcc.codegen.platforms import WASM
 from adcc.codegen.target import Optimised, Target, optimise
 from adcc.depfiles import depfile_bytes, linked_sources
 from adcc.errors import UsageError
@@ -135,11 +137,12 @@ def contents_of(
     text = library_text(interface, target, manifest_bytes(manifest))
     stage("optimising with LLVM")
     code = optimise(text, target)
+    bindings = javascript_text if target.platform is WASM else bindings_text
     listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
     return {
         outputs.library: _link(code, interface, outputs, target, linked),
-        outputs.header: header_text(interface),
-        **({outputs.bindings: bindings_text(manifest, outputs.library.name)} if outputs.bindings else {}),
+        outputs.header: header_text(interface, target.platform.pointer_bytes),
+        **({outputs.bindings: bindings(manifest, outputs.library.name)} if outputs.bindings else {}),
         **({outputs.extension: extension_module(manifest)} if outputs.extension else {}),
         **{path: listings[kind]() for kind, path in outputs.listings.items()},
     }

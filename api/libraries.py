@@ -30,16 +30,20 @@ def build(
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
 
-    `output` is the library's path, by default libMODEL.so in the current folder. The result has the paths `.library`,
-    `.header`, `.bindings`, which is None for a static library, and `.extension`, which is None unless asked for. Raises
-    `CompileError` for a fault in the model and `UsageError` for one in the options; then no file has changed.
+    `output` is the library's path: by default libMODEL.so, libMODEL.dylib or MODEL.wasm, as suits the target, in the
+    current folder. The result has the paths `.library`, `.header`, `.bindings`, which is None for a static library, and
+    `.extension`, which is None unless asked for. Raises `CompileError` for a fault in the model and `UsageError` for
+    one in the options; then no file has changed.
     """
-    from adcc.building import build_library
+    from adcc.building import build_library, target_named
     from adcc.options import Options
     from adcc.outputs import Outputs
 
     model = Path(os.path.abspath(model))
-    outputs = Outputs.beside(f"lib{model.stem}.so" if output is None else output, _names(emit), depfile, extension)
+    platform = target_named(cpu, target).platform
+    library = platform.library.format(model.stem) if output is None else output
+    outputs = Outputs.beside(library, _names(emit), depfile, extension)
+    outputs.require_suited(platform)
     options = Options(
         export=_names(export),
         wrt=None if wrt is None else _names(wrt),

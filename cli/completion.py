@@ -34,7 +34,9 @@ def _cpus(context: click.Context) -> Iterable[str]:
 
 
 def _targets(context: click.Context) -> Iterable[str]:
-    return ["aarch64-linux-gnu", "x86_64-linux-gnu"]
+    from adcc.codegen.platforms import PLATFORMS
+
+    return sorted(target for platform in PLATFORMS for target in platform.targets)
 
 
 def _listings(context: click.Context) -> Iterable[str]:

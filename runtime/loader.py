@@ -28,7 +28,15 @@ MANIFEST_FORMAT = 1
 Wrt: TypeAlias = str | Sequence[str] | None
 Shadows: TypeAlias = Mapping[str, Any] | None
 
-_ELF_MACHINES = {b"\x3e\0": "x86_64", b"\xb7\0": "aarch64"}
+# By a file's magic number and machine code: what it is for, as uname says it.
+_MACHINES = {
+    b"\x7fELF\x3e\0": "x86_64 Linux",
+    b"\x7fELF\xb7\0": "aarch64 Linux",
+    b"\xcf\xfa\xed\xfe\x07\0": "x86_64 Darwin",
+    b"\xcf\xfa\xed\xfe\x0c\0": "arm64 Darwin",
+    b"\0asm\1\0": "wasm32",
+}
+_STDOUT = "__stdoutp" if sys.platform == "darwin" else "stdout"
 _CONTEXT = "typedef struct { size_t peak_bytes; char *exception; char message[512]; void *internal[30]; } context;"
 
 
@@ -44,7 +52,7 @@ class Library:
         self.manifest = _read_manifest(self.path, self.content)
         if build_id not in (None, self.manifest["build_id"]):
             raise ImportError(f"{self.path} and these bindings come from different builds; use the pair from one build")
-        _require_this_architecture(self.path)
+        _require_this_machine(self.path, self.content)
         self.ffi: Any = cffi.FFI()
         self.ffi.cdef(_CONTEXT)
         self._structs: dict[str, str] = {}
@@ -105,10 +113,10 @@ def _is_truncated(content: bytes) -> bool:
     return bool(len(content) < table + entry_size * entries)
 
 
-def _require_this_architecture(path: str) -> None:
+def _require_this_machine(path: str, content: bytes) -> None:
     """The dynamic linker would say that there is no such file."""
-    with open(path, "rb") as file:
-        built_for, here = _ELF_MACHINES.get(file.read(20)[18:]), os.uname().machine
+    mark = content[:4] + (content[18:20] if content.startswith(b"\x7fELF") else content[4:6])
+    built_for, here = _MACHINES.get(mark), f"{os.uname().machine} {os.uname().sysname}"
     if built_for not in (None, here):
         raise ImportError(f"{path} was built for {built_for}, and this machine is {here}")
 
@@ -123,7 +131,7 @@ def _in_order_with_python(function: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return function(*arguments)
         finally:
-            libc.fflush(libc.stdout)
+            libc.fflush(getattr(libc, _STDOUT))
 
     return call
 
@@ -131,7 +139,7 @@ def _in_order_with_python(function: Callable[..., Any]) -> Callable[..., Any]:
 @functools.cache
 def _libc() -> Any:
     ffi = cffi.FFI()
-    ffi.cdef("extern void *stdout; int fflush(void *);")
+    ffi.cdef(f"extern void *{_STDOUT}; int fflush(void *);")
     return ffi.dlopen(None)
 
 

@@ -9,7 +9,8 @@
 
 @stdout = external global ptr
 
-@adcc.locale_categories = internal constant i32 0
+; All, or newlocale would read the others from the environment.
+@adcc.locale_categories = internal constant i32 2147483647
 
 define internal ptr @adcc.standard_output() alwaysinline nounwind {
   %stream = load ptr, ptr @stdout
