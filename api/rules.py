@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, ParamSpec, Protocol, TypeVar, cast
@@ -64,11 +65,22 @@ def rules_of(function: object) -> Rules | None:
     return rules if isinstance(rules, Rules) and rules.function is function else None
 
 
+@contextmanager
+def suspended(rules: Rules) -> Iterator[None]:
+    """Meanwhile, the function is compiled and differentiated like any other."""
+    delattr(rules.function, _RULES)
+    try:
+        yield
+    finally:
+        setattr(rules.function, _RULES, rules)
+
+
 def unmarked_copy(function: object, decorator: str) -> FunctionType:
     """The original keeps its own derivatives, so that a rule can call it."""
     if not isinstance(function, FunctionType):
         raise TypeError(f"adcc.{decorator} takes a function made by def or lambda, not {function!r}; wrap it in one")
-    copy = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+    code = function.__code__.replace()  # a frame shows only its code, and `adcc check` must tell who is running
+    copy = FunctionType(code, function.__globals__, None, function.__defaults__, function.__closure__)
     for name in (*functools.WRAPPER_ASSIGNMENTS, "__kwdefaults__"):
         setattr(copy, name, getattr(function, name))
     vars(copy).update(vars(function))

@@ -11,9 +11,10 @@ import click
 
 import adcc
 from adcc.cli import colours
+from adcc.cli.check import check
 from adcc.cli.completion import SHELLS, script
 from adcc.cli.console import shown_path
-from adcc.cli.manners import Commands, reporting, show
+from adcc.cli.manners import Commands, reporting, show, split_lists
 
 
 def _print_cmake_dir(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -78,13 +79,13 @@ def build(
             model,
             output,
             export=export,
-            wrt=_split(wrt) or None,
-            modes=_split(mode),
+            wrt=split_lists(wrt) or None,
+            modes=split_lists(mode),
             prefix=prefix,
             cpu=cpu,
             target=target,
             link=link,
-            emit=_split(emit),
+            emit=split_lists(emit),
             depfile=depfile,
             extension=extension,
             casadi=casadi,
@@ -104,7 +105,7 @@ def explain(model: str, export: tuple[str, ...], wrt: tuple[str, ...], cpu: str 
     from adcc import explaining
 
     with reporting(), redirect_stdout(sys.stderr):  # for what the model prints as it is imported
-        explanations = explaining.explain(Path(os.path.abspath(model)), export, _split(wrt) or None, cpu)
+        explanations = explaining.explain(Path(os.path.abspath(model)), export, split_lists(wrt) or None, cpu)
         text = explaining.as_json(explanations) if json else explaining.as_text(explanations)
     show(text, {} if json else colours.EXPLANATION)
 
@@ -122,5 +123,4 @@ def completion(shell: str) -> None:
     show(script(shell, main), {})
 
 
-def _split(lists: tuple[str, ...]) -> list[str]:
-    return [word.strip() for given in lists for word in given.strip(", ").split(",")]
+main.add_command(check)

@@ -100,3 +100,7 @@ def _failure(error: Exception) -> tuple[str, int]:
     summary = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")[:300]
     hint = "this is a fault in adcc, not in the model; please report it, with the output under ADCC_TRACEBACK=1"
     return f"adcc: internal error: {summary}\n  hint: {hint}", _INTERNAL_ERROR
+
+
+def split_lists(lists: tuple[str, ...]) -> list[str]:
+    return [word.strip() for given in lists for word in given.strip(", ").split(",")]

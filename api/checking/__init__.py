@@ -1,0 +1,1 @@
+"""`adcc check`: a compiled model against CPython, and its derivatives against finite differences."""
