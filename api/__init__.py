@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from adcc.annotations import Const, f32, f64, i32, i64
-from adcc.decorators import checkpoint, export, prange, stop_gradient
+from adcc.decorators import checkpoint, export, jit, prange, stop_gradient
 from adcc.derivatives import grad, jvp, vjp
 from adcc.errors import UsageError
 from adcc.external import extern
@@ -30,6 +30,7 @@ __all__ = [
     "i32",
     "i64",
     "inactive",
+    "jit",
     "jvp",
     "load",
     "prange",

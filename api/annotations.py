@@ -46,3 +46,8 @@ CONST = "adcc.Const"
 _T = TypeVar("_T")
 Const: TypeAlias = Annotated[_T, CONST]
 """`Const[T]` is a `T` that has no derivative."""
+
+
+def is_const(annotation: object) -> bool:
+    """By equality, since an annotation may have been through a pickle."""
+    return any(isinstance(mark, str) and mark == CONST for mark in getattr(annotation, "__metadata__", ()))

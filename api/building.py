@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -40,10 +39,9 @@ from adcc.options import Options
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
 from adcc.progress import stage
-from adcc.stack import on_deep_stack
+from adcc.stack import on_deep_stack, one_at_a_time
 
 _T = TypeVar("_T")
-_ONE_AT_A_TIME = threading.RLock()  # a build changes sys.path, sys.modules and the recursion limit
 
 
 def build_library(model: Path, outputs: Outputs, options: Options) -> None:
@@ -63,7 +61,7 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
 
     refuse_foreign(outputs.paths)
     try:
-        with _ONE_AT_A_TIME:
+        with one_at_a_time():
             target = target_named(options.cpu, options.target)
             if outputs.extension:
                 require_extensible(target)
@@ -124,12 +122,7 @@ def contents_of(
     casadi: bool = False,
 ) -> dict[Path, str | bytes]:
     stage("writing LLVM IR")
-    ir = "\n".join(
-        f"# {function.signature.name}: {mode}\n{print_module(module)}"
-        for function in functions
-        for mode, module in function.modes.items()
-    )
-    build_id = _build_id(Interface(prefix, model, "", functions), ir, target, linked)
+    build_id = build_id_of(Interface(prefix, model, "", functions), target, linked)
     interface = Interface(prefix, model, build_id, functions)
     if casadi:
         linked = [*linked, casadi_adapter(interface, target)]
@@ -138,7 +131,7 @@ def contents_of(
     stage("optimising with LLVM")
     code = optimise(text, target)
     bindings = javascript_text if target.platform is WASM else bindings_text
-    listings = {"ir": lambda: ir, "llvm": code.text, "asm": code.assembly}
+    listings = {"ir": lambda: _ir_text(functions), "llvm": code.text, "asm": code.assembly}
     return {
         outputs.library: _link(code, interface, outputs, target, linked),
         outputs.header: header_text(interface, target.platform.pointer_bytes),
@@ -175,9 +168,18 @@ def _link(code: Optimised, interface: Interface, outputs: Outputs, target: Targe
         raise
 
 
-def _build_id(interface: Interface, ir: str, target: Target, linked: Sequence[Linked]) -> str:
+def _ir_text(functions: Sequence[Compiled]) -> str:
+    return "\n".join(
+        f"# {function.signature.name}: {mode}\n{print_module(module)}"
+        for function in functions
+        for mode, module in function.modes.items()
+    )
+
+
+def build_id_of(interface: Interface, target: Target, linked: Sequence[Linked]) -> str:
     """A digest of all that decides the library's content, so equal builds give equal files wherever they are made."""
     modules = [module for function in interface.functions for module in function.modes.values()]
     places = [op.span.place for module in modules for op in module.walk()]  # messages name them
+    ir = _ir_text(interface.functions)
     decisive = (__version__, target, manifest_of(interface), places, ir, *(each.digest for each in linked))
     return hashlib.sha256(ascii(decisive).encode()).hexdigest()[:32]

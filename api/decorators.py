@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
+
+from adcc.jitted import JitOptions, Jitted, unjitted
 
 _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -46,7 +49,7 @@ def export(
     def mark(function: _F) -> _F:
         if not callable(function):
             raise TypeError('adcc.export takes its options by keyword, as in @adcc.export(wrt=("x",))')
-        setattr(function, _OPTIONS, options)
+        setattr(unjitted(function), _OPTIONS, options)
         return function
 
     return mark if function is None else mark(function)
@@ -56,6 +59,34 @@ def export_options(function: object) -> ExportOptions | None:
     """What `@export` was given, or None if the function is not marked."""
     options = getattr(function, _OPTIONS, None)
     return options if isinstance(options, ExportOptions) else None
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Jitted: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Jitted]: ...
+def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Jitted | Callable[..., Jitted]:
+    """The function as `adcc.load` would give it, built at its first call and cached by content in $ADCC_CACHE_DIR.
+
+    Types that annotations do not give are taken from each call. The options are `wrt`, `modified_between` and `modes`,
+    as for `export`, and `cpu` and `link`, as for `build`.
+    """
+    if unknown := options.keys() - {*JitOptions._fields}:
+        raise TypeError(f"adcc.jit has no option '{min(unknown)}'; its options are {', '.join(JitOptions._fields)}")
+    given = {name: value for name, value in options.items() if value is not None}
+    if not isinstance(given.get("cpu", ""), str):
+        raise TypeError(f'cpu takes a name, as in cpu="portable", not {given["cpu"]!r}')
+    if link := given.get("link"):
+        given["link"] = [os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)]
+    given |= {name: _names(name, value) for name, value in given.items() if name != "cpu"}
+
+    def wrap(function: Callable[..., Any]) -> Jitted:
+        if not callable(function) or isinstance(function, type):
+            raise TypeError(f'adcc.jit takes a function, and options by keyword as in wrt="x", not {function!r}')
+        earlier = function._options if isinstance(function, Jitted) else JitOptions()
+        return Jitted(unjitted(function), earlier._replace(**given))
+
+    return wrap if function is None else wrap(function)
 
 
 def stop_gradient(x: _T) -> _T:

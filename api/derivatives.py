@@ -1,10 +1,10 @@
-"""Derivatives that a model takes itself. They nest to any depth, and work only inside compiled code."""
+"""Derivatives that a model takes itself. They nest. Called from CPython, each compiles its function first."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 _R = TypeVar("_R")
 
@@ -15,20 +15,20 @@ def grad(f: Callable[..., Any], /) -> Callable[..., Any]:
 
 
 def gradient_at(f: Callable[..., Any], /, *args: Any, **keywords: Any) -> Any:
-    _refuse("grad")
+    from adcc import transforms
+
+    return transforms.gradient(f, args, keywords)
 
 
 def vjp(f: Callable[..., _R], /, *args: Any) -> tuple[_R, Callable[[Any], tuple[Any, ...]]]:
     """`f(*args)`, and a function from a seed that is shaped like it to a gradient for each argument."""
-    _refuse("vjp")
+    from adcc import transforms
+
+    return transforms.vjp(f, args)
 
 
 def jvp(f: Callable[..., _R], args: Sequence[Any], tangents: Sequence[Any]) -> tuple[_R, Any]:
     """`f(*args)`, and its derivative in the direction of `tangents`, which has an item for each argument."""
-    _refuse("jvp")
+    from adcc import transforms
 
-
-def _refuse(name: str) -> NoReturn:
-    raise NotImplementedError(
-        f"adcc.{name} works only inside compiled code: call it from an exported function, and run that from its library"
-    )
+    return transforms.jvp(f, args, tangents)

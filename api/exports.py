@@ -6,7 +6,7 @@ import ast
 import functools
 import inspect
 import linecache
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType, ModuleType
@@ -18,6 +18,7 @@ from adcc.errors import UsageError
 from adcc.external import external_of
 from adcc.ir.signature import Parameter, Signature, Spec
 from adcc.ir.source import CompileError, Span
+from adcc.jitted import unjitted
 from adcc.rules import rules_of
 from adcc.specs import TYPES, VAGUE_ARRAY, covers, named_leaves, plain_default, restricted, spec_of
 
@@ -45,35 +46,46 @@ def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> 
     """`wrt` takes the place of the decorator's, and may also name parameters that this function does not have."""
     definition = _Definition(function)
     declared = inspect.signature(function)
-    parameters = [definition.parameter(parameter) for parameter in declared.parameters.values()]
+    annotated = [definition.parameter(parameter) for parameter in declared.parameters.values()]
     options = export_options(function) or ExportOptions()
-    _check_options(options, parameters, definition)
-    wrt = options.wrt if wrt is None else wrt
+    parameters = configured(annotated, options, definition.option_span, wrt)
     return Signature(
         function.__name__,
         definition.span(),
         inspect.getdoc(function) or "",
-        tuple(
-            replace(
-                parameter,
-                spec=parameter.spec if wrt is None else restricted(parameter.name, parameter.spec, wrt),
-                modified_between=options.modified_between is None or parameter.name in options.modified_between,
-            )
-            for parameter in parameters
-        ),
+        parameters,
         definition.result(declared.return_annotation),
         options.modes,
     )
 
 
+def configured(
+    parameters: list[Parameter],
+    options: ExportOptions,
+    span_of: Callable[[str], Span],
+    wrt: Collection[str] | None = None,
+) -> tuple[Parameter, ...]:
+    """The parameters as the options leave them. `span_of` tells where an option is written."""
+    _check_options(options, parameters, span_of)
+    wrt = options.wrt if wrt is None else wrt
+    return tuple(
+        replace(
+            parameter,
+            spec=parameter.spec if wrt is None else restricted(parameter.name, parameter.spec, wrt),
+            modified_between=options.modified_between is None or parameter.name in options.modified_between,
+        )
+        for parameter in parameters
+    )
+
+
 def _functions(module: ModuleType) -> dict[str, FunctionType]:
     """The top-level functions, less any second names for them."""
-    found = {name: value for name, value in vars(module).items() if isinstance(value, FunctionType)}
+    found = {name: f for name, value in vars(module).items() if isinstance(f := unjitted(value), FunctionType)}
     return {name: f for name, f in found.items() if name == f.__name__ or found.get(f.__name__) is not f}
 
 
 def _named(module: ModuleType, name: str) -> FunctionType:
-    function = vars(module).get(name)
+    function = unjitted(vars(module).get(name))
     if isinstance(function, FunctionType):
         return function
     own = [name for name, function in _functions(module).items() if function.__module__ == module.__name__]
@@ -128,21 +140,21 @@ def _wrt_fault(name: str, parameters: list[Parameter], absent: str) -> tuple[str
     return f"{absent} parameter '{name}'", f"the parameters are {_listed(parameter.name for parameter in parameters)}"
 
 
-def _check_options(options: ExportOptions, parameters: list[Parameter], definition: _Definition) -> None:
+def _check_options(options: ExportOptions, parameters: list[Parameter], span_of: Callable[[str], Span]) -> None:
     for name in options.wrt or ():
         if fault := _wrt_fault(name, parameters, "there is no"):
-            raise CompileError(f"wrt: {fault[0]}", definition.option_span("wrt"), hint=fault[1])
+            raise CompileError(f"wrt: {fault[0]}", span_of("wrt"), hint=fault[1])
     names = [parameter.name for parameter in parameters]
     for name in options.modified_between or ():
         if name not in names:
             raise CompileError(
                 f"modified_between: there is no parameter '{name}'",
-                definition.option_span("modified_between"),
+                span_of("modified_between"),
                 hint=f"the parameters are {_listed(names)}",
             )
     for mode in options.modes:
         if fault := mode_fault(mode):
-            raise CompileError(fault[0], definition.option_span("modes"), hint=fault[1])
+            raise CompileError(fault[0], span_of("modes"), hint=fault[1])
 
 
 def mode_fault(mode: str) -> tuple[str, str] | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from adcc.annotations import CONST
+from adcc.annotations import is_const
 from adcc.rules import Custom, custom, unmarked_copy
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class External:
                 raise refusal("the number of parameters must be fixed", f"replace '{name}' by named parameters")
             if not isinstance(found := spec(name), ScalarSpec | ArraySpec):
                 raise refusal(f"'{name}' needs the type of a scalar or an array")
-            read_only = any(mark is CONST for mark in getattr(hints[name], "__metadata__", ()))
+            read_only = is_const(hints[name])
             parameters[name] = replace(found, written=not read_only) if isinstance(found, ArraySpec) else found
         if isinstance(result := spec("return"), ScalarSpec):
             return Prototype(parameters, result)

@@ -15,6 +15,7 @@ from adcc.ad.products import MAKERS
 from adcc.codegen.modes import MODES, applicable
 from adcc.errors import UsageError
 from adcc.frontend.entry import translate
+from adcc.frontend.registry import Primitive
 from adcc.ir.nodes import Module
 from adcc.ir.passes.hoisting import hoist_allocations
 from adcc.ir.passes.opening import open_opaque
@@ -39,7 +40,7 @@ MEMORY: list[Pass] = [place_on_stack, hoist_allocations, count_references]
 
 
 def compile_function(
-    function: FunctionType, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False
+    function: FunctionType | Primitive, signature: Signature, recursion_limit: int = 1000, *, naive: bool = False
 ) -> Compiled:
     """With `naive`, the tapes hold every value that the reverse sweep needs."""
     if unknown := switched_off() - OPTIONAL.keys():

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ForwardRef, Literal
 
 import numpy as np
 
-from adcc.annotations import CONST, ArrayOf, NumberType
+from adcc.annotations import ArrayOf, NumberType, is_const
 from adcc.ir.signature import ArraySpec, Leaf, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, map_leaves
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, BY_DTYPE, F64, FLOATS, I64, Scalar
@@ -27,12 +27,12 @@ TYPES = (
 
 def spec_of(annotation: Any, namespace: dict[str, Any], enclosing: tuple[type, ...] = ()) -> Spec:
     """Every float outside a `Const` is active. `namespace` gives meaning to annotations that are text."""
-    annotation = _evaluated(annotation, namespace)
+    annotation = evaluated(annotation, namespace)
     origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Annotated:
         array = next((mark for mark in arguments[1:] if isinstance(mark, ArrayOf)), None)
         spec = _array(array) if array else spec_of(arguments[0], namespace, enclosing)
-        return without_derivative(spec) if any(mark is CONST for mark in arguments[1:]) else spec
+        return without_derivative(spec) if is_const(annotation) else spec
     if origin is tuple:
         if not arguments or Ellipsis in arguments:
             raise CompileError(
@@ -108,7 +108,7 @@ def plain_default(value: Any, spec: Spec) -> Any:
     return converted.tolist()
 
 
-def _evaluated(annotation: Any, namespace: dict[str, Any]) -> Any:
+def evaluated(annotation: Any, namespace: dict[str, Any]) -> Any:
     seen = set()
     while isinstance(annotation, str | ForwardRef):
         text = annotation if isinstance(annotation, str) else annotation.__forward_arg__

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import contextvars
 import gc
 import sys
@@ -15,6 +16,7 @@ _THREAD = "adcc compiler"
 _STACK_BYTES = 512 << 20  # address space; only the pages that are touched take memory
 _RECURSION_LIMIT = 100_000
 _FRAME_WORDS = 1 << 20
+_BUILDING = threading.RLock()
 
 
 def _in_large_frame(work: Callable[[], _T]) -> _T:
@@ -24,6 +26,11 @@ def _in_large_frame(work: Callable[[], _T]) -> _T:
 
 
 _in_large_frame.__code__ = _in_large_frame.__code__.replace(co_stacksize=_FRAME_WORDS)
+
+
+def one_at_a_time() -> contextlib.AbstractContextManager[object]:
+    """A build changes sys.path, sys.modules and the recursion limit. The compiler's thread acts for the holder."""
+    return contextlib.nullcontext() if threading.current_thread().name == _THREAD else _BUILDING
 
 
 def on_deep_stack(work: Callable[[], _T]) -> _T:

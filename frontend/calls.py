@@ -49,6 +49,7 @@ from adcc.frontend.values import (
 )
 from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
+from adcc.jitted import Jitted
 from adcc.rules import rules_of
 
 _Callee = Closure | Primitive | np.ufunc
@@ -64,6 +65,8 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         return call(t, function.items[0], [*function.items[1:], *arguments], named)
     if method := objects.special(t, function, "__call__"):
         return call(t, method, arguments, named)
+    if isinstance(function, Static) and isinstance(function.value, Jitted):
+        return call(t, lift(t, function.value.__wrapped__), arguments, named)
     if isinstance(function, Static) and (rules := rules_of(function.value)):
         return (inactive.call if rules.inactive else custom.call)(t, rules, arguments, named)
     target = require_callable(t, function)
@@ -159,7 +162,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
         return FUNCTIONS[target]
     if external := external_of(target):
         return externs.primitive(external)
-    if isinstance(target, Primitive | np.ufunc | functools.partial) or is_exception_class(target):
+    if isinstance(target, Primitive | np.ufunc | functools.partial | Jitted) or is_exception_class(target):
         return target
     if isinstance(target, FunctionType) and (Frame(target).in_prelude or not is_library(target)):
         return target

@@ -67,7 +67,7 @@ def gradient(t: Tracer, f: Val, x: Val, /, *others: Val, **keywords: Val) -> Val
     derivative, shadows = _derivative(t, "grad", inputs), _shadows(t.b, inputs.varied, inputs.values)
     seeds = [const(type, 1) for type in types_of(derivative.outputs.spec) if type in FLOATS]
     _, scalars = derivative.run(t, "vjp", [t.call_depth, *inputs.values, *inputs.tapes, *seeds, *shadows])
-    return _items(derivative.gradients(t, inputs.values, shadows, scalars))[0]
+    return items_of(derivative.gradients(t, inputs.values, shadows, scalars))[0]
 
 
 @implements(derivatives.vjp)
@@ -136,7 +136,7 @@ class Derivative:
         (t.call_depth,), t.node = inner.parameters([I64]), outer.node
         values, tapes = (inner.parameters(value.type for value in group) for group in (inputs.values, inputs.tapes))
         try:
-            outputs = flatten(t, _result(t, kind, inputs.layout.value(t, values, tapes)))
+            outputs = flatten(t, result_of(t, kind, inputs.layout.value(t, values, tapes)))
         except Unreachable as ending:
             self.ending, outputs = ending, flatten(t, NONE)
         module = inner.finish(outputs.values)
@@ -180,12 +180,12 @@ class Derivative:
         return self.gradients(t, inputs, shadows, self.run(t, "reverse", [*taped, *seeds, *shadows])[1])
 
 
-def _result(t: Tracer, kind: str, inputs: Val) -> Val:
-    varied, call = _items(inputs)
-    f, fixed, named = _items(call)
+def result_of(t: Tracer, kind: str, inputs: Val) -> Val:
+    varied, call = items_of(inputs)
+    f, fixed, named = items_of(call)
     assert isinstance(named, Dict)
     keywords = dict(zip(map(str, named.keys), named.items, strict=True))
-    result = detached(t, calls.call(t, t.present(f), [*_items(varied), *_items(fixed)], keywords), f"adcc.{kind}")
+    result = detached(t, calls.call(t, t.present(f), [*items_of(varied), *items_of(fixed)], keywords), f"adcc.{kind}")
     for part in parts(result):
         if isinstance(part, Conflict):
             raise part.error("the result of the function that is differentiated")
@@ -197,7 +197,7 @@ def _result(t: Tracer, kind: str, inputs: Val) -> Val:
     return t.number(result)
 
 
-def _items(value: Val) -> tuple[Val, ...]:
+def items_of(value: Val) -> tuple[Val, ...]:
     assert isinstance(value, Composite)
     return value.items
 

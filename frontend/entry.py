@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from types import FunctionType
+from typing import cast
 
 from adcc.frontend import calls, copying, differentiation, heap, iterators, printing, reflection  # noqa: F401  (some only register themselves)
 from adcc.frontend.parameters import Parameters
-from adcc.frontend.registry import load_prelude
+from adcc.frontend.registry import Primitive, load_prelude
 from adcc.frontend.results import finals, result_spec, result_values
 from adcc.frontend.scopes import Frame
 from adcc.frontend.sites import Restart
@@ -24,7 +25,7 @@ ENTRY = "primal"
 
 
 def translate(
-    function: FunctionType, signature: Signature, differentiate: Differentiator, recursion_limit: int = 1000
+    function: FunctionType | Primitive, signature: Signature, differentiate: Differentiator, recursion_limit: int = 1000
 ) -> tuple[Module, Signature]:
     load_prelude()
     program = Program(differentiate, recursion_limit)
@@ -42,9 +43,10 @@ def translate(
         raise
 
 
-def _attempt(program: Program, function: FunctionType, signature: Signature) -> tuple[Module, Signature]:
+def _attempt(program: Program, function: FunctionType | Primitive, signature: Signature) -> tuple[Module, Signature]:
     entry = Function(ENTRY, Region(), signature.span)
-    t = Tracer(program, Builder(entry.body, signature.span), Frame(function))
+    outermost = cast(FunctionType, function.run) if isinstance(function, Primitive) else function
+    t = Tracer(program, Builder(entry.body, signature.span), Frame(outermost))
     parameters = Parameters(t)
     given = [(p, parameters.value(p.spec, (p.name,))) for p in signature.parameters]
     positional = [value for p, value in given if not p.keyword_only]

@@ -37,6 +37,7 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.source import CompileError
+from adcc.jitted import Jitted
 
 _ABSENT = object()
 _SLICE_PARTS = ("start", "stop", "step")
@@ -64,7 +65,7 @@ def _bound(t: Tracer, found: Any, owner: Val) -> Val | None:
         return owner.items[int(found.__reduce__()[1][0])]
     if not hasattr(found, "__get__"):
         return lift(t, found)
-    if isinstance(found, FunctionType) or hasattr(found, "cache_info") or _is_implemented(found):
+    if isinstance(found, FunctionType | Jitted) or hasattr(found, "cache_info") or _is_implemented(found):
         return Method((Static(found), owner))
     return None
 

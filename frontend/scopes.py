@@ -6,12 +6,12 @@ import ast
 import builtins
 import functools
 import itertools
-import linecache
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from adcc.frontend.sources import source_of
 from adcc.frontend.sugar import as_loops, desugared
 from adcc.ir.source import CompileError, Span
 
@@ -178,11 +178,13 @@ def next_frame_serial() -> int:
     return next(_serials)
 
 
-@functools.lru_cache(maxsize=2048)
 def definition(function: FunctionType) -> Scope:
-    code = function.__code__
-    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    candidates = _definitions(source).get((code.co_firstlineno, code.co_name), [])
+    return _definition(function, function.__code__)  # a reloader may give a function new code
+
+
+@functools.lru_cache(maxsize=2048)
+def _definition(function: FunctionType, code: CodeType) -> Scope:
+    candidates = _definitions(source_of(function)).get((code.co_firstlineno, code.co_name), [])
     if len(candidates) > 1:  # lambdas on one line; the innermost that holds all the code
         places = [(line, start) for line, _, start, end in code.co_positions() if line and start and end]
         candidates = sorted((n for n in candidates if _holds(n.body, places)), key=lambda n: -n.col_offset)

@@ -411,9 +411,3 @@ def counts(x):
 )
 def test_refusals(f, message, at):
     assert_refused(f, message, at=at, args=[X])
-
-
-@pytest.mark.parametrize("call", [lambda: SLOPE(1.0), lambda: vjp(cube, 1.0), lambda: jvp(cube, (1.0,), (1.0,))])
-def test_cpython_gets_a_clear_error(call):
-    with pytest.raises(NotImplementedError, match="only inside compiled code"):
-        call()
