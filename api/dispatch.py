@@ -59,6 +59,8 @@ class Dispatcher:
             options = {name: keywords.pop(name) for name in _OPTIONS[method] if name in keywords}
             args = self._bound(args, keywords, _OPTIONS[method])
         version = self._version(mode, tuple([kind_of(args[k]) for k in self.open]), args)
+        if _OPTIONS[method] and not version.function._active:  # as for f.grad(3)
+            raise TypeError(f"{self.span.place}: no argument of {self.name} has a derivative; pass floats, as in 2.0")
         passed = args if len(version.passed) == len(args) else [args[k] for k in version.passed]
         return getattr(version.function, method)(*passed, **options)
 

@@ -133,6 +133,8 @@ class Frame:
         return self.parent and self.parent.owner(name)
 
     def frozen(self, name: str) -> Any:
+        if self.parent:  # the outermost frame decides
+            return self.parent.frozen(name)
         function = self.function
         try:
             if function.__closure__ and name in (free := function.__code__.co_freevars):

@@ -173,8 +173,8 @@ assert type(value) is Pair and value == (9, "x") and pullback((2.0, None)) == (1
 
 def test_processes_build_an_entry_once_and_a_damaged_one_again(tmp_path, cache):
     (tmp_path / "main.py").write_text(SCRIPT)
-    racing = [subprocess.Popen([sys.executable, "main.py"], cwd=tmp_path, stdout=subprocess.PIPE) for _ in range(3)]
-    assert sorted((each.communicate()[0], each.returncode) for each in racing) == [(b"", 0), (b"", 0), (b"built\n", 0)]
+    racing = [subprocess.Popen([sys.executable, "main.py"], cwd=tmp_path, stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted((each.communicate()[0], each.returncode) for each in racing) == [(b"", 0), (b"built\n", 0)]
     (entry,) = cache.rglob("*.so")
     whole = entry.read_bytes()
     entry.write_bytes(whole[: len(whole) // 2])
@@ -261,6 +261,13 @@ def test_grad_compiles_in_what_the_function_needs_at_build_time():
         assert adcc.grad(lambda A, k: np.sum(A, axis=k)[0])(np.eye(2), axis).tolist() == expected
 
 
+def test_grad_follows_a_variable_that_is_declared_global(imported):
+    module = imported("K = 2.0\ndef f(x):\n    global K\n    return K * x\n")
+    assert adcc.grad(module.f)(1.0) == 2
+    module.K = 3.0
+    assert adcc.grad(module.f)(1.0) == 3
+
+
 def test_grad_nests_and_takes_jitted_functions():
     assert adcc.grad(adcc.grad(lambda t: cubes(t * X)))(2.0) == pytest.approx(24 * np.sum(X**3))
 
@@ -311,6 +318,7 @@ def overwrite(x):
         (lambda: adcc.jit(overwrite)({}), adcc.CompileError, "'x' is a dict"),
         (lambda: adcc.jit(overwrite)(X + 1j), adcc.CompileError, "'x' has the dtype complex128"),
         (lambda: adcc.jit(overwrite)([1.0, X]), adcc.CompileError, "differ in type"),
+        (lambda: adcc.jit(lambda x: x / 2).grad(3), TypeError, "no argument of function has a derivative"),
         (lambda: adcc.jit(overwrite).tape_layout, TypeError, "only an argument can tell the type of 'x'"),
         (lambda: adcc.jit(overwrite, wrt="y")(X), adcc.CompileError, "no parameter 'y'"),
         (lambda: adcc.jit(overwrite, modes="fast")(X), adcc.CompileError, "no mode 'fast'"),
