@@ -11,12 +11,12 @@ import numpy as np
 
 from adcc.codegen.layout import Layout, Path, held, layout_of, member_name, rank_of, spec_layout
 from adcc.ir.builder import Builder, Values
+from adcc.ir.intervals import MAX_SIZE
 from adcc.ir.nodes import ONE, TRUE, ZERO, Value, const, integer
 from adcc.ir.ops import Space, Status, failure
 from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, Spec, TupleSpec, is_active
 from adcc.ir.types import BOOL, F64, I64, Buffer, Field, Record, Scalar, as_scalar
 
-_MOST_BYTES = 2.0**62
 _POINTER = Record("pointer", [Field(Buffer(BOOL))])  # read as a word, one of 4 bytes would bring its padding along
 
 
@@ -200,7 +200,7 @@ class Host(Builder):
     def require_sound(self, place: Place) -> Descriptor:
         """That a descriptor can describe some memory."""
         found, element = self.descriptor(place), place.element
-        sound = self.op("or", self._is_shape(element.size, found.extents), self.op("not", found.given))
+        sound = self.op("or", self._is_shape(found.extents), self.op("not", found.given))
         message = f"{place.name} has the impossible {_shape(place, len(found.extents))}"
         self.require(sound, Status.BAD_SHAPE, message, *place.indices, *found.extents)
         empty = TRUE if place.role.is_optional else self.op("eq", found.size, ZERO)
@@ -208,11 +208,11 @@ class Host(Builder):
         self.require_pointer(name, found.data, element.alignment, empty, *place.indices)
         return found
 
-    def _is_shape(self, element_size: int, extents: Values) -> Value:
-        """No extent is negative, and no stride overflows. Floats can hold the product."""
+    def _is_shape(self, extents: Values) -> Value:
+        """No extent is negative, and no stride is too big. Floats can hold the product."""
         factors = [self.convert(self.op("max", extent, integer(1)), F64) for extent in extents]
         product = functools.reduce(functools.partial(self.op, "mul"), factors)
-        small = self.op("lt", product, const(F64, _MOST_BYTES / element_size))
+        small = self.op("le", product, const(F64, MAX_SIZE))
         return self.all([small, *(self.op("le", ZERO, extent) for extent in extents)])
 
     def same(self, extents: Values, others: Values) -> Value:

@@ -31,6 +31,7 @@ from adcc.frontend.values import (
     static_value,
 )
 from adcc.ir.builder import Values
+from adcc.ir.intervals import Interval, interval
 from adcc.ir.nodes import FALSE, ONE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
@@ -291,7 +292,7 @@ def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int, 
 def _slice(t: Tracer, given: Slice, extent: Value) -> tuple[Value, Value, Value]:
     """Start, step and length. A bound is clamped only where that matters to the length, which keeps it simple."""
     b, (start, stop, step) = t.b, (None if part == NONE else t.integer(part) for part in given.items)
-    step = step or ONE
+    step = iteration.negatable(t, step or ONE)
     t.check(b.op("ne", step, ZERO), _ZERO_STEP)
 
     def bound(index: Value | None, default: Value, low: Value | None, high: Value | None) -> Value:
@@ -313,4 +314,6 @@ def _slice(t: Tracer, given: Slice, extent: Value) -> tuple[Value, Value, Value]
             (bound(start, last, before if far else None, last), bound(stop, before, before, last if far else None))
         )
     first, end = (b.op("select", forward, ends[0][side], ends[-1][side]) for side in (0, 1))
-    return first, step, extent if given == _EVERYTHING else iteration.range_length(t, first, end, step)
+    length = extent if given == _EVERYTHING else iteration.range_length(t, first, end, step, near=True)
+    b.narrow(length, Interval(0, interval(extent).high))
+    return first, step, length

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import replace
 
-from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects
+from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects, sizes
 from adcc.frontend.constants import lift, python_int
 from adcc.frontend.merging import loop
 from adcc.frontend.tracer import Cell, Tracer
@@ -34,14 +34,18 @@ from adcc.frontend.values import (
     Val,
     View,
 )
+from adcc.ir.analysis.positions import is_looked_up
+from adcc.ir.intervals import ANY, interval
 from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Value, integer
 from adcc.ir.ops import Status, failure
+from adcc.ir.polynomial import is_exact
 from adcc.ir.source import CompileError
 
 _MAX_UNROLLED_NUMBERS, _MAX_ITEMS = 16, 10_000
 _SHORT, _MAX_COPIES = 16, 64  # iterations that are unrolled by choice, and the copies of a body that may come of that
 _WRONG_COUNT = failure(Status.BAD_SHAPE, "ValueError", "wrong number of values to unpack (expected {}, got {})")
 _TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack (expected at least {}, got {})")
+_TOO_FAR = failure(Status.BAD_SHAPE, Limit("OverflowError"), "the distance from {} to {} does not fit in 64 bits")
 _RESIZED = failure(
     Status.RAISED,
     Limit("RuntimeError"),
@@ -49,12 +53,24 @@ _RESIZED = failure(
 )
 
 
-def range_length(t: Tracer, start: Value, stop: Value, step: Value) -> Value:
+def range_length(t: Tracer, start: Value, stop: Value, step: Value, *, near: bool = False) -> Value:
+    """With `near`, the distance between the ends is known not to wrap."""
     b = t.b
     forward = b.op("lt", ZERO, step)
-    distance = b.op("select", forward, b.op("sub", stop, start), b.op("sub", start, stop))
-    steps = b.op("floordiv", b.op("sub", distance, ONE), b.op("abs", step))
-    return b.op("max", b.op("add", steps, ONE), ZERO)
+    low, high = b.op("select", forward, start, stop), b.op("select", forward, stop, start)
+    distance, stride = b.op("sub", high, low), b.op("abs", negatable(t, step))
+    if not (near or is_exact(distance) or ANY.covers(interval(high).minus(interval(low)))):
+        if is_looked_up(low):  # as for each row of a sparse matrix: this costs less, but hides the end from proofs
+            distance = b.op("sub", high := b.op("max", high, low), low)
+        t.check(b.op("eq", b.op("lt", high, low), b.op("lt", distance, ZERO)), _TOO_FAR, start, stop)
+    if stride is not ONE:
+        distance = b.op("add", b.op("floordiv", b.op("sub", negatable(t, distance), ONE), stride), ONE)
+    return b.op("max", distance, ZERO)
+
+
+def negatable(t: Tracer, n: Value) -> Value:
+    """The next number in place of the least, which does as well for a step or a distance. The result is exact."""
+    return n if interval(n).low > ANY.low else t.b.op("max", n, integer(-ANY.high))
 
 
 def length(t: Tracer, value: Val) -> Value:
@@ -116,7 +132,7 @@ def remainder(t: Tracer, stream: Stream) -> Stream:
 def skipping(t: Tracer, stream: Stream, count: Value) -> Stream:
     """A new stream of the items after the first `count`, which it has."""
     b = t.b
-    left = stream.length if count is ZERO else b.op("extent", b.op("sub", stream.length, count))
+    left = stream.length if count is ZERO else b.op("max", b.op("sub", stream.length, count), ZERO)
     return Stream(left, lambda at: stream.item(b.op("add", at, count)), stream.unrolled, stream.watched, b.region.depth)
 
 
@@ -152,7 +168,7 @@ def by_index(t: Tracer, value: Val) -> Stream | None:
         return Stream(ZERO if rows.element is DEAD else rows.length, lambda index: columns.read(b, rows, index))
     if isinstance(held, Range):
         first, step, count = map(t.integer, held.items)
-        return Stream(b.op("extent", count), lambda i: python_int(b.op("add", first, b.op("mul", i, step))))
+        return Stream(b.op("max", count, ZERO), lambda i: python_int(b.op("add", first, b.op("mul", i, step))))
     if isinstance(held, Array) and held.shape:
         array = held
         return Stream(array.shape[0], lambda index: _row(t, array, index))
@@ -280,5 +296,5 @@ def _fill(t: Tracer, ref: Ref, stream: Stream) -> None:
         heap.update(t, ref, DEAD, rows)
         require_same_lengths(t, stream)
 
-    heap.update(t, ref, DEAD, columns.unfilled(stream.length))
+    heap.update(t, ref, DEAD, columns.unfilled(sizes.extent(t, stream.length)))
     loop(t, "for", stream.length, step, (), lambda cell: True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from adcc.frontend import arrays, heap, objects
+from adcc.frontend import arrays, heap, objects, sizes
 from adcc.frontend.forms import hole
 from adcc.frontend.sites import Lent, Passed, Site
 from adcc.frontend.tracer import Tracer
@@ -57,6 +57,7 @@ class Parameters:
         for declared, given in zip(spec.extents, rest[1:], strict=True):  # the caller has checked them
             extent = integer(declared) if isinstance(declared, int) else b.op("extent", given)
             shape.append(self._named.setdefault(declared, extent) if isinstance(declared, str) else extent)
+        sizes.trusted(self.t, b.product(shape))
         return arrays.dense(self.t, first, shape)
 
     def _rows(self, table: _Table, path: Path, start: Value, length: Value) -> Rows:

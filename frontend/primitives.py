@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap, indexing, iteration, operators, statements, writes
+from adcc.frontend import arrays, calls, heap, indexing, iteration, operators, sizes, statements, writes
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
@@ -121,6 +121,18 @@ def as_index(t: Tracer, number: Val) -> Val:
 
 
 @Primitive
+def as_extent(t: Tracer, number: Val) -> Val:
+    """One that is not negative. It is checked not to be too big for an array."""
+    return python_int(sizes.clamped(t, t.integer(number)))
+
+
+@Primitive
+def size_of(t: Tracer, shape: Val) -> Val:
+    """The product of the extents, which is checked not to wrap."""
+    return python_int(sizes.product(t, _integers(t, shape)))
+
+
+@Primitive
 def require(t: Tracer, condition: Val, exception: Val, message: Val, status: Val = Static("RAISED")) -> None:  # noqa: B008
     """Like `if not condition: raise`, with the name of a C status too. The message may be an f-string."""
     parts, details = statements.message(message)
@@ -179,14 +191,14 @@ def is_dense(t: Tracer, array: Val) -> Val:
 @Primitive
 def allocate(t: Tracer, shape: Val, dtype: Val) -> Val:
     """An array of unset elements. No extent may be negative; write `max(n, 0)`, as `range` does, to make that known."""
-    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    extents = [sizes.extent(t, n) for n in _integers(t, shape)]
     return arrays.dense(t, t.b.alloc(_type(dtype), extents), extents)
 
 
 @Primitive
 def tabulate(t: Tracer, shape: Val, function: Val) -> Val:
     """An array of `function(indices)`, which must write no array. Later passes fuse these."""
-    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    extents = [sizes.extent(t, n) for n in _integers(t, shape)]
     return arrays.tabulate(t, extents, lambda indices: t.number(calls.call(t, function, [_tuple(indices)])))
 
 
@@ -201,7 +213,7 @@ def elementwise(t: Tracer, function: Val, *operands: Val) -> Val:
 def view(t: Tracer, array: Val, shape: Val, strides: Val | None = None, offset: Val | None = None) -> Val:
     """Another view of an array's memory, by default row-major. Its elements must be distinct if it is written."""
     source = arrays.as_array(t, array)
-    extents = tuple(t.b.op("extent", extent) for extent in _integers(t, shape))
+    extents = tuple(sizes.trusted(t, n) for n in _integers(t, shape))
     start = t.b.op("add", source.offset, t.integer(offset)) if offset else source.offset
     return Array(
         source.buffer, start, extents, tuple(_integers(t, strides)) if strides else dense_strides(t.b, extents)
@@ -256,7 +268,7 @@ def add_to_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
 @Primitive
 def tabulate_sums(t: Tracer, shape: Val, dtype: Val, terms: Val, function: Val) -> Val:
     """An array of the sums of `function(term, indices)` over the shape `terms`, which is looped over outermost."""
-    extents = [t.b.op("extent", extent) for extent in _integers(t, shape)]
+    extents = [sizes.extent(t, n) for n in _integers(t, shape)]
     sums = arrays.dense(t, t.b.clear(t.b.alloc(_type(dtype), extents), t.b.product(extents)), extents)
     outer, before = _integers(t, terms), dict(t.state)
 

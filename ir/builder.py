@@ -8,11 +8,12 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from adcc.ir.folding import broadcast_sources, fold
+from adcc.ir.intervals import MAX_SIZE, TOO_LONG, Interval, interval
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Op, Region, Value, const, integer
 from adcc.ir.ops import COMMUTATIVE, COMPARISONS, Failure, Space
-from adcc.ir.polynomial import Polynomial, combine
+from adcc.ir.polynomial import Polynomial, combine, polynomial
 from adcc.ir.source import NOWHERE, Span
-from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
+from adcc.ir.types import BOOL, F64, FLOATS, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
 
 Values = Sequence[Value]
 
@@ -92,6 +93,14 @@ class Builder:
         terms = [self.product([integer(factor), *monomial]) for monomial, factor in p.terms.items()]
         return self.sum(sorted(terms, key=lambda term: term.region.depth))
 
+    def estimate(self, p: Polynomial) -> Value:
+        """In floats, so that it cannot wrap."""
+        terms = (
+            self._reduce("mul", (self.convert(atom, F64) for atom in monomial), const(F64, factor))
+            for monomial, factor in p.terms.items()
+        )
+        return self._reduce("add", terms, const(F64, -0.0))
+
     def row_major(self, indices: Values, extents: Values) -> Value:
         flat: Value = ZERO
         for index, extent in zip(indices, extents, strict=True):
@@ -110,6 +119,12 @@ class Builder:
             if op := condition.made_by("not", "and" if truth else "or"):
                 for operand in op.operands:
                     self.assume(operand, truth != (op.name == "not"))
+
+    def narrow(self, value: Value, to: Interval) -> None:
+        """Take it as settled that an atom or an exact sum lies there, if all its further uses must pass this place."""
+        if value.region is self.region:
+            known = interval(value)
+            value.interval = Interval(max(known.low, to.low), min(known.high, to.high))
 
     # Memory and checks
 
@@ -181,6 +196,9 @@ class Builder:
             elif op.name == "map":
                 assert isinstance(types[0], Scalar)
                 types = [Buffer(types[0])]
+        test = op.operands[0].made_by("within") if op.name == "check" else None
+        if test and test.operands[1] is TOO_LONG and polynomial(test.operands[0]).atom is test.operands[0]:
+            self.narrow(test.operands[0], Interval(-MAX_SIZE - 1, MAX_SIZE))
         op.results = [Value(type, op.parent, op) for type in types]
         op.parent.ops.append(op)
         return op.results

@@ -11,7 +11,7 @@ import numpy as np
 
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Value, const, is_float
 from adcc.ir.ops import evaluate
-from adcc.ir.polynomial import at_most, is_natural, polynomial
+from adcc.ir.polynomial import at_most, is_natural, may_come_round, polynomial
 from adcc.ir.types import BOOL, F32, F64, I64, Type, as_scalar
 
 if TYPE_CHECKING:
@@ -129,11 +129,15 @@ def _extremum(larger: bool) -> Rule:
 
 
 def _within(b: Builder, index: Value, extent: Value) -> Value | None:
-    return TRUE if at_most(index, extent, 1) and is_natural(polynomial(index) + polynomial(extent)) else None
+    """An extent has not wrapped, and so neither has an index whose polynomial stays within it."""
+    p, n = polynomial(index), polynomial(extent)
+    return TRUE if is_natural(n - p - 1) and is_natural(p + n) else None
 
 
 def _wrap(b: Builder, index: Value, extent: Value) -> Value | None:
-    return index if at_most(ZERO, index) else b.op("add", index, extent) if at_most(index, ZERO, 1) else None
+    p = polynomial(index)
+    simpler = index if is_natural(p) else b.op("add", index, extent) if is_natural(-p - 1) else None
+    return simpler if simpler and (not may_come_round(index, extent) or _within(b, index, extent)) else None
 
 
 def broadcast_sources(extent: Value) -> frozenset[Value]:
@@ -180,7 +184,7 @@ _RULES: dict[str, Rule] = {
     "ne": lambda b, x, y: None if is_float(x) else b.op("not", b.op("eq", x, y)),
     "min": _extremum(larger=False),
     "max": _extremum(larger=True),
-    "extent": lambda b, n: n if at_most(ZERO, n) else None,
+    "extent": lambda b, n: n if is_natural(polynomial(n)) else None,
     "within": _within,
     "wrap": _wrap,
     "broadcast": _broadcast,

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from adcc.ir.intervals import MAX_SIZE
 from adcc.ir.nodes import Const, Module, Op, Region, Value
-from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, evaluate
+from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, Status, evaluate, failure
 from adcc.ir.types import FLOATS, Buffer, Record, Scalar, Type, as_scalar, element_of
 
 
@@ -72,8 +73,8 @@ class Interpreter:
         control, *carried = operands
         if op.name == "for":
             assert control >= 0, "a negative trip count"
-            for index in np.arange(control)[:: -1 if op.attr == THREADS else 1]:  # so that a dependence shows
-                carried = self._region(op.body, [index, *carried], frame)
+            for index in range(control)[:: -1 if op.attr == THREADS else 1]:  # so that a dependence shows
+                carried = self._region(op.body, [np.int64(index), *carried], frame)
             return carried
         trips = np.int64(0)
         while control:
@@ -108,6 +109,8 @@ class Interpreter:
 
     def _alloc(self, op: Op, *extents: Any) -> list[Memory]:
         element, size = element_of(op.result.type), math.prod(map(int, extents))
+        if size > MAX_SIZE:
+            raise Failed(failure(Status.NO_MEMORY, "MemoryError", ""), f"{op.span.place}: out of memory")
         if isinstance(element, Scalar):
             memory = Memory(np.full(size, _unset(element, cleared=False)))
         else:

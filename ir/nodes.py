@@ -14,6 +14,7 @@ from adcc.ir.source import NOWHERE, Span
 from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Type
 
 if TYPE_CHECKING:
+    from adcc.ir.intervals import Interval
     from adcc.ir.polynomial import Polynomial
 
 _serials = itertools.count()
@@ -27,13 +28,14 @@ def values_made() -> int:
 class Value:
     """The result of `op`, or else a parameter of `region`. Later values have higher serials."""
 
-    __slots__ = ("bounds", "op", "polynomial", "region", "serial", "type")
+    __slots__ = ("bounds", "interval", "op", "polynomial", "region", "serial", "type")
 
     def __init__(self, type: Type, region: Region, op: Op | None = None) -> None:
         self.type, self.region, self.op = type, region, op
         self.serial = next(_serials)
         self.polynomial: Polynomial | None = None  # a cache
         self.bounds: tuple[list[Polynomial], list[Polynomial]] | None = None  # another
+        self.interval: Interval | None = None  # and another, which a check may narrow
 
     def made_by(self, *names: str) -> Op | None:
         return self.op if self.op is not None and self.op.name in names else None

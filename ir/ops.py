@@ -247,7 +247,7 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
     "xor": np.bitwise_xor,
     "not": np.invert,
     # shapes and indices, which keep their meaning visible to the analyses
-    "extent": lambda n: n,  # known not to be negative
+    "extent": lambda n: n,  # known to be from 0 to `MAX_SIZE`, and not to have wrapped
     "checkpoint": lambda snapshots, n: n,  # a count that is not negative, of a loop that is not to be taped
     "wrap": lambda index, extent: index + extent if index < 0 else index,  # of an index that is `within`
     "broadcast": lambda n, m: m if n == 1 else n,  # of extents that are equal or 1

@@ -1,14 +1,20 @@
 """Integer expressions in normal form, and proofs of their sign.
 
 An atom is an `i64` value that is not a sum or a product. The proofs use only facts that hold wherever the atoms are
-defined, and any that they are given. They assume that nothing wraps, and so give up on large coefficients.
+defined, and any that they are given.
+
+A value equals its polynomial modulo 2**64. Where it may have wrapped, the polynomial is no bound on it: `upper` and
+`lower` then give the value itself, as an atom of which nothing is known.
 """
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
+from adcc.ir import intervals
+from adcc.ir.intervals import ANY, Interval, interval, is_index
 from adcc.ir.nodes import Carried, Const, Op, Value
 
 Monomial: TypeAlias = tuple[Value, ...]
@@ -78,6 +84,11 @@ class Polynomial:
                 return False
         return len(self.terms) <= _MAX_TERMS
 
+    @property
+    def interval(self) -> Interval:
+        terms = (intervals.product(monomial, coefficient) for monomial, coefficient in self.terms.items())
+        return functools.reduce(Interval.plus, terms, Interval(0, 0))
+
     def atoms(self) -> list[Value]:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
 
@@ -130,9 +141,46 @@ def polynomial(value: Value) -> Polynomial:
     return value.polynomial
 
 
+def may_overflow(value: Value) -> bool:
+    """Whether its polynomial may be above all that 64 bits hold."""
+    return interval(value) == ANY and polynomial(value).interval.high > ANY.high
+
+
+def may_underflow(value: Value) -> bool:
+    """Or below. The proof is for such as `n - i - 1`, in a loop that has `n` trips."""
+    p = polynomial(value)
+    return interval(value) == ANY and p.interval.low < ANY.low and not is_natural(p + _MAX_COEFFICIENT // 2, 3)
+
+
+def is_exact(value: Value) -> bool:
+    """Whether it equals its polynomial."""
+    return not (may_overflow(value) or may_underflow(value))
+
+
+def may_come_round(index: Value, extent: Value) -> bool:
+    """Whether an index may wrap so far that it is `within` the extent again."""
+    reach = max(map(abs, polynomial(index).interval)) + interval(extent).high
+    return interval(index) == ANY and reach >= 1 << 64
+
+
+def upper(value: Value) -> Polynomial:
+    """One that `value` is never above."""
+    return Polynomial({(value,): 1}) if may_underflow(value) else polynomial(value)
+
+
+def lower(value: Value) -> Polynomial:
+    """One that `value` is never below."""
+    return Polynomial({(value,): 1}) if may_overflow(value) else polynomial(value)
+
+
+def exact(value: Value) -> Polynomial:
+    return polynomial(value) if is_exact(value) else Polynomial({(value,): 1})
+
+
 def at_most(a: Value, b: Value, margin: int = 0) -> bool:
     """Whether `a + margin <= b` for certain."""
-    return is_natural(polynomial(b) - polynomial(a) - margin)
+    gap = polynomial(b) - polynomial(a)
+    return is_natural(gap - margin) and not (gap.terms and (may_underflow(a) or may_overflow(b)))
 
 
 def is_natural(p: Polynomial, depth: int = _PROOF_DEPTH, given: Given = ()) -> bool:
@@ -169,7 +217,7 @@ def holds_without(
             return True
     op = atom.op
     if op is not None and op.name in ("min", "max", "select"):
-        cases = map(polynomial, op.operands[-2:])
+        cases = map(lower if rising else upper, op.operands[-2:])
         return (any if op.name == ("max" if rising else "min") else all)(map(holds_at, cases))
     return any(map(holds_at, _lower_bounds(atom) if rising else _upper_bounds(atom)))
 
@@ -191,34 +239,39 @@ def unclamped(count: Value) -> Value:
     return clamp.operands[0] if clamp and polynomial(clamp.operands[1]).constant == 0 else count
 
 
+def last_index(count: Value) -> Polynomial:
+    """What the index is at most, inside a loop of that many trips."""
+    return upper(unclamped(count)) - 1
+
+
 def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
     op = atom.op
     if op is None:
-        natural = atom.region.repeats and (atom is atom.region.params[0] or trip_count(atom) is not None)
+        natural = is_index(atom)
     elif op.name in ("floordiv", "mod"):
-        natural = all(is_natural(polynomial(operand), 3) for operand in op.operands[op.name == "mod" :])
+        natural = all(is_natural(lower(operand), 3) for operand in op.operands[op.name == "mod" :])
     else:
         natural = op.name in ("extent", "checkpoint", "wrap", "broadcast", "stretch")
     if natural:
         yield Polynomial({})
     if op is not None and op.name == "wrap":
-        yield polynomial(op.operands[0])
+        yield lower(op.operands[0])
     yield from _chosen_bounds(atom)[0]
 
 
 def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
     if count := trip_count(atom):
-        if (inner := unclamped(count)) is not count:
-            yield polynomial(inner) - 1
-        yield polynomial(count) - 1
+        if unclamped(count) is not count:
+            yield last_index(count)
+        yield upper(count) - 1
     elif op := atom.made_by("wrap", "stretch"):
         yield polynomial(op.operands[1]) - 1
     elif op := atom.made_by("floordiv", "mod"):
-        dividend, divisor = map(polynomial, op.operands)
-        if op.name == "mod" and is_natural(divisor - 1, 3):
-            yield divisor - 1
-        if is_natural(dividend, 3) and is_natural(divisor, 3):
-            yield dividend
+        dividend, divisor = op.operands
+        if op.name == "mod" and is_natural(lower(divisor) - 1, 3):
+            yield polynomial(divisor) - 1
+        if is_natural(lower(dividend), 3) and is_natural(lower(divisor), 3):
+            yield polynomial(dividend)
     yield from _chosen_bounds(atom)[1]
 
 
@@ -234,7 +287,7 @@ def _chosen_bounds(atom: Value) -> tuple[list[Polynomial], list[Polynomial]]:
         atom.bounds = [], []  # for the proofs below, which may come back to it
         carried = next((each for each in loop.carried() if atom in (each.current, each.last)), None)
         if carried and (choices := _choices(carried, loop)):
-            index, last = loop.body.params[0], polynomial(unclamped(loop.operands[0])) - 1
+            index, last = loop.body.params[0], last_index(loop.operands[0])
             ends = [choice.substitute({index: end}) for choice in choices for end in (Polynomial({}), last)]
             ends = list({end.key: end for end in ends}.values())
             atom.bounds = (
@@ -246,13 +299,13 @@ def _chosen_bounds(atom: Value) -> tuple[list[Polynomial], list[Polynomial]]:
 
 def _choices(carried: Carried, loop: Op) -> list[Polynomial] | None:
     """All that a carried value may be, if that depends on nothing in the loop but its index."""
-    choices, pending = [polynomial(carried.first)], [carried.next]
+    choices, pending = [exact(carried.first)], [carried.next]
     for value in pending:
         op = value.op if value.region.depth >= loop.body.depth else None
         if op is not None and op.name in ("select", "min", "max", "if"):
             sides = [side.yields[op.results.index(value)] for side in op.regions] or op.operands[-2:]
             pending += [side for side in sides if side not in pending]
         elif value is not carried.current:
-            choices.append(polynomial(value))
+            choices.append(exact(value))
     atoms = {atom for choice in choices for atom in choice.atoms()} - {loop.body.params[0]}
     return choices if all(atom.region.depth < loop.body.depth for atom in atoms) else None

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from adcc.frontend.primitives import as_index, at_build_time, refuse, require, static
+from adcc.frontend.primitives import as_extent, as_index, at_build_time, refuse, require, static
 
 Number: TypeAlias = Any
 Array: TypeAlias = Any  # as an argument, also a number or a nested sequence
@@ -31,7 +31,7 @@ def require_shape(condition: Any, message: str) -> None:
 
 def extent(n: Number) -> int:
     require_shape(as_index(n) >= 0, "negative dimensions are not allowed")
-    return max(int(n), 0)  # the same value as the length of range(n), so that bounds checks fold
+    return as_extent(n)  # type: ignore[no-any-return]
 
 
 def as_tuple(value: Any) -> Any:

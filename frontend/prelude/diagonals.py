@@ -11,6 +11,7 @@ from adcc.frontend.prelude.shapes import picked
 from adcc.frontend.prelude.views import axis_of, in_line, narrowed, require_rank
 from adcc.frontend.primitives import (
     allocate,
+    as_extent,
     as_index,
     at_build_time,
     cast,
@@ -25,12 +26,18 @@ from adcc.frontend.primitives import (
     view,
 )
 from adcc.frontend.registry import implements, method
+from adcc.ir.intervals import MAX_SIZE
 
 _TABLED = 8  # up to this constant size, the indices of a triangle are constants too
 
 
+def _offset(k: int) -> int:
+    """Of a diagonal. Those further out are no different, but sums with them could wrap."""
+    return max(min(as_index(k), MAX_SIZE), -MAX_SIZE)
+
+
 def _diagonal(a: Array, offset: int, rows: int, columns: int) -> Array:
-    row, column, steps = max(-as_index(offset), 0), max(as_index(offset), 0), strides(a)
+    row, column, steps = max(-_offset(offset), 0), max(_offset(offset), 0), strides(a)
     count = max(min(a.shape[rows] - row, a.shape[columns] - column), 0)
     others = [k for k in range(a.ndim) if k not in (rows, columns)]
     start = row * steps[rows] + column * steps[columns]
@@ -63,7 +70,7 @@ def diag(v: Array, k: int = 0) -> Array:
 
 @implements(np.diagflat)
 def diagflat(v: Array, k: int = 0) -> Array:
-    line, k = in_line(v), as_index(k)
+    line, k = in_line(v), _offset(k)
     result = np.zeros((len(line) + max(k, -k),) * 2, line.dtype)
     copy_into(narrowed(_diagonal(result, k, 0, 1), 0, 0, len(line)), line)
     return result
@@ -102,7 +109,7 @@ def diag_indices_from(arr: Array) -> Any:
 @implements(np.tri)
 def tri(N: int, M: int | None = None, k: int = 0, dtype: DType = float) -> Array:
     shape = max(as_index(N), 0), max(as_index(N if M is None else M), 0)
-    return tabulate(shape, lambda at: cast(at[1] <= at[0] + as_index(k), dtype))
+    return tabulate(shape, lambda at: cast(at[1] <= at[0] + _offset(k), dtype))
 
 
 def _triangle(m: Array, is_kept: Any) -> Array:
@@ -123,7 +130,7 @@ def triu(m: Array, k: int = 0) -> Array:
 
 
 def _triangle_indices(function: Any, n: int, k: int, m: int | None) -> Any:
-    n, k, m = max(as_index(n), 0), as_index(k), max(as_index(n if m is None else m), 0)
+    n, k, m = as_extent(max(n, 0)), _offset(k), as_extent(max(n if m is None else m, 0))
     if is_static((n, k, m)) and max(n, m) <= _TABLED:
         return tuple(indices.copy() for indices in at_build_time(function, n, k, m))
 
@@ -133,7 +140,9 @@ def _triangle_indices(function: Any, n: int, k: int, m: int | None) -> Any:
         first = min(max(row + k, 0), m)
         return first, m - first
 
-    total = sum(span(row)[1] for row in range(n))
+    total = 0
+    for row in range(n):
+        total = as_extent(total + span(row)[1])
     rows, columns, start = allocate((total,), int), allocate((total,), int), 0
     for row in range(n):
         first, count = span(row)

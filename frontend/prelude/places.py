@@ -18,6 +18,7 @@ from adcc.frontend.primitives import (
     element,
     elementwise,
     has_fixed_length,
+    operation,
     refuse,
     require,
     set_element,
@@ -30,7 +31,7 @@ def _found(a: Array) -> Array:
     """A row for each axis. Every element's indices are stored and most overwritten, so the loop has no branch."""
     mask = a.astype(bool, copy=False)
     count = fold(a.shape, lambda total, at: total + as_index(cast(element(mask, at), int)), 0)
-    found = allocate((a.ndim, count + 1), int)
+    found = allocate((a.ndim, operation("extent", count + 1)), int)  # a check would keep an unused count alive
 
     def note(filled: int, at: Indices) -> Number:
         for axis, index in enumerate(at):

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, Shape, as_tuple, extent, require_shape
 from adcc.frontend.prelude.views import along, axis_of, in_line, narrowed, replaced
-from adcc.frontend.primitives import allocate, as_index, copy_into, element, is_static, refuse, tabulate, view
+from adcc.frontend.primitives import allocate, as_index, copy_into, element, is_static, refuse, size_of, tabulate, view
 from adcc.frontend.registry import implements, method
 
 
@@ -18,7 +16,7 @@ def tile(A: Array, reps: Shape) -> Array:
     a = np.array(A, copy=None, ndmin=len(counts))
     pairs = list(zip((1,) * (a.ndim - len(counts)) + counts, a.shape, strict=True))
     copies = tabulate([n for pair in pairs for n in pair], lambda at: element(a, at[1::2]))
-    return view(copies, [count * n for count, n in pairs])
+    return view(copies, [extent(size_of(pair)) for pair in pairs])
 
 
 @implements(np.repeat)
@@ -30,10 +28,10 @@ def repeat(a: Array, repeats: Array, axis: int | None = None) -> Array:
     if np.ndim(repeats) == 0:
         count = extent(repeats)
         copies = tabulate(replaced(a.shape, axis, length, count), lambda at: element(a, replaced(at, axis + 1)))
-        return view(copies, replaced(a.shape, axis, length * count))
+        return view(copies, replaced(a.shape, axis, extent(size_of((length, count)))))
     counts, total = np.broadcast_to(repeats, length), 0
     for count in counts:
-        total += extent(np.int64(count) if count.dtype == bool else count)
+        total = extent(total + extent(np.int64(count) if count.dtype == bool else count))
     sources, start = allocate((total,), int), 0
     for k, count in enumerate(counts):
         copy_into(narrowed(sources, 0, start, int(count)), k)
@@ -46,7 +44,7 @@ def resize(a: Array, new_shape: Shape) -> Array:
     line, shape = in_line(a), [extent(n) for n in as_tuple(new_shape)]
     if len(line) == 0:
         return np.zeros(shape, line.dtype)
-    return view(tile(line, -(-math.prod(shape) // len(line))), shape)
+    return view(tile(line, -(-size_of(shape) // len(line))), shape)
 
 
 @implements(np.roll)

@@ -9,6 +9,7 @@ import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, Number, Shape, as_tuple, axes_of, require_shape
 from adcc.frontend.primitives import (
+    as_extent,
     as_index,
     element,
     is_dense,
@@ -19,6 +20,7 @@ from adcc.frontend.primitives import (
     refuse,
     select,
     shape,
+    size_of,
     static,
     strides,
     twin,
@@ -107,7 +109,7 @@ def _resolved(wanted: Shape, count: int) -> Shape:
     problem = f"cannot reshape array of size {count} into shape {wanted}"
     unknowns = sum(n < 0 for n in wanted)
     require_shape(unknowns <= 1, "can only specify one unknown dimension")
-    known = math.prod(select(n < 0, 1, n) for n in wanted)
+    known = size_of([as_extent(select(n < 0, 1, n)) for n in wanted])
     require_shape((unknowns == 0) | (known != 0), problem)
     extents = tuple(select(n < 0, as_index(np.floor_divide(count, known)), n) for n in wanted)
     require_shape(math.prod(extents) == count, problem)

@@ -21,6 +21,7 @@ from adcc.frontend.primitives import (
     refuse,
     require,
     select,
+    size_of,
     static,
     strides,
     view,
@@ -206,6 +207,7 @@ def broadcast_to(array: Array, shape: Shape) -> Array:
     require_shape(a.ndim <= len(wanted), problem)
     for n, whole in zip(a.shape[::-1], wanted[::-1], strict=False):
         require_shape((n == whole) | (n == 1), problem)
+    size_of(wanted)
     return read_only(stretched(a, wanted))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Op, Value
-from adcc.ir.polynomial import Polynomial, is_natural, newest, polynomial, trip_count, unclamped
+from adcc.ir.polynomial import Polynomial, exact, is_natural, last_index, newest, polynomial, trip_count
 
 _DEPTH, _MOST = 10, 16
 
@@ -41,16 +41,16 @@ def _ends(atom: Value, upper: bool) -> Iterator[list[Polynomial]]:
     """Alternative lists. `atom` is at most the largest of each, or if not `upper`, at least the smallest."""
     zero, op = Polynomial({}), atom.op
     if count := trip_count(atom):
-        yield [polynomial(unclamped(count)) - 1 if upper else zero]
+        yield [last_index(count) if upper else zero]
     elif op is None:
         return
     elif op.name in ("wrap", "stretch"):
         yield [polynomial(op.operands[1]) - 1 if upper else zero]
     elif op.name == ("min" if upper else "max"):
-        yield from ([polynomial(operand)] for operand in op.operands)
+        yield from ([exact(operand)] for operand in op.operands)
     elif op.name in ("min", "max", "select", "extent"):
-        yield list(map(polynomial, op.operands[-2:]))
+        yield list(map(exact, op.operands[-2:]))
     elif op.name == "mod":
-        yield [zero, polynomial(op.operands[1])]
-    elif op.name == "floordiv" and is_natural(polynomial(op.operands[1])):
-        yield [zero, polynomial(op.operands[0])]
+        yield [zero, exact(op.operands[1])]
+    elif op.name == "floordiv" and is_natural(exact(op.operands[1])):
+        yield [zero, exact(op.operands[0])]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import Op, Value
 from adcc.ir.ops import LOCKSTEP, SCALAR_OPS
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.polynomial import Polynomial, is_natural, last_index, polynomial
 
 ACCESSES = frozenset({"load", "store", "accumulate"})
 
@@ -100,9 +100,5 @@ class Dependence:
 
     def _span(self, line: Line) -> tuple[Polynomial, Polynomial] | None:
         """The lowest and the highest index."""
-        count = self.loop.operands[0]
-        clamp = count.made_by("max")
-        if clamp and polynomial(clamp.operands[1]).constant == 0:  # it is idle if the loop runs at all
-            count = clamp.operands[0]
-        end = line.start + line.stride * (polynomial(count) - 1)
+        end = line.start + line.stride * last_index(self.loop.operands[0])
         return (line.start, end) if is_natural(line.stride) else (end, line.start) if is_natural(-line.stride) else None

@@ -8,7 +8,18 @@ from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, lifted_to, owners
 from adcc.ir.analysis.positions import row_and_column
 from adcc.ir.nodes import ZERO, Op, Value
-from adcc.ir.polynomial import Given, Polynomial, holds_without, is_natural, newest, polynomial, unclamped
+from adcc.ir.polynomial import (
+    Given,
+    Polynomial,
+    holds_without,
+    is_natural,
+    last_index,
+    lower,
+    newest,
+    polynomial,
+    unclamped,
+    upper,
+)
 from adcc.ir.types import I64
 
 _PROOF_DEPTH, _MOST_FACTS, _LOOKED_BACK = 9, 12, 100
@@ -82,7 +93,7 @@ def _stays_above(later: Polynomial, now: Polynomial, loop: Op, given: Given) -> 
         if is_natural(slope):
             return _exceeds(least + slope, now, given)
         if loop.name == "for" and is_natural(-slope):
-            return _exceeds(slope * (polynomial(unclamped(loop.operands[0])) - 1) + rest, now, given)
+            return _exceeds(slope * last_index(loop.operands[0]) + rest, now, given)
         return False
 
     return is_above(later, _PROOF_DEPTH, given)
@@ -97,8 +108,8 @@ def _facts(op: Op) -> Iterator[Polynomial]:
             test = tests.pop().made_by("le", "within") if len(tests) == 1 else None
             if test and test.operands[0].type is I64:
                 less, more = test.operands
-                yield polynomial(more) - polynomial(unclamped(less)) - int(test.name == "within")
-    yield from (polynomial(unclamped(count)) - 1 for count in counts)
+                yield upper(more) - lower(unclamped(less)) - int(test.name == "within")
+    yield from map(last_index, counts)
 
 
 def _alternatives(condition: Value, counts: list[Value]) -> set[Value]:

@@ -15,7 +15,7 @@ from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.passes.fusion import fuse_maps
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial, unclamped
+from adcc.ir.polynomial import Polynomial, exact, is_natural, polynomial, unclamped
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, element_of
 
@@ -81,7 +81,7 @@ def _step(store: Op) -> _Step | None:
     for loop in loops:
         stride, start = start.divide((loop.body.params[0],))
         strides.append(stride)
-    counts = [polynomial(unclamped(loop.operands[0])) for loop in loops]
+    counts = [exact(unclamped(loop.operands[0])) for loop in loops]
     if not all(is_invariant(atom, repeating) for part in (start, *strides, *counts) for atom in part.atoms()):
         return None
     spans = counts[-1:]

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.builder import Values
-from adcc.ir.nodes import FALSE, ZERO, Carried, Module, Op, Value
-from adcc.ir.polynomial import Polynomial, at_most, polynomial
+from adcc.ir.intervals import ANY, interval
+from adcc.ir.nodes import FALSE, ZERO, Carried, Module, Op, Value, integer
+from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64
 
@@ -89,11 +90,15 @@ class _Simplifier(Rewriter):
         return [*self.after(op, steps, trips, results), trips]
 
     def count(self, runs: Value, slack: Polynomial) -> Value:
-        """A test that fails by far may have a slack that wraps around to a positive number."""
+        """The slack wraps if the test fails by far, or holds by so far that only an error can end the loop."""
         assert runs.op is not None
-        trips, (low, high) = self.b.op("max", self.evaluate(slack), ZERO), runs.op.operands
-        cannot_wrap = at_most(low, ZERO) or at_most(ZERO, high, -1)
-        return trips if cannot_wrap else self.b.op("select", self.value(runs), trips, ZERO)
+        b, distance, (low, high) = self.b, self.evaluate(slack), runs.op.operands
+        trips, possible = b.op("max", distance, ZERO), interval(high).minus(interval(low))
+        if possible.high + (runs.op.name == "le") > ANY.high:
+            trips = b.op("select", b.op("lt", distance, ZERO), integer(ANY.high), trips)
+        elif possible.low >= ANY.low:
+            return trips
+        return b.op("select", self.value(runs), trips, ZERO)
 
     def after(self, loop: Op, steps: dict[Carried, Polynomial], trips: Value, others: Values) -> list[Value]:
         """The carried values after a number of trips, given those that have no step."""

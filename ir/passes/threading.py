@@ -8,7 +8,7 @@ has such a loop, the rows of large matrix products are dealt out too.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
@@ -17,6 +17,7 @@ from adcc.ir.analysis.dependence import varying_in
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.analysis.sharing import Sharing, Sum, sharing
 from adcc.ir.builder import Builder, Values
+from adcc.ir.intervals import SIZES, interval
 from adcc.ir.nodes import (
     ONE,
     ZERO,
@@ -33,7 +34,7 @@ from adcc.ir.nodes import (
     users_in,
 )
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, THREADS, VECTOR_BYTES, buffer_written, matrices
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.remarks import Kind, Reason, remark, warn
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.source import NOWHERE, Span
@@ -182,14 +183,8 @@ class _Dealer(Rewriter):
 
     def estimate(self, name: str, expressions: Iterable[Polynomial]) -> Value:
         """The least or the most of them, in floats so that it cannot wrap."""
-        b = self.b
-
-        def terms(p: Polynomial) -> Iterator[Value]:
-            yield const(F64)
-            for atoms, factor in p.terms.items():
-                yield _fold(b, "mul", [const(F64, factor), *(b.convert(atom, F64) for atom in self.values(atoms))])
-
-        return _fold(b, name, (_fold(b, "add", terms(p)) for p in expressions))
+        renamed = (p.substitute({atom: polynomial(self.value(atom)) for atom in p.atoms()}) for p in expressions)
+        return _fold(self.b, name, map(self.b.estimate, renamed))
 
     def work(self, region: Region, loop: Op) -> Value:
         b = self.b
@@ -303,9 +298,8 @@ class _Share(Rewriter):
             else:
                 self.arguments.append(given)
                 param = b.region.add_param(given.type)
-                self.imported[given] = (
-                    b.op("extent", param) if given.type is I64 and is_natural(polynomial(given)) else param
-                )
+                is_size = given.type is I64 and SIZES.covers(interval(given))
+                self.imported[given] = b.op("extent", param) if is_size else param
         return self.imported[given]
 
     def do_product(self, product: Op, threads: Value) -> None:

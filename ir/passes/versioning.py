@@ -12,7 +12,7 @@ from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.analysis.ranges import least_values
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
-from adcc.ir.polynomial import Polynomial, at_most, is_natural, polynomial
+from adcc.ir.polynomial import Polynomial, at_most, is_natural, may_come_round, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
 _SHORT = 4
@@ -40,7 +40,8 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
     if op.name not in ("wrap", "check") or _is_guarded(op, loop):
         return None
     if op.name == "wrap":
-        return _all_natural([polynomial(op.operands[0])], loop)
+        index, length = map(polynomial, op.operands)
+        return _all_natural([index, length - index - 1] if may_come_round(*op.operands) else [index], loop)
     condition = op.operands[0]
     if is_invariant(condition, loop):
         return None if condition is FALSE else _Premise(true=(condition,))

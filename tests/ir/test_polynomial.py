@@ -6,9 +6,10 @@ import random
 
 import pytest
 
+from adcc.ir.intervals import interval
 from adcc.ir.nodes import Const
 from adcc.ir.parser import parse_module
-from adcc.ir.polynomial import Polynomial, at_most, polynomial
+from adcc.ir.polynomial import Polynomial, at_most, is_natural, polynomial
 
 NEST = """
 entry @f(%a: i64, %b: i64):
@@ -30,6 +31,7 @@ MEANINGS = {
     "mod": lambda a, b: a % b if b else 0,
 }
 POINTS = [(a, b, i, j) for a in range(5) for b in range(5) for i in range(a) for j in range(b)]
+POINTS += [(a, b, a - 1, j) for a in (3, 2**32, 2**48) for b in (2**32, 2**62 + 1, 2**63 - 1) for j in (2, 2**32 - 1)]
 
 
 def nest(lines, yields):
@@ -39,14 +41,17 @@ def nest(lines, yields):
     return function, function.body.ops[-1].body.ops[0].body.yields
 
 
+def wrapped(number):
+    return (number + 2**63) % 2**64 - 2**63
+
+
 def values_at(function, point):
     loops = [op for op in function.body.walk() if op.is_loop]
     values = dict(zip([*function.params, *(loop.body.params[0] for loop in loops)], point, strict=True))
     for op in function.body.walk():
         if not op.is_loop:
-            values[op.result] = MEANINGS[op.name](
-                *(v.value if isinstance(v, Const) else values[v] for v in op.operands)
-            )
+            operands = (v.value if isinstance(v, Const) else values[v] for v in op.operands)
+            values[op.result] = wrapped(MEANINGS[op.name](*operands))
     return values
 
 
@@ -67,7 +72,8 @@ def test_random_forms_and_proofs_hold_at_every_point(seed):
         claims = [(u, v, k) for u, v in itertools.permutations(made, 2) for k in (0, 1) if at_most(u, v, k)]
         proofs += len(claims)
         for values in (values_at(function, point) for point in POINTS):
-            assert all(evaluated(polynomial(value), values) == values[value] for value in made), lines
+            assert all(wrapped(evaluated(polynomial(value), values)) == values[value] for value in made), lines
+            assert all(interval(value).low <= values[value] <= interval(value).high for value in made), lines
             assert all(values[u] + margin <= values[v] for u, v, margin in claims), lines
     assert proofs > 200
 
@@ -107,7 +113,9 @@ FLAT = ["%row: i64 = mul %i, %n", "%flat: i64 = add %row, %j", "%size: i64 = mul
 )
 def test_the_largest_margin_is_proved(lines, pair, margin):
     _, (low, high) = nest(lines, pair)
-    assert at_most(low, high, margin) and not at_most(low, high, margin + 1)
+    gap = polynomial(high) - polynomial(low)
+    assert is_natural(gap - margin) and not is_natural(gap - margin - 1)
+    assert at_most(low, high, margin) == (lines is not FLAT)  # those products may wrap
 
 
 def test_nothing_is_proved_of_a_product_that_may_wrap():
