@@ -30,7 +30,12 @@ def _items(t: Tracer, target: Val) -> List | Rows:
 @implements(list.append)
 @Primitive
 def append(t: Tracer, target: Val, item: Val, /) -> None:
-    item = inactive.entering(t, target, item)
+    put_back.run(t, target, inactive.entering(t, target, item))
+
+
+@Primitive
+def put_back(t: Tracer, target: Val, item: Val) -> None:
+    """Append one of the list's own items. It only moves, so it keeps its derivative in an inactive function."""
     held = _items(t, target)
     longer = List((*held.items, item)) if isinstance(held, List) else columns.appended(t.b, held, item)
     heap.update(t, target, held, longer)
@@ -47,7 +52,13 @@ def truncate(t: Tracer, target: Val, count: Val) -> None:
 
 @Primitive
 def put(t: Tracer, target: Val, index: Val, item: Val) -> None:
-    item = inactive.entering(t, target, item)
+    move.run(t, target, index, inactive.entering(t, target, item))
+
+
+@Primitive
+def move(t: Tracer, target: Val, index: Val, item: Val) -> None:
+    """Like `put`, for one of the list's own items."""
+    target = t.present(target)
     b, position = t.b, indexing.position_in(t, index, iteration.length(t, target))
     if isinstance(target, Rows) and target.lent:
         return columns.write(b, target, position, heap.lent_number(t, target.element, item))

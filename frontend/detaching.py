@@ -21,6 +21,7 @@ from adcc.frontend.values import (
     Stream,
     Taped,
     Val,
+    parts,
     static_value,
     with_parts,
 )
@@ -37,9 +38,6 @@ def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -
     def detach(part: Val, around: tuple[Val, ...]) -> Val:
         if isinstance(part, Stream | Generator):
             raise CompileError(f"an iterator cannot be passed to {receiver}", hint="make it a list first")
-        if isinstance(part, Taped) and not pullbacks:
-            message = f"a pullback cannot pass through {receiver}"
-            raise CompileError(message, hint="call the pullback first, or call adcc.vjp inside the function")
         if isinstance(part, Closure | Mutable) and part in around:
             raise closures.Entangled
 
@@ -53,10 +51,14 @@ def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -
         return replace(held, sites=frozen) if isinstance(held, Mutable) else held
 
     try:
-        return detach(value, ())
+        whole = detach(value, ())
     except closures.Entangled:
         message = f"{receiver} cannot take objects or functions that refer to each other, or that use `nonlocal`"
         raise CompileError(message, hint="pass what they share as an argument") from None
+    if not pullbacks and any(isinstance(part, Taped) for part in parts(whole)):
+        message = f"a pullback cannot pass through {receiver}"
+        raise CompileError(message, hint="call the pullback first, or call adcc.vjp inside the function")
+    return whole
 
 
 @Primitive

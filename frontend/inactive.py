@@ -23,6 +23,7 @@ from adcc.frontend.values import (
     Rows,
     Static,
     Stream,
+    Taped,
     Val,
     describe,
     parts,
@@ -68,6 +69,8 @@ def _stopped(t: Tracer, value: Val, around: tuple[Val, ...] = ()) -> Val:
             f"an inactive function cannot return or store {describe(value)}, which is still to change",
             hint="hand on its numbers and arrays instead",
         )
+    if isinstance(value, Taped):
+        raise CompileError("an inactive function cannot return or store a pullback", hint="call the pullback inside it")
     if isinstance(value, Number | Array):
         return calls.call(t, Static(adcc.stop_gradient), [value])
     if isinstance(value, Maybe):
@@ -84,7 +87,7 @@ def _stopped(t: Tracer, value: Val, around: tuple[Val, ...] = ()) -> Val:
 def _may_have_derivative(t: Tracer, value: Val) -> bool:
     pending, seen = list(parts(value)), []
     for part in pending:  # grows as it goes
-        if isinstance(part, Stream | Generator) or (isinstance(part, Number | Array) and part.type in FLOATS):
+        if isinstance(part, Stream | Generator | Taped) or (isinstance(part, Number | Array) and part.type in FLOATS):
             return True
         if isinstance(part, Ref) and part not in seen:
             seen.append(part)

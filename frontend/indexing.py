@@ -135,7 +135,14 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
         return None
     if not isinstance(container, Array):
         t.wrong_type(container, "an array, a list or a dict to write to", "make one with np.array() or list()")
-    given = arrays.numeric(t, value)
+    given, (first, *others) = arrays.numeric(t, value), _parts(index) or [NONE]
+    is_whole_mask = isinstance(first, Array) and first.type is BOOL and len(first.shape) == len(container.shape)
+    masks.write_under(
+        t, container, first if is_whole_mask and not others else NONE, lambda: _assign(t, container, index, given)
+    )
+
+
+def _assign(t: Tracer, container: Array, index: Val, given: arrays.Numeric) -> None:
     if not arrays.shape_of(given) and (masked := _masked(t, container, index)):
         return masks.assign_where(t, *masked, arrays.prepared(t, given, (), container.type))
     chosen = _select(t, container, index)
@@ -159,7 +166,8 @@ def update_under_mask(t: Tracer, container: Val, index: Val, op: ast.operator, o
     if not (isinstance(container, Array) and isinstance(operand, Number)):
         return False
     may_fail = isinstance(op, ast.Pow) and container.type in INTEGERS  # which it must not for other elements
-    if may_fail or not (masked := _masked(t, container, index)):
+    # The mask may be a view of booleans, which `set_item` sees to.
+    if may_fail or container.type is BOOL or not (masked := _masked(t, container, index)):
         return False
     new = arrays.as_array(t, operators.apply(t, op, masked[0], operand))
     if not np.can_cast(new.type.dtype, container.type.dtype, "same_kind"):

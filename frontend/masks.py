@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from adcc.frontend import arrays, calls, iteration
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Number, Static
+from adcc.frontend.values import Array, Limit, Number, Static, Val
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Value
 from adcc.ir.ops import Status, failure
-from adcc.ir.types import I64
+from adcc.ir.types import BOOL, I64
+
+_CHANGED = failure(
+    Status.ALIASED, Limit("ValueError"), "this assignment changes its own subscript: use a .copy() of that"
+)
 
 
 def require_fit(t: Tracer, mask: Values, extents: Values, first_axis: int) -> None:
@@ -29,6 +35,28 @@ def true_places(t: Tracer, mask: arrays.Numeric) -> list[Array]:
         count = t.b.op("extent", t.b.convert(arrays.element(t, mask, ()).ir, I64))
         return [arrays.tabulate(t, [count], lambda _: Number(ZERO))]
     return [arrays.as_array(t, each) for each in iteration.unpacked(t, calls.call(t, Static(np.nonzero), [mask]))]
+
+
+def write_under(t: Tracer, target: Array, index: Val, write: Callable[[], object]) -> None:
+    """For the writes during which NumPy is still reading `index`, in an order of its own. They must not change it."""
+    if not isinstance(index, Array) or not _may_change(target, index):
+        write()
+        return
+    before = arrays.tabulate(t, index.shape, lambda at: arrays.element(t, index, at))
+    write()
+
+    def compare(at: list[Value]) -> None:
+        t.require(t.b.op("eq", *(arrays.element(t, side, at).ir for side in (index, before))), _CHANGED)
+
+    t.b.nest(index.shape, compare)
+
+
+def _may_change(target: Array, index: Array) -> bool:
+    """Other than at the element that has just been read."""
+    if index.type is not target.type or (index == target and index.type is BOOL):
+        return False
+    newer = max(target.buffer, index.buffer, key=lambda buffer: buffer.serial)
+    return index.buffer is target.buffer or not newer.made_by("alloc", "map")
 
 
 def assign_where(t: Tracer, target: Array, mask: Array, value: arrays.Numeric) -> None:

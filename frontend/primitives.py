@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap, indexing, iteration, operators, sizes, statements, writes
+from adcc.frontend import arrays, calls, heap, indexing, iteration, masks, operators, sizes, statements, writes
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
@@ -249,6 +249,12 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
     t.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
+def write_under(t: Tracer, target: Val, index: Val, write: Val) -> None:
+    """Call `write`, which is an error if it changes `index` through `target`."""
+    masks.write_under(t, arrays.as_array(t, target), index, lambda: calls.call(t, write, []))
 
 
 @Primitive

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import enum
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -32,8 +32,9 @@ from adcc.frontend.values import (
 )
 from adcc.ir.builder import Builder
 from adcc.ir.finiteness import all_finite, is_finite, not_finite, outcome
-from adcc.ir.nodes import FALSE, ZERO, Function, Module, Op, Region, Value, integer, is_float
+from adcc.ir.nodes import FALSE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_float
 from adcc.ir.ops import Failure, Status, failure
+from adcc.ir.polynomial import polynomial
 from adcc.ir.signature import Signature
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
@@ -95,6 +96,16 @@ class Program:
         return replace(
             self, assigned={}, functions={}, outlined={}, inlined=defaultdict(list), twins=[], derivatives={}
         )
+
+
+def _spelled(details: Sequence[Value]) -> list[str]:
+    """For a message at build time. Integers that are not known get letters, if that shows how they are related."""
+    unknown = [detail for detail in details if detail.type is I64 and not isinstance(detail, Const)]
+    atoms = dict.fromkeys(atom for detail in unknown for atom in polynomial(detail).atoms())
+    names = dict(zip(atoms, "nmkpqr", strict=False))
+    if len(unknown) < 2 or len(names) < len(atoms):
+        unknown = []
+    return [polynomial(v).spelled(names) if v in unknown else str(getattr(v, "value", "...")) for v in details]
 
 
 class _Blame:
@@ -204,7 +215,7 @@ class Tracer:
 
     def fail(self, problem: Failure, *details: Value) -> NoReturn:
         self.require(FALSE, problem, *details)
-        shown = [*(str(getattr(detail, "value", "...")) for detail in details), ""]
+        shown = [*_spelled(details), ""]
         message = "".join(map(str.__add__, problem.parts, shown))
         name = problem.exception.partition(":")[0].rpartition(".")[2]
         raise Unreachable(name if message in ("", name) else f"{name}: {message}", self.b.span)

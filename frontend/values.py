@@ -194,7 +194,10 @@ class Method(Composite):
 
 
 class Taped(Composite):
-    """What a pullback holds. Its buffers, of whatever type, are held as arrays without axes."""
+    """What a pullback holds. Its buffers, of whatever type and size, are held as arrays without axes.
+
+    They can be passed along but not read or copied, so `parts` and `with_parts` do not look inside.
+    """
 
 
 class Text(Composite):
@@ -289,7 +292,7 @@ class Conflict(Val):
 def parts(value: Val) -> Iterator[Val]:
     """A value and all the values and forms inside it."""
     yield value
-    if isinstance(value, Composite):
+    if isinstance(value, Composite) and not isinstance(value, Taped):
         for item in value.items:
             yield from parts(item)
     elif isinstance(value, Maybe | Columns):
@@ -298,7 +301,7 @@ def parts(value: Val) -> Iterator[Val]:
 
 def with_parts(value: Val, change: Callable[[Val], Val]) -> Val:
     """`value` with the values directly inside it changed. It is the same object if they all are."""
-    if isinstance(value, Composite):
+    if isinstance(value, Composite) and not isinstance(value, Taped):
         items = tuple(map(change, value.items))
         return value if all(a is b for a, b in zip(items, value.items, strict=True)) else replace(value, items=items)
     if isinstance(value, Maybe) and (inner := change(value.value)) is not value.value:

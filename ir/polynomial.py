@@ -92,6 +92,14 @@ class Polynomial:
     def atoms(self) -> list[Value]:
         return list(dict.fromkeys(atom for monomial in self.terms for atom in monomial))
 
+    def spelled(self, names: Mapping[Value, str]) -> str:
+        """As in `2*n - 1`."""
+        text = ""
+        for monomial, coefficient in sorted(self.terms.items(), key=lambda term: -len(term[0])):
+            factors = [str(abs(coefficient))] * (abs(coefficient) != 1 or not monomial) + [names[v] for v in monomial]
+            text += (" - " if coefficient < 0 else " + ") + "*".join(factors)
+        return "-" + text[3:] if text.startswith(" - ") else text[3:] or "0"
+
     def substitute(self, replacements: Mapping[Value, Polynomial]) -> Polynomial:
         total = Polynomial({})
         for monomial, coefficient in self.terms.items():

@@ -20,6 +20,7 @@ from adcc.frontend.primitives import (
     require,
     select,
     view,
+    write_under,
 )
 from adcc.frontend.registry import attribute, implements, method
 
@@ -48,7 +49,7 @@ def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
     require(
         (a.size > 0) | (np.size(ind) == 0), IndexError, "cannot replace elements of an empty array", "OUT_OF_BOUNDS"
     )
-    Flat(a)[in_line(_positions(ind, a.size, mode))] = v
+    Flat(a)._assign(in_line(_positions(ind, a.size, mode)), v)
 
 
 @method("put")
@@ -102,7 +103,7 @@ def _places_under(mask: Array, a: Array) -> Array:
 def place(arr: Array, mask: Array, vals: Array) -> None:
     places = _places_under(mask, arr)
     require_shape((np.size(vals) > 0) | (len(places) == 0), "Cannot insert from an empty array!")
-    put(arr, places, vals)
+    write_under(arr, mask, lambda: put(arr, places, vals))
 
 
 @implements(np.putmask)
@@ -140,6 +141,9 @@ class Flat:
         return a[self._subscript(key)]
 
     def __setitem__(self, key: Any, values: Array) -> None:
+        write_under(self.base, key, lambda: self._assign(key, values))
+
+    def _assign(self, key: Any, values: Array) -> None:
         """The values are repeated or cut off to fit."""
         if np.size(values) == 0 and not isinstance(key, (int, np.integer)):
             return

@@ -6,6 +6,7 @@ import bisect
 import heapq
 from typing import Any
 
+from adcc.frontend.containers import move
 from adcc.frontend.primitives import require
 from adcc.frontend.registry import implements
 
@@ -41,9 +42,9 @@ def insort(a: Any, x: Any, lo: int = 0, hi: int | None = None, *, key: Any = Non
 
 def _rise(heap: Any, item: Any, gap: int, top: int) -> None:
     while gap > top and item < heap[(gap - 1) // 2]:
-        heap[gap] = heap[(gap - 1) // 2]
+        move(heap, gap, heap[(gap - 1) // 2])
         gap = (gap - 1) // 2
-    heap[gap] = item
+    move(heap, gap, item)
 
 
 def _settle(heap: Any, item: Any, top: int) -> None:
@@ -52,27 +53,32 @@ def _settle(heap: Any, item: Any, top: int) -> None:
     while (child := 2 * gap + 1) < len(heap):
         if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
             child += 1
-        heap[gap], gap = heap[child], child
+        move(heap, gap, heap[child])
+        gap = child
     _rise(heap, item, gap, top)
 
 
 @implements(heapq.heappush)
 def push(heap: Any, item: Any, /) -> None:
     heap.append(item)
-    _rise(heap, item, len(heap) - 1, 0)
+    _rise(heap, heap[-1], len(heap) - 1, 0)
 
 
 @implements(heapq.heapreplace)
 def replace_least(heap: Any, item: Any, /) -> Any:
-    least = heap[0]
-    _settle(heap, item, 0)
+    least, heap[0] = heap[0], item
+    _settle(heap, heap[0], 0)
     return least
 
 
 @implements(heapq.heappop)
 def pop(heap: Any, /) -> Any:
     last = heap.pop()
-    return replace_least(heap, last) if heap else last
+    if not heap:
+        return last
+    least = heap[0]
+    _settle(heap, last, 0)
+    return least
 
 
 @implements(heapq.heapify)

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from adcc.frontend.containers import put, truncate
+from adcc.frontend.containers import move, put, put_back, truncate
 from adcc.frontend.prelude.ordering import merge_order
 from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require
 from adcc.frontend.registry import implements, method
@@ -46,7 +46,10 @@ def add_in_place(target: Any, items: Any, /) -> Any:
 
 @implements(list.__imul__)
 def repeat_in_place(target: Any, times: Any, /) -> Any:
-    target[:] = target * times
+    if times > 0:
+        target.extend(target * (times - 1))
+    else:
+        target.clear()
     return target
 
 
@@ -127,14 +130,21 @@ def _splice(target: Any, start: int, count: int, items: Any) -> None:
     rest = target[start + count :]
     truncate(target, start)
     target.extend(items)
-    target.extend(rest)
+    for item in rest:
+        put_back(target, item)
+
+
+def _rearrange(target: Any, own_items: Any) -> None:
+    truncate(target, 0)
+    for item in own_items:
+        put_back(target, item)
 
 
 @implements(list.__delitem__)
 def delete_item(target: Any, where: Any, /) -> None:
     if isinstance(where, slice):
         chosen = range(len(target))[where]
-        _splice(target, 0, len(target), [item for position, item in enumerate(target) if position not in chosen])
+        _rearrange(target, [item for position, item in enumerate(target) if position not in chosen])
     else:
         target.pop(where)
 
@@ -147,7 +157,7 @@ def pop(target: Any, where: int = -1, /) -> Any:
         _splice(target, position, 1, ())
         return item
     for moved in range(position, last):
-        put(target, moved, target[moved + 1])
+        move(target, moved, target[moved + 1])
     truncate(target, last)
     return item
 
@@ -160,7 +170,7 @@ def insert(target: Any, where: int, item: Any, /) -> None:
         return
     target.append(item)
     for moved in range(len(target) - 1, position, -1):
-        put(target, moved, target[moved - 1])
+        move(target, moved, target[moved - 1])
     put(target, position, item)
 
 
@@ -171,12 +181,12 @@ def remove(target: Any, value: Any, /) -> None:
 
 @implements(list.reverse)
 def reverse(target: Any, /) -> None:
-    _splice(target, 0, len(target), target[::-1])
+    _rearrange(target, target[::-1])
 
 
 @implements(list.sort)
 def sort(target: Any, /, *, key: Any = None, reverse: bool = False) -> None:
-    _splice(target, 0, len(target), sorted(target, key=key, reverse=reverse))
+    _rearrange(target, sorted(target, key=key, reverse=reverse))
 
 
 @implements(sorted)

@@ -458,6 +458,17 @@ def test_only_an_active_call_needs_a_rule():
     check(lambda x: x * clipped(np.arange(3.0)), X)
 
 
+def test_an_extent_that_is_always_wrong_is_spelled_out():
+    with pytest.raises(CompileError, match=r"has the shape \(2\*n \+ 1,\) instead of \(n,\)"):
+        compiled(ruled(lambda config, kept, seed, v: (np.full(2 * len(v) + 1, seed),)), X)
+
+
+def test_a_list_of_pullbacks_cannot_be_an_argument():
+    first = ruled(lambda config, kept, seed, pullbacks: None, lambda pullbacks: pullbacks[0](X)[0])
+    with pytest.raises(CompileError, match="a pullback cannot pass through"):
+        compiled(lambda x: first([adcc.vjp(np.sin, x * each)[1] for each in x]), X)
+
+
 def test_a_wrong_extent_fails_at_the_call():
     backend = Interpreted(compiled(ruled(lambda config, kept, seed, v: (v[1:],)), X))
     with pytest.raises(ValueError, match=r"test_rules.py:\d+: the gradient for 'v' .* shape \(2,\) instead of \(3,\)"):

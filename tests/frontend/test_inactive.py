@@ -1,5 +1,6 @@
 """What an `@adcc.inactive` function returns or writes has no derivative, and what it leaves alone keeps its own."""
 
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,6 +123,52 @@ EXPECTED = {
 def test_values_and_gradients(f):
     assert_matches_cpython(f, X)
     np.testing.assert_allclose(gradients(f, X)[0], EXPECTED[f])
+
+
+def repeats(items, new):
+    items *= 2
+
+
+def deletes(items, new):
+    del items[::2]
+
+
+def splices(items, new):
+    items[:1] = [new, new]
+
+
+@pytest.mark.parametrize("fixed_length", [True, False])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda items, new: items.pop(0), [0, 1, 2]),
+        (lambda items, new: items.insert(1, new), [1, 3, 4]),
+        (lambda items, new: items.insert(int(new), new), [1, 3, 4]),
+        (lambda items, new: items.reverse(), [3, 2, 1]),
+        (lambda items, new: items.sort(), [2, 1, 3]),
+        (lambda items, new: heapq.heappush(items, -2 * new), [2, 4, 3]),
+        (lambda items, new: heapq.heappop(items), [0, 1, 2]),
+        (lambda items, new: heapq.heapreplace(items, new), [0, 1, 3]),
+        (repeats, [1, 2, 3]),
+        (deletes, [0, 1, 0]),
+        (splices, [0, 3, 4]),
+    ],
+)
+def test_items_that_only_move_keep_their_derivatives(change, expected, fixed_length):
+    def f(x):
+        items = [x[0], x[1], x[2]] if fixed_length else list(x)
+        frozen(change, items, x[0] * x[2])
+        return sum(weight * item for weight, item in enumerate(items, 1))
+
+    assert_matches_cpython(f, X)
+    np.testing.assert_allclose(gradients(f, X)[0], expected)
+
+
+def test_a_pullback_cannot_be_handed_on():
+    def f(x):
+        return frozen(adcc.vjp, np.sin, x)[1](x)
+
+    assert_refused(f, "cannot return or store a pullback", at="frozen(adcc.vjp, np.sin, x)", args=[X])
 
 
 def test_a_write_that_would_show_the_copy_is_refused():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from running import assert_matches_cpython, assert_refused, each, translated
+from running import assert_matches_cpython, assert_refused, each, run_interpreted, translated
 
+from adcc.ir.interpreter import Failed
 from adcc.ir.passes.schedule import simplify
 
 X, A = np.array([0.5, -1.0, 2.0]), np.arange(6.0).reshape(2, 3)
@@ -79,3 +80,51 @@ def test_a_read_only_view_shows_later_writes():
 )
 def test_refusals(f, message, at):
     assert_refused(f, message, at=at, args=(X,))
+
+
+def clears_mirrored(m, p):
+    m[m[::-1]] = False
+
+
+def flips_mirrored(m, p):
+    m[m[::-1]] ^= True
+
+
+def spreads(m, p):
+    m[1:][m[:-1]] = np.ones(m[:-1].sum(), bool)
+
+
+def permutes_flat(m, p):
+    p.flat[p] = [3, 0, 1, 2]
+
+
+@each(clears_mirrored, flips_mirrored, spreads, permutes_flat, lambda m, p: np.place(m, m[::-1], False))
+def test_a_write_must_not_change_a_subscript_that_numpy_is_still_reading(f):
+    args = np.array([True, True, False, True]), np.array([1, 2, 3, 0])
+    with pytest.raises(Failed, match=r"test_masks_and_views.py:\d+: this assignment changes its own subscript"):
+        run_interpreted(*translated(f, *args), *args)
+
+
+def clears_itself(m, p):
+    m[m] = False
+
+
+def copies_half(m, p):
+    m[2:][m[:2]] = True
+
+
+def reads_first(m, p):
+    m[m[::-1], ...] = False
+    p[p[::-1]] = [3, 0, 1, 2]
+
+
+@each(
+    clears_itself,
+    copies_half,
+    reads_first,
+    lambda m, p: np.put(p, p, [3, 0, 1, 2]),
+    lambda m, p: np.add.at(p, p, -1),
+    lambda m, p: np.putmask(m, m[::-1], False),
+)
+def test_other_subscripts_may_overlap_their_target(f):
+    assert_matches_cpython(f, np.array([True, True, False, True]), np.array([1, 2, 3, 0]))
