@@ -17,7 +17,7 @@ from adcc.ir.analysis.dependence import varying_in
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.analysis.sharing import Sharing, Sum, sharing
 from adcc.ir.builder import Builder, Values
-from adcc.ir.intervals import SIZES, interval
+from adcc.ir.intervals import MAX_SIZE, SIZES, interval
 from adcc.ir.nodes import (
     ONE,
     ZERO,
@@ -317,6 +317,7 @@ class _Share(Rewriter):
         threads, partials = self.take(threads), list(map(self.take, partials))
         self.new = {value: self.take(self.dealer.value(value)) for value in free_values(loop)}
         count, *firsts = self.values(loop.operands)
+        count = b.op("min", count, integer(MAX_SIZE))  # only an error can end a longer loop, and its chunks would wrap
         is_first = b.op("eq", self.thread, ZERO)
         for buffer, each in copies.items():
             self.redirect(buffer, _Copies(*map(self.take, each)), is_first)

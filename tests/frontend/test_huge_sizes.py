@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from backends import Interpreted, compiled
 
+import adcc
+
 MOST, LEAST = 2**63 - 1, -(2**63)
 X = np.arange(1.0, 5.0)
 
@@ -51,3 +53,14 @@ def test_an_extreme_offset_or_step(f, n, expected):
 def test_a_range_whose_ends_are_too_far_apart_is_refused():
     with pytest.raises(OverflowError, match=f"the distance from {-(2**62)} to {2**62} does not fit"):
         run(lambda x, n: len(range(-n, n, n)), 2**62)
+
+
+def test_the_longest_parallel_loop_reaches_its_error():
+    def f(x, n):
+        total = 0.0
+        for i in adcc.prange(n):
+            total += x[i % 7]
+        return total
+
+    with pytest.raises(IndexError):
+        run(f, MOST)

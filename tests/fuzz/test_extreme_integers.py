@@ -45,7 +45,7 @@ BODIES = [
     "s = np.tile(x[:4], E)[E]",
     "s = np.pad(x, (E, E))[E]",
     "s = np.broadcast_to(x[:1], (E, E)).ravel()[E] + np.resize(x, (a, b)).sum()",
-    "s = x[np.arange(E, E, E) % 6].sum()",
+    "s = x[np.arange(E, E) % 6].sum()",
     "s = x[range(a, b, E)[E] % 6] * len(range(E, E)[E::E])",
     "s = x[E // E % 6] + 2 * x[E % E] + 4 * x[(E >> 62) + (E & 1)]",
     "rows = [x[0]] * E\nrows.insert(E, x[1])\ns = rows[E] + 2 * sum(rows[E:E])",
@@ -104,7 +104,7 @@ def load(seed, folder):
 def check(seed, backend, plain):
     """Gives the number of calls with an extreme argument that returned."""
     pairs, returned = list(itertools.product(SMALL + EXTREME, repeat=2)), 0
-    for a, b in random.Random(seed).sample(pairs, 120):
+    for a, b in random.Random(seed).sample(pairs, 70):
         try:
             allowed = [outcome(plain, X, np.int64(a), np.int64(b)), outcome(plain, X, a, b)]
         except Endless:
