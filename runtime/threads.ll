@@ -12,7 +12,7 @@
   [8 x i64],    ; 2 condition: a team has finished
   i64,          ; 3 counts the teams offered, and the order to stop
   ptr,          ; 4 the team that has shares on offer, or null
-  i64,          ; 5 whether the library is being unloaded
+  i64,          ; 5 whether no thread may run, as when the library is being unloaded
   i64,          ; 6 the threads started
   [255 x i64]   ; 7 their handles
 }
@@ -60,8 +60,19 @@ define internal void @adcc.prepare_pool() cold nounwind optsize {
 entry:
   call void @adcc.start_pool_locks()
   call void @adcc.protect_handlers()
-  call i32 @pthread_atfork(ptr null, ptr null, ptr @adcc.forget_pool)
-  call i32 @atexit(ptr @adcc.stop_pool)
+  ; Both can lack memory. Threads would then outlive dlclose, or be missed after a fork, so none may start.
+  %exit.error = call i32 @atexit(ptr @adcc.stop_pool)
+  %joins = icmp eq i32 %exit.error, 0
+  br i1 %joins, label %watch_forks, label %stay_serial
+watch_forks:
+  %fork.error = call i32 @pthread_atfork(ptr null, ptr null, ptr @adcc.forget_pool)
+  %forgets = icmp eq i32 %fork.error, 0
+  br i1 %forgets, label %read, label %stay_serial
+stay_serial:
+  %stopping.at = getelementptr %adcc.pool, ptr @adcc.pool, i64 0, i32 5
+  store i64 1, ptr %stopping.at
+  br label %read
+read:
   %text = call ptr @getenv(ptr @adcc.threads_variable)
   %unset = icmp eq ptr %text, null
   br i1 %unset, label %count_cpus, label %parse
