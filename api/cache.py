@@ -8,17 +8,16 @@ import hashlib
 import os
 import re
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from adcc.codegen.scratch import scratch_folder
 from adcc.errors import UsageError
 
 _FORMAT = b"adcc jit 1"  # an entry of another format is built again
 _MEGABYTES = 512
-_OURS = re.compile(r"[0-9a-f]{64}\.so(\..+\.part)?")
-_ABANDONED = 3600  # seconds, after which nobody is still writing a .part file
+_OURS = re.compile(r"[0-9a-f]{64}\.so")
 
 
 class Entry(NamedTuple):
@@ -55,15 +54,11 @@ class Cache:
         if self.folder is None:
             return
         content = entry.library + entry.notes + len(entry.notes).to_bytes(8) + _FORMAT
-        with contextlib.suppress(OSError):
-            descriptor, part = tempfile.mkstemp(".part", f"{key}.so.", self.folder)
-            try:
-                with open(descriptor, "wb") as file:
-                    file.write(content + _checksum(key, content))
-                os.replace(part, self.folder / f"{key}.so")
-            except BaseException:
-                os.unlink(part)
-                raise
+        with contextlib.suppress(OSError), scratch_folder(self.folder) as scratch:
+            (part := scratch / "entry").touch(0o600)
+            part.write_bytes(content + _checksum(key, content))
+            os.replace(part, self.folder / f"{key}.so")
+        with contextlib.suppress(OSError):  # also after a failure, since a lower limit may make room
             self._trim(self.folder)
 
     @contextlib.contextmanager
@@ -81,11 +76,9 @@ class Cache:
         files = []
         for path in folder.iterdir():
             with contextlib.suppress(OSError):  # another process is trimming too
-                status = path.stat()
-                if _OURS.fullmatch(path.name) and path.suffix == ".so":
+                if _OURS.fullmatch(path.name):
+                    status = path.stat()
                     files.append((status.st_mtime_ns, status.st_size, path))
-                elif _OURS.fullmatch(path.name) and time.time() - status.st_mtime > _ABANDONED:
-                    path.unlink()
         total = 0
         for _, size, path in sorted(files, reverse=True):
             total += size
@@ -106,7 +99,8 @@ def _folders() -> Iterator[Path]:
     usual = os.path.join(home if os.path.isabs(home) else os.path.expanduser("~/.cache"), "adcc")
     if given := os.environ.get("ADCC_CACHE_DIR") or (os.path.isabs(usual) and usual):
         yield Path(os.path.abspath(os.path.expanduser(given)), f"user-{os.geteuid()}")
-    yield Path(tempfile.gettempdir(), f"adcc-cache-{os.geteuid()}")
+    with contextlib.suppress(FileNotFoundError):  # no temporary folder can be written
+        yield Path(tempfile.gettempdir(), f"adcc-cache-{os.geteuid()}")
 
 
 def _is_usable(folder: Path) -> bool:

@@ -8,7 +8,6 @@ import io
 import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from adcc.codegen.bindings import bindings_module
 from adcc.codegen.errors import ToolchainError
 from adcc.codegen.interface import Interface
 from adcc.codegen.linker import Linked, find_linked
+from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
 from adcc.errors import UsageError
 from adcc.ir.signature import Signature
@@ -159,7 +159,7 @@ class _Reader(pickle.Unpickler):
 @functools.cache
 def _loaded(key: str) -> Any:
     """From a copy, so that nothing that happens to the cache can harm running code."""
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         Path(folder, _LIBRARY).write_bytes(entries[key].library)
         module = bindings_module(Path(folder, _LIBRARY))
     return getattr(module, module.__all__[0])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
@@ -13,6 +12,7 @@ from adcc.codegen.compiler import Compiler
 from adcc.codegen.errors import ToolchainError
 from adcc.codegen.linker import Linked
 from adcc.codegen.platforms import LINUX
+from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
 
 _MAGIC = b"!<arch>\n"
@@ -35,7 +35,7 @@ def link_static(objects: Sequence[bytes], prefix: str, target: Target, linked: S
 
 def _archived_by_tool(objects: Sequence[bytes], target: Target) -> bytes:
     compiler, names = Compiler(target), [f"adcc{k}.o" for k in range(len(objects))]
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         for name, code in zip(names, objects, strict=True):
             Path(folder, name).write_bytes(code)
         done = compiler.archive("library.a", *names, folder=folder)
@@ -47,7 +47,7 @@ def _archived_by_tool(objects: Sequence[bytes], target: Target) -> bytes:
 def _merged(objects: Sequence[bytes], linked: Sequence[Linked], target: Target) -> bytes:
     """One object, in which the calls of the user's C functions are bound to their definitions."""
     compiler, files = Compiler(target), {each.path: each.object_code for each in linked}
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         inputs = []
         for k, (path, code) in enumerate([*((Path(), code) for code in objects), *files.items()]):
             inputs.append(str(path) if code is None else f"{k}.o")

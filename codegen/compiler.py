@@ -6,13 +6,14 @@ import importlib.util
 import os
 import shlex
 import shutil
+import signal
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from adcc.codegen.errors import ToolchainError
 from adcc.codegen.platforms import LINUX, MACOS
+from adcc.codegen.scratch import NO_ROOM, ROOM_HINT, temporary_folder
 from adcc.codegen.target import Target
 
 _ZIG = "run `pip install 'adcc-compiler[zig]'`"
@@ -56,16 +57,28 @@ class Compiler:
         return self._run([*tool, "rcs", library, *objects], folder)
 
     def _run(self, command: Sequence[str | Path], folder: str | None) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory(prefix="adcc-") as scratch:
+        with temporary_folder() as scratch:
             variables = os.environ | {"LC_ALL": "C", "ZERO_AR_DATE": "1"}  # its messages are searched
             variables |= _zig_caches(scratch) if self.is_zig else {}
             try:
-                return subprocess.run(
+                done = subprocess.run(
                     command, cwd=folder, env=variables, capture_output=True, text=True, errors="replace"
                 )
             except OSError as error:
                 message = f"cannot run the C compiler '{command[0]}': {error.strerror}"
                 raise ToolchainError(message, hint=self.hint) from None
+        if cause := _lack_of_room(done):
+            message = f"'{command[0]}' cannot write its files: {cause}\n{done.stderr}"
+            raise ToolchainError(message.rstrip(), hint=ROOM_HINT)
+        return done
+
+
+def _lack_of_room(done: subprocess.CompletedProcess[str]) -> str | None:
+    too_large = signal.strsignal(signal.SIGXFSZ)
+    if done.returncode == -signal.SIGXFSZ:
+        return too_large
+    causes = (*map(os.strerror, NO_ROOM), too_large, "NoSpaceLeft")  # the last is zig's word
+    return next((cause for cause in causes if done.returncode and cause and cause in done.stderr), None)
 
 
 def _usual(target: Target) -> tuple[list[str], str]:

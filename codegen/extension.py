@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sysconfig
-import tempfile
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 
 from adcc.codegen.compiler import Compiler
 from adcc.codegen.errors import ToolchainError
+from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
 from adcc.runtime.converters import _C_TYPES
 from adcc.runtime.shortcuts import _SHORTCUTS, _extension_identity, _Slot, _slots
@@ -36,7 +36,7 @@ def require_extensible(target: Target) -> None:
 def extension_module(manifest: dict[str, Any]) -> bytes:
     headers = sysconfig.get_path("include"), sysconfig.get_path("platinclude"), np.get_include()
     compiler, includes = Compiler(), [f"-I{folder}" for folder in headers]
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         Path(folder, "extension.c").write_text(extension_text(manifest))
         done = compiler.run(*_OPTIONS, *includes, "extension.c", "-o", "extension.so", folder=folder)
         if done.returncode != 0 or not Path(folder, "extension.so").exists():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from adcc.codegen.compiler import Compiler
 from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
 from adcc.codegen.platforms import LINUX, MACOS, WASM
+from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
 
 _SHARED = re.compile(r".+\.(so(\.\d+)*|dylib)")
@@ -48,7 +48,7 @@ def find_linked(given: str, target: Target) -> Linked:
 def linked_source(name: str, text: str, exports: Iterable[str], target: Target) -> Linked:
     """C that adcc has written."""
     compiler = Compiler(target)
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         Path(folder, name).write_text(text, "utf-8", "backslashreplace")
         done = compiler.run("-O2", "-fPIC", "-fno-strict-aliasing", "-c", name, "-o", "source.o", folder=folder)
         if done.returncode != 0 or not Path(folder, "source.o").exists():
@@ -73,7 +73,7 @@ def _find_library(name: str, compiler: Compiler, target: Target) -> Path:
 
 def _compile(source: Path, compiler: Compiler, target: Target) -> bytes:
     hidden = ["-fvisibility=hidden"] * (target.platform is MACOS)
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         output = Path(folder, "source.o")
         done = compiler.run("-O2", "-fPIC", *hidden, "-c", source, "-o", output)
         if done.returncode != 0 or not output.exists():
@@ -100,7 +100,7 @@ def link_shared(
     compiler, files = Compiler(target), {each.path: each for each in linked}
     shared = [path for path in files if _SHARED.fullmatch(path.name)]
     exports = [f"{prefix}_*", *(symbol for each in linked for symbol in each.exports)]
-    with tempfile.TemporaryDirectory(prefix="adcc-") as folder:
+    with temporary_folder() as folder:
         Path(folder, "library.o").write_bytes(object_code)
         inputs = [_input(each, folder, f"{k}-{each.path.stem}.o") for k, each in enumerate(files.values())]
         options = _OPTIONS[target.platform](_Link(Path(folder), soname, exports, inputs, shared))

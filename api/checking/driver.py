@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import sys
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -28,6 +27,7 @@ from adcc.checking.values import value_rows
 from adcc.checking.verdicts import Findings, Outcome, Row, Verdict
 from adcc.codegen.errors import ToolchainError
 from adcc.codegen.linker import find_linked
+from adcc.codegen.scratch import temporary_folder
 from adcc.errors import UsageError
 from adcc.exports import exports_of, mode_fault
 from adcc.external import external_of
@@ -94,7 +94,7 @@ def _require_valid_arguments(tried: Sequence[Findings]) -> None:
 def _linker(model: Path, given: Sequence[str]) -> Iterator[_Link]:
     target = target_named(None, None)
     linked = [find_linked(each, target) for each in given]
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         outputs = Outputs.beside(Path(scratch, "libchecked.so"))
 
         def link(functions: Sequence[Compiled]) -> Any:

@@ -40,8 +40,7 @@ def test_so_is_one_of_another_key_or_format_or_that_others_could_write(stored, m
 def test_the_least_recently_used_go_and_foreign_files_stay(stored, monkeypatch):
     monkeypatch.setenv("ADCC_CACHE_MB", "0.002")
     Cache().write(OTHER, ENTRY)
-    for name in "mine.so", f"{KEY}.so.x.part":
-        stored.with_name(name).write_bytes(bytes(5000))
+    stored.with_name("mine.so").write_bytes(bytes(5000))
     for path in stored.parent.iterdir():
         os.utime(path, (0, 0))
     Cache().read(KEY)
