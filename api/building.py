@@ -54,7 +54,8 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
 
     def compile(function: FunctionType, signature: Signature, recursion_limit: int) -> Compiled:
         modes = (*signature.modes, *options.modes, *(CASADI_MODES if options.casadi else ()))
-        compiled = compile_function(function, replace(signature, modes=modes), recursion_limit)
+        span = replace(signature.span, watched=options.debug)
+        compiled = compile_function(function, replace(signature, modes=modes, span=span), recursion_limit)
         if outputs.depfile:
             sources.update(users_files())  # afterwards, since compiled code may import too
         return compiled

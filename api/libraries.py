@@ -27,6 +27,7 @@ def build(
     depfile: str | os.PathLike[str] | None = None,
     extension: bool = False,
     casadi: bool = False,
+    debug: bool = False,
 ) -> Outputs:
     """Compile the file `model` to a library, a C header and Python bindings, as `adcc build` does.
 
@@ -53,6 +54,7 @@ def build(
         target=target,
         link=tuple(os.fspath(each) for each in ([link] if isinstance(link, str | os.PathLike) else link)),
         casadi=casadi,
+        debug=debug,
     )
     build_library(model, outputs, options)
     return outputs

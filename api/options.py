@@ -17,3 +17,4 @@ class Options:
     target: str | None = None
     link: tuple[str, ...] = ()
     casadi: bool = False
+    debug: bool = False

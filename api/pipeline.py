@@ -25,6 +25,7 @@ from adcc.ir.passes.schedule import (
     BEFORE_DIFFERENTIATION,
     OPTIONAL,
     Pass,
+    suited,
     switched_off,
     switched_on,
 )
@@ -85,7 +86,7 @@ def nested_modes(module: Module, signature: Signature, forward: bool) -> dict[st
 
 
 def _run(module: Module, passes: Iterable[Pass], maker: str) -> Module:
-    for step in switched_on(passes):
+    for step in switched_on(suited(passes, module)):
         if os.environ.get("ADCC_VERIFY"):  # the tests set it, so that a fault names its pass
             verify(module, after=maker)
         module, maker = step(module), getattr(step, "__name__", "placement")

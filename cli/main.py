@@ -51,6 +51,7 @@ def main() -> None:
 @click.option("--depfile", metavar="FILE", help="Write a Make rule that names the files the library is built from.")
 @click.option("--extension", is_flag=True, help="Write an extension module too, for quicker small calls from Python.")
 @click.option("--casadi", is_flag=True, help="Offer each function to casadi.external too, as PREFIX_NAME_casadi.")
+@click.option("--debug", is_flag=True, help="Add line tables for gdb, and fail where inf or NaN first arises.")
 def build(
     model: str,
     output: str | None,
@@ -65,6 +66,7 @@ def build(
     depfile: str | None,
     extension: bool,
     casadi: bool,
+    debug: bool,
 ) -> None:
     """Compile MODEL to a library, a C header and Python bindings.
 
@@ -89,6 +91,7 @@ def build(
             depfile=depfile,
             extension=extension,
             casadi=casadi,
+            debug=debug,
         )
     for path in outputs.paths:
         console.detail(f"wrote {shown_path(path)}")

@@ -29,7 +29,7 @@ def test_python_dash_m(tmp_path):
 
 def test_options(build):
     words = "build m.py -o libg.so --export f --export g --wrt a,b --wrt c --prefix p --cpu znver4 --emit ir,asm"
-    words += " --target aarch64-linux-gnu --link m --mode jvp,hvp --depfile g.d --extension --casadi"
+    words += " --target aarch64-linux-gnu --link m --mode jvp,hvp --depfile g.d --extension --casadi --debug"
     assert invoke(*words.split()).exit_code == 0
     build.assert_called_once_with(
         "m.py",
@@ -44,6 +44,7 @@ def test_options(build):
         depfile="g.d",
         extension=True,
         casadi=True,
+        debug=True,
         modes=["jvp", "hvp"],
     )
 
