@@ -16,6 +16,7 @@ _THREAD = "adcc compiler"
 _STACK_BYTES = 512 << 20  # address space; only the pages that are touched take memory
 _RECURSION_LIMIT = 100_000
 _FRAME_WORDS = 1 << 20
+_COLLECT_AFTER = 3_000_000  # new objects
 _BUILDING = threading.RLock()
 
 
@@ -34,7 +35,7 @@ def one_at_a_time() -> contextlib.AbstractContextManager[object]:
 
 
 def on_deep_stack(work: Callable[[], _T]) -> _T:
-    """`work()`, in a thread with a large stack. The cycle collector is off: it would walk the IR again and again."""
+    """`work()`, in a thread with a large stack. The cycle collector, which walks all the IR, seldom runs."""
     if threading.current_thread().name == _THREAD:
         return work()
     outcome: Future[_T] = Future()
@@ -45,9 +46,9 @@ def on_deep_stack(work: Callable[[], _T]) -> _T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    gc.disable()
+    gc.set_threshold(_COLLECT_AFTER)
     try:
         usual_size = threading.stack_size(_STACK_BYTES)
         try:
@@ -58,5 +59,4 @@ def on_deep_stack(work: Callable[[], _T]) -> _T:
         return outcome.result()
     finally:
         sys.setrecursionlimit(limit)
-        if collecting:
-            gc.enable()
+        gc.set_threshold(*thresholds)

@@ -54,6 +54,7 @@ class Term:
     operands: Sequence[Term] = ()  # none once it is settled
     depth: int = 0  # of the code where it was made
     shared: bool = False  # it has several uses, so it is settled along with the first term that needs it
+    most_steps: int = 0  # a bound on the unsettled terms that it is made of, which saves counting them
 
 
 def _unsettled(terms: Sequence[Term]) -> list[Term]:
@@ -88,7 +89,10 @@ class Arithmetic:
         if name != "mul0" and not any(operand.operands for operand in operands):
             return Term(text)
         term = Term(text, name, operands, self.code.depth)
-        return term if len(_unsettled([term])) < _MOST_UNGUARDED else Term(self.settle(term))
+        term.most_steps = 1 + sum(operand.most_steps for operand in operands)
+        if term.most_steps >= _MOST_UNGUARDED:
+            term.most_steps = len(_unsettled([term]))
+        return term if term.most_steps < _MOST_UNGUARDED else Term(self.settle(term))
 
     def settle(self, term: Term) -> str:
         return self.settle_all([term])[0]

@@ -41,6 +41,7 @@ def listed(element: str, items: Sequence[object]) -> str:
     return f"<{', '.join(f'{element} {item}' for item in items)}>"
 
 
+_LONGEST_READABLE = 4096  # bytes of a constant; to escape all of them is much quicker
 _ESCAPES = [chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:02X}" for byte in range(256)]
 
 
@@ -69,7 +70,8 @@ class Unit:
     def constant(self, data: bytes, alignment: int = 1) -> str:
         symbol = self._constants.setdefault((data, alignment), f"@constant.{len(self._constants)}")
         if symbol not in self.globals:
-            contents = f"[{len(data)} x i8] c{quoted(data)}"
+            text = quoted(data) if len(data) <= _LONGEST_READABLE else '"\\' + data.hex("\\") + '"'
+            contents = f"[{len(data)} x i8] c{text}"
             self.globals[symbol] = f"{symbol} = private unnamed_addr constant {contents}, align {alignment}"
         return symbol
 

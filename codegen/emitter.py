@@ -14,6 +14,7 @@ from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_
 from adcc.codegen.failures import report
 from adcc.codegen.latency import emit_hurried, hurried
 from adcc.codegen.lines import Lines
+from adcc.codegen.target import PLAINLY
 from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
@@ -22,6 +23,7 @@ from adcc.ir.analysis.positions import is_looked_up, is_sparse_row
 from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, Status, failure, matrices
+from adcc.ir.passes.outlining import weight_of
 from adcc.ir.remarks import collecting
 from adcc.ir.source import Span
 from adcc.ir.types import I64, Scalar, Type, as_scalar, element_of
@@ -32,6 +34,7 @@ _NO_PLACE = failure(Status.NO_MEMORY, "MemoryError", "no context, or no memory i
 _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
 _STACK_BYTES = 4 << 20  # that recursion may use: half of what a thread usually has
 _INLINED_OPS = 60  # LLVM's time is superlinear in a function's size, so larger functions stay apart
+_HUGE = 25_000  # the weight of a module in which only scalar loops are worth all of LLVM's passes
 _COMPACT = ("unroll.runtime.disable", "interleave.count, i32 1")
 _NO_VECTORS = ("vectorize.width, i32 1",)
 
@@ -55,6 +58,7 @@ class _Shared:
         self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
         self.handed_over = threads.handed_over(aliasing) if aliasing else set()
         self.is_debug = aliasing is not None and module.is_debug  # the wrappers have no aliasing, and no lines
+        self.is_huge = not self.is_debug and weight_of(module.walk()) > _HUGE
         self.destructors = memory.Destructors(unit, prefix)
 
     def symbol(self, name: str) -> str:
@@ -71,6 +75,7 @@ class Emitter:
         self.users = users_in(function.body)
         self.reordered: set[Op] = set()  # the steps of reductions
         self.hurried: set[Op] = set()  # on the critical path of a recurrence
+        self.has_scalar_loop = False
         self.returned = returned_type(function.result_types)
         self.lines: Lines | None = None
         if shared.is_debug and function.span.line:
@@ -85,6 +90,8 @@ class Emitter:
             self._limit_depth()
         self._return("0", self.typed(function.body.yields, self.region(function.body, names)))
         symbol, parameters = self.shared.symbol(function.name), ["ptr %call", *self.typed(function.params, names)]
+        if attributes and self.shared.is_huge and not self.has_scalar_loop:
+            attributes += PLAINLY
         attributes += f"optnone {TUNED} !dbg {self.lines.subprogram}" if self.lines else TUNED
         code.define(symbol, f"internal {self.returned} {symbol}({', '.join(parameters)}) {attributes}")
 
@@ -186,7 +193,7 @@ class Emitter:
         return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS * (plan is Declined.SCALAR))
 
     def scalar_loop(self, op: Op, start: str, stop: str, firsts: Sequence[str], hints: Sequence[str]) -> list[str]:
-        code, types = self.code, _types(op)
+        code, types, self.has_scalar_loop = self.code, _types(op), True
 
         def run() -> list[str]:
             return code.count((start, stop, 1), types, firsts, lambda *params: self.region(op.body, params), hints)
@@ -197,6 +204,7 @@ class Emitter:
         code, types, firsts = self.code, _types(op), [*given, "0"]
         self._reductions(op)
         self.hurried |= hurried(op)
+        self.has_scalar_loop = True
 
         def iterate(*currents: str) -> list[str]:
             *nexts, again = self.region(op.body, [currents[-1], *currents[:-1]])
@@ -296,8 +304,8 @@ class Emitter:
             buffer = memory.allocate(code, memory.SHARED if op in self.shared.handed_over else op.attr, size)
             lacking = _NO_PLACE if op.attr == Space.RESULT else _NO_MEMORY
             self.require(code.let(f"icmp ne ptr {buffer}, null"), op.span, lacking)
-        if holds_buffers(type):
-            memory.clear(code, buffer, size)
+            if holds_buffers(type):
+                memory.clear(code, buffer, size)
         return [buffer]
 
     def _resize(self, op: Op, old: str, used: str, size: str) -> list[str]:

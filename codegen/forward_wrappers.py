@@ -93,7 +93,7 @@ class ForwardWrapper(Wrapper):
         b, arguments, results = self.b, self.arguments(), self.results()
         columns = self.matrices(arguments)
         if "jacobian" not in self.entries:
-            outputs, taped = self.run("augmented", spread(arguments), self.taped_types())
+            outputs, taped = self.augment(spread(arguments))
             self.by_rows(taped, spread(arguments), outputs, columns, self.open_matrices(columns, self.height(outputs)))
         else:
             originals, outputs = self.run_plainly(arguments)
@@ -104,7 +104,7 @@ class ForwardWrapper(Wrapper):
                 self.by_columns("jacobian", originals, columns, matrices, wanted, count, height, height, lambda i: i)
 
             def reverse() -> None:
-                taped = self.run("augmented", originals, self.taped_types())[1]
+                taped = self.augment(originals)[1]
                 self.by_rows(taped, originals, outputs, columns, matrices)
 
             b.branch(b.op("le", count, height), forward, reverse)

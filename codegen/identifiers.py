@@ -32,11 +32,13 @@ class Scope:
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self.taken = set(taken)
+        self._numbers: dict[str, int] = {}  # the last that each wanted name was given
 
     def new(self, wanted: str) -> str:
-        name, number = wanted + "_" if RESERVED.fullmatch(wanted) else wanted, 1
+        name, number = wanted + "_" if RESERVED.fullmatch(wanted) else wanted, self._numbers.get(wanted, 1)
         while name in self.taken or RESERVED.fullmatch(name):
             number += 1
             name = f"{wanted.lower() if RESERVED.fullmatch(f'{wanted}_2') else wanted}_{number}"
         self.taken.add(name)
+        self._numbers[wanted] = number
         return name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
@@ -19,13 +20,20 @@ class Layout(NamedTuple):
 
 
 _POINTER = Layout(8, 8)
+_MOST_PASSED = 64  # taped values, one by one
 SEGMENTS = Field(Buffer(BOOL), note="the memory that this tape owns", name="segments")  # a void * in C
 
 
 def layout_of(type: Type | Record) -> Layout:
     if isinstance(type, Scalar):
         return Layout(type.size, type.size)
-    return _POINTER if isinstance(type, Buffer) else _struct(layout_of(field.type) for field in type.fields)
+    return _POINTER if isinstance(type, Buffer) else _record_layout(type, len(type.fields))
+
+
+@functools.lru_cache(maxsize=64)
+def _record_layout(record: Record, count: int) -> Layout:
+    """Each access asks, and there may be thousands of fields. A record only grows, so `count` tells its state."""
+    return _struct(layout_of(field.type) for field in record.fields[:count])
 
 
 def spec_layout(spec: Spec, derivative: bool = False) -> Layout:
@@ -96,6 +104,11 @@ def tape_record(compiled: Compiled) -> Record:
     segments = [SEGMENTS] if any(isinstance(field.type, Buffer) for field in fields) else []
     identity = Field(I64, note="which function and build wrote this tape; 0 if none", name="id")
     return Record("tape", [identity, *segments, *fields])
+
+
+def is_framed(compiled: Compiled) -> bool:
+    """Whether the halves of split mode take the taped values as one record, which is laid out as the tape's end is."""
+    return len(compiled.taped.fields) > _MOST_PASSED
 
 
 def _shape_fields(part: Part, span: Span) -> Iterator[Field]:

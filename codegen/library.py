@@ -11,7 +11,7 @@ from adcc.codegen.clearing import absorb_clearing
 from adcc.codegen.emitter import emit_module
 from adcc.codegen.failures import report
 from adcc.codegen.interface import Interface
-from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
+from adcc.codegen.layout import SEGMENTS, is_framed, layout_of, tape_record
 from adcc.codegen.memory import address, clear
 from adcc.codegen.modes import ALWAYS, MODES, suffixes
 from adcc.codegen.processor import USABLE, attribute_groups, define_cpu_test
@@ -23,12 +23,14 @@ from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import FALSE, TRUE, Const, Function, Module, const
 from adcc.ir.ops import Status, failure
+from adcc.ir.passes.framing import reading_frame, writing_frame
 from adcc.ir.passes.outlining import outline_large_regions
 from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, is_active
 from adcc.ir.types import BOOL, Buffer
 
 _RUNTIME = ("segments.ll", "workspace.ll", "support.ll", "spans.ll")
+_FRAMERS = {"augmented": writing_frame, "reverse": reading_frame}
 
 
 def library_text(interface: Interface, target: Target, manifest: bytes) -> str:
@@ -101,6 +103,8 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     entries = {mode: f"{name}.{mode}:{mode}" for mode in compiled.modes}
     for mode, whole in compiled.modes.items():
         whole, cleared = absorb_clearing(whole, signature) if mode == "vjp" else (whole, frozenset())
+        if mode in _FRAMERS and is_framed(compiled):
+            whole = Module(whole.functions | {mode: _FRAMERS[mode](whole.functions[mode], compiled.taped)}, (mode,))
         prefix, module = f"{name}.{mode}:", whole if whole.is_debug else outline_large_regions(whole)
         with about(mode):
             _emit(unit, module, prefix, Aliasing(module))

@@ -49,6 +49,8 @@ def address(code: Code, type: Type, buffer: str, index: str, field: int | None =
     layout = layout_of(element_of(type))
     if field is not None and layout.offsets[field]:
         buffer = code.let(f"getelementptr i8, ptr {buffer}, i64 {layout.offsets[field]}")
+    if index == "0":
+        return buffer
     return code.let(f"getelementptr [{layout.size} x i8], ptr {buffer}, {vector_of('i64', lanes)} {index}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import weakref
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,10 @@ _CPUS = {
 _FOREIGN_DEFAULTS = {"x86_64": "x86-64-v2", "aarch64": "generic", "apple": "apple-m1", "wasm32": "generic"}
 # What "portable" builds for, oldest first. Elsewhere it is the default CPU.
 _PORTABLE = {"x86_64": ("x86-64", "x86-64-v3", "x86-64-v4")}
+
+# The attributes of a function that needs only tidying. O3 passes it by, and then it loses them.
+PLAINLY = 'optnone "adcc-plainly" '
+_PLAIN_GROUP = re.compile(r'^(attributes #\d+ = .*)optnone (.*"adcc-plainly")', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -87,9 +92,9 @@ class Target:
         return _same_machine(self.triple, triple)
 
     def has(self, feature: str) -> bool:
-        return f"+{feature}" in self.features.split(",")
+        return f"+{feature}," in f"{self.features},"
 
-    @property
+    @functools.cached_property
     def vector_bits(self) -> int:
         return 512 if self.has("avx512f") else 256 if self.has("avx") else 128
 
@@ -151,15 +156,27 @@ def optimise(text: str, target: Target) -> Optimised:
     """`text` has no triple and no data layout. A RuntimeError says what is wrong with it."""
     machine = _machine(target)
     header = f'target datalayout = "{machine.target_data}" target triple = "{target.triple}" '  # keeps line numbers
-    context = llvm.create_context()  # a shared one would rename the module's types
-    module = llvm.parse_assembly(header + text, context)
-    optimised = Optimised(module, context, target)
+    module, optimised = _parsed(header + text, target)
     module.verify()  # invalid IR can hang the optimiser
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.slp_vectorization = True
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
+    if PLAINLY in text:
+        module, optimised = _parsed(_PLAIN_GROUP.sub(r"\1\2", str(module)), target)  # llvmlite removes no attribute
+        tidying = llvm.create_new_module_pass_manager()
+        tidying.add_sroa_pass()
+        tidying.add_simplify_cfg_pass()
+        tidying.add_instruction_combine_pass()
+        tidying.add_aggressive_dce_pass()
+        tidying.run(module, llvm.create_pass_builder(machine, tuning))
     return optimised
+
+
+def _parsed(text: str, target: Target) -> tuple[Any, Optimised]:
+    context = llvm.create_context()  # a shared one would rename the module's types
+    module = llvm.parse_assembly(text, context)
+    return module, Optimised(module, context, target)
 
 
 @functools.cache

@@ -9,12 +9,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Self, TypeAlias
 
 from adcc.codegen.host import DeclaredExtents, Descriptor, Host, Place, Role
-from adcc.codegen.layout import SEGMENTS, layout_of, parts, rank_of, tape_record
+from adcc.codegen.layout import SEGMENTS, is_framed, layout_of, parts, rank_of, tape_record
 from adcc.codegen.overlap import require_apart
 from adcc.codegen.packing import Packed
 from adcc.ir.builder import Values
-from adcc.ir.nodes import FALSE, TRUE, ZERO, Function, Region, Value, const, integer
-from adcc.ir.ops import Status
+from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Function, Region, Value, const, integer
+from adcc.ir.ops import Space, Status
 from adcc.ir.signature import (
     ArraySpec,
     Compiled,
@@ -81,7 +81,7 @@ class Wrapper:
         require_apart(self.b, self.parameters)
         if self.signature.returns_list:
             # The seed of a list can be packed only once the list's shape is known.
-            outputs, taped = self.run("augmented", spread(arguments), self.taped_types())
+            outputs, taped = self.augment(spread(arguments))
             self.sweep_back(taped, seeds, shapes_of(self.output_specs, outputs), shadows, shapes)
         else:
             given = [value for seed in seeds for value in self.leaf(seed)]
@@ -102,11 +102,13 @@ class Wrapper:
         b.region.params.append(parameter)
         require_apart(b, self.parameters)
 
-        outputs, taped = self.run("augmented", spread(arguments), self.taped_types())
+        outputs, taped = self.augment(spread(arguments))
         self.deliver(results, outputs)
         shapes = shapes_of(self.argument_specs + self.output_specs, arguments + outputs)
         outlines = [value for shape in shapes for value in (shape.outline() if isinstance(shape, Packed) else shape)]
         segments = b.emit("take_tape", [], [Buffer(BOOL)]) if SEGMENTS in record.fields else []
+        if is_framed(self.compiled):
+            b.copy(self.frame_in(tape), b.address(taped.pop()), integer(layout_of(self.compiled.taped).size))
         for position, value in enumerate([integer(self.tape_id), *segments, *outlines, *taped]):
             b.store(tape, ZERO, value, position)
 
@@ -114,7 +116,9 @@ class Wrapper:
         b, tape, record = self.b, self.tape(), tape_record(self.compiled)
         ours = b.op("eq", b.load(tape, ZERO, 0), integer(self.tape_id))
         b.require(ours, Status.BAD_TAPE, "the tape is zeroed, freed, or from another function or build")
-        fields = iter([b.load(tape, ZERO, n) for n in range(1 + (SEGMENTS in record.fields), len(record.fields))])
+        frame = [b.pointer(self.compiled.taped, self.frame_in(tape))] if is_framed(self.compiled) else []
+        count = len(record.fields) - len(self.compiled.taped.fields) * len(frame)
+        fields = iter([b.load(tape, ZERO, n) for n in range(1 + (SEGMENTS in record.fields), count)] + frame)
 
         def taped_shape(spec: Leaf | ListSpec) -> _Shape:
             if isinstance(spec, ListSpec):
@@ -275,8 +279,19 @@ class Wrapper:
 
     # The call
 
-    def taped_types(self) -> list[Type]:
-        return [field.type for field in self.compiled.taped.fields]
+    def augment(self, arguments: Values) -> tuple[list[Held], list[Value]]:
+        """The outputs, and the first operands of `reverse`."""
+        b, taped = self.b, self.compiled.taped
+        if not is_framed(self.compiled):
+            return self.run("augmented", arguments, [field.type for field in taped.fields])
+        frame = b.alloc(taped, [ONE], Space.STACK)
+        b.fill_with_zeros(frame, integer(layout_of(taped).size))  # its padding goes to the host too
+        return self.run("augmented", [frame, *arguments])[0], [frame]
+
+    def frame_in(self, tape: Value) -> Value:
+        """The address of the taped values."""
+        offsets = layout_of(tape_record(self.compiled)).offsets
+        return self.b.op("add", self.b.address(tape), integer(offsets[-len(self.compiled.taped.fields)]))
 
     def gradient_types(self) -> list[Type]:
         return [spec.type for spec in self.argument_specs if isinstance(spec, ScalarSpec) and spec.active]

@@ -35,16 +35,21 @@ from adcc.frontend.scopes import Frame, definition, is_generic
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     NONE,
+    Array,
     Choice,
     Closure,
+    Complex,
     Consumer,
     Dict,
     Method,
+    Number,
     Raisable,
+    Slice,
     Static,
     Tuple,
     Val,
     describe,
+    parts,
     static_value,
 )
 from adcc.ir.nodes import values_made
@@ -53,7 +58,7 @@ from adcc.jitted import Jitted
 from adcc.rules import rules_of
 
 _Callee = Closure | Primitive | np.ufunc
-_MAX_NESTING = 200
+_MAX_NESTING, _FEW_VARIABLES = 200, 16
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
 
 
@@ -237,13 +242,26 @@ def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: 
         raise CompileError("calls are nested too deeply", hint=hint)
     scope, parent, start = closure.scope, closures.surroundings(t, closure), values_made()
     frame = Frame(parent.function, scope, parent, t.b.span if t.inlining else None, consumer=consumer)
+    # Each branch and call takes time for every variable in the state, so those that are out of reach are put aside.
+    aside = None
+    if len(t.state) > _FEW_VARIABLES and not (t.attempts or consumer or parent.parent) and _are_plain(variables):
+        aside, t.state = t.state, {}
     t.state.update({Cell(frame, name): value for name, value in variables.items()})
     t.inlining.append(scope)
     try:
         with t.within(frame):
             result = statements.run_body(t, scope.body)
+        t.program.inlined[scope].append(values_made() - start)
+        result = closures.leave(t, frame, result)
+        return result if parent is closure.parent else closures.leave(t, parent, result)
     finally:
         t.inlining.pop()
-    t.program.inlined[scope].append(values_made() - start)
-    result = closures.leave(t, frame, result)
-    return result if parent is closure.parent else closures.leave(t, parent, result)
+        if aside is not None:
+            aside.update(t.state)
+            t.state = aside
+
+
+def _are_plain(variables: Mapping[str, Val]) -> bool:
+    """Whether they lead to no cell of the state."""
+    found = (part for value in variables.values() for part in parts(value))
+    return all(type(part) in (Number, Array, Tuple, Slice, Complex) or part == NONE for part in found)

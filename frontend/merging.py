@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Mapping
 
 from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole, join
@@ -39,7 +40,7 @@ def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: No
     def value(state: State | None, cell: Cell) -> Val:
         return DEAD if state is None else state.get(cell, UNBOUND if cell.frame.serial < newest else DEAD)
 
-    cells = (cell for state in states if state for cell, new in state.items() if new is not before.get(cell))
+    cells = (cell for state in states if state for cell in _changed(before, state))
     forms = {cell: join(*(_form(t, value(state, cell)) for state in states)) for cell in cells}
     for region, state in zip(op.regions, states, strict=True):
         with b.inside(region):
@@ -48,6 +49,11 @@ def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: No
     if not all(states):
         b.assume(condition, states[0] is not None)
     return t.state.pop(outcome)
+
+
+def _changed(before: State, after: State) -> Iterable[Cell]:
+    """With no loop in Python, since a generated function has thousands of variables and as many branches."""
+    return itertools.compress(after, map(operator.is_not, after.values(), map(before.get, after)))
 
 
 def loop(

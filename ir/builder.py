@@ -35,7 +35,7 @@ class Builder:
     def op(self, name: str, *given: Value, attr: Any = None) -> Value:
         """A scalar operation."""
         operands = list(given)
-        if name in COMMUTATIVE and _order(operands[0]) > _order(operands[1]):
+        if name in COMMUTATIVE and _is_reversed(*given):
             operands.reverse()
         type = attr if name == "convert" else BOOL if name in COMPARISONS else operands[-1].type
         key: Hashable = (name, attr, *operands)
@@ -56,16 +56,20 @@ class Builder:
             loop = self._open[level + 1].owner
             level, span = (len(self._open) - 1, span) if type in FLOATS or loop is None else (level, loop.span)
         op = Op(name, operands, attr, span, self._open[level])
-        op.results.append(Value(type, op.parent, op))
-        op.result.polynomial = normal
+        result = self._known[key] = self._learnt[level][key] = Value(type, op.parent, op)
+        result.polynomial = normal
+        op.results.append(result)
         op.parent.ops.append(op)
-        self._known[key] = self._learnt[level][key] = op.result
-        return op.result
+        return result
 
     def _hoisted_level(self, operands: list[Value]) -> int:
         """The open region just outside the outermost loop in which the operands do not change."""
-        first = max(0, max(operand.region.depth for operand in operands) - self._open[0].depth)
-        for level in range(first + 1, len(self._open)):
+        deepest = 0
+        for operand in operands:
+            if operand.region.depth > deepest:
+                deepest = operand.region.depth
+        first = deepest - self._open[0].depth
+        for level in range(first + 1 if first > 0 else 1, len(self._open)):
             if self._open[level].repeats:
                 return level - 1
         return len(self._open) - 1
@@ -241,6 +245,6 @@ class Builder:
         return buffer
 
 
-def _order(value: Value) -> float:
-    """Of commutative operands: the older first, and constants last."""
-    return float("inf") if isinstance(value, Const) else value.serial
+def _is_reversed(left: Value, right: Value) -> bool:
+    """Of commutative operands, the older comes first, and a constant last."""
+    return not isinstance(right, Const) and (isinstance(left, Const) or left.serial > right.serial)

@@ -23,7 +23,7 @@ _NEVER_CONSTANT = ("checkpoint", "tag")  # a constant would lose the mark
 
 def fold(b: Builder, name: str, operands: list[Value], attr: Any, type: Type) -> Value | None:
     """A simpler value that equals the operation's, if there is one."""
-    if name not in _NEVER_CONSTANT and all(isinstance(operand, Const) for operand in operands):
+    if isinstance(operands[0], Const) and name not in _NEVER_CONSTANT and all(isinstance(v, Const) for v in operands):
         return _of_constants(name, tuple(operands), attr, type)
     if name == "convert":
         return _convert(operands[0], type)
@@ -41,8 +41,14 @@ def _number(value: Value) -> Any:
     return as_scalar(value.type).dtype.type(value.value)
 
 
+@functools.cache
+def _constant(type: Type, number: str) -> Const:
+    """From text, since 0.0 == -0.0."""
+    return const(type, float(number))
+
+
 def _is(value: Value, number: float) -> bool:
-    return isinstance(value, Const) and value is const(value.type, number)
+    return isinstance(value, Const) and value is _constant(value.type, repr(number))
 
 
 def _convert(x: Value, to: Type) -> Value | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from adcc.ir.source import NOWHERE, Span
-from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Type
+from adcc.ir.types import BOOL, F32, FLOATS, I64, Buffer, Type
 
 if TYPE_CHECKING:
     from adcc.ir.intervals import Interval
@@ -128,8 +128,9 @@ class Region:
         while pending:
             op = pending.pop()
             yield op
-            for region in reversed(op.regions):
-                pending += region.ops[::-1]
+            if op.regions:
+                for region in reversed(op.regions):
+                    pending += region.ops[::-1]
 
     def ancestry(self) -> Iterator[Region]:
         """This region, then those around it."""
@@ -182,10 +183,11 @@ def const(type: Type, value: Any = 0) -> Const:
     """`value` rounded or wrapped to `type`; a buffer constant is null."""
     if isinstance(type, Buffer):
         return _interned(type, None, "")
-    if type in FLOATS:
+    if type is F32:
         with np.errstate(over="ignore"):
-            number = float(type.dtype.type(value))
-        return _interned(type, None, number.hex())  # as text, since 0.0 == -0.0 and NaN != NaN
+            value = np.float32(value)
+    if type in FLOATS:
+        return _interned(type, None, float(value).hex())  # as text, since 0.0 == -0.0 and NaN != NaN
     if type is BOOL:
         return _interned(type, bool(value), "")
     half = 1 << (8 * type.size - 1)

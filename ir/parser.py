@@ -105,7 +105,9 @@ def _attribute(op: Op, literal: Any) -> Any:
         case "matmul":
             return Product(*literal)
         case "table":
-            words = literal.replace("True", "1").replace("False", "0").split()
             element = as_scalar(element_of(op.result.type))
+            if literal.startswith("#"):
+                return np.frombuffer(bytes.fromhex(literal[1:]), element.dtype)
+            words = literal.replace("True", "1").replace("False", "0").split()
             return np.array(list(map(float if element.dtype.kind == "f" else int, words)), element.dtype)
     return literal

@@ -10,6 +10,8 @@ import numpy as np
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value
 from adcc.ir.types import BOOL, F64, I64, Buffer, Record, Type
 
+_MOST_LISTED = 1000  # elements of a table. A longer one is printed as its bytes, which is much quicker.
+
 
 def print_module(module: Module) -> str:
     types = [value.type for op in module.walk() for value in (*op.operands, *op.results)]
@@ -73,5 +75,5 @@ class _Printer:
 
 def _literal(attr: Any) -> Any:
     if isinstance(attr, np.ndarray):
-        return " ".join(map(str, attr.tolist()))
+        return " ".join(map(str, attr.tolist())) if attr.size <= _MOST_LISTED else "#" + attr.tobytes().hex()
     return tuple(attr) if isinstance(attr, tuple) else attr

@@ -25,7 +25,7 @@ class Rewriter:
         return old if isinstance(old, Const) else self.new[old]
 
     def values(self, olds: Iterable[Value]) -> list[Value]:
-        return [self.value(old) for old in olds]
+        return list(map(self.value, olds))
 
     def evaluate(self, old: Polynomial) -> Value:
         return self.b.evaluate(old.substitute({atom: polynomial(self.value(atom)) for atom in old.atoms()}))
@@ -42,11 +42,15 @@ class Rewriter:
         return self.values(region.yields)
 
     def rewrite_all(self, ops: Iterable[Op]) -> None:
-        span = self.b.span
+        b, new, span = self.b, self.new, self.b.span
         for op in ops:
-            self.b.span = op.span
-            self.new.update(zip(op.results, self.rewrite(op), strict=False))
-        self.b.span = span
+            b.span = op.span
+            results = self.rewrite(op)
+            if len(op.results) == 1 and results:  # nearly all; this is the compiler's hottest loop
+                new[op.results[0]] = results[0]
+            else:
+                new.update(zip(op.results, results, strict=False))
+        b.span = span
 
     def copy(self, op: Op) -> Values:
         b, operands = self.b, self.values(op.operands)
@@ -66,11 +70,16 @@ class Rewriter:
         return b.finish(new, [result.type for result in op.results])
 
 
-def map_functions(module: Module, change: Callable[[Function], Function], only_with: Collection[str] = ()) -> Module:
-    """If `only_with` names operations, a function that holds none of them stays as it is."""
+def map_functions(
+    module: Module,
+    change: Callable[[Function], Function],
+    only_with: Collection[str] = (),
+    where: Callable[[Op], bool] = bool,
+) -> Module:
+    """If `only_with` names operations, a function stays as it is unless it holds one of them that `where` accepts."""
 
     def changed(function: Function) -> Function:
-        skip = only_with and not any(op.name in only_with for op in function.body.walk())
+        skip = only_with and not any(where(op) for op in function.body.walk() if op.name in only_with)
         return function if skip else change(function)
 
     return Module({name: changed(function) for name, function in module.functions.items()}, module.entries)

@@ -20,6 +20,10 @@ def owners(op: Op, within: Region | None = None) -> Iterator[Op]:
         yield op
 
 
+def is_repeated(op: Op) -> bool:
+    return any(owner.body.repeats for owner in owners(op))
+
+
 def lifted_to(op: Op, region: Region) -> Op:
     """The operation of `region` that is or holds `op`."""
     return [op, *owners(op, region)][-1]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 
-from adcc.ir.analysis.nesting import is_invariant
+from adcc.ir.analysis.nesting import is_invariant, is_repeated
 from adcc.ir.analysis.positions import is_looked_up
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ONE, ZERO, Module, Op, Value, integer
@@ -20,7 +20,7 @@ _Range = tuple[Op, Polynomial, int]  # a check, and the first value and the step
 
 
 def hoist_checks(module: Module) -> Module:
-    return map_functions(module, lambda function: _Hoister().run(function), only_with=("check",))
+    return map_functions(module, lambda function: _Hoister().run(function), ("check",), is_repeated)
 
 
 def _may_raise(op: Op) -> bool:

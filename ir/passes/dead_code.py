@@ -14,7 +14,24 @@ from adcc.ir.rewriter import Rewriter, map_functions
 def remove_dead_code(module: Module) -> Module:
     module = called_functions(module)
     live = Liveness(module)
-    return called_functions(map_functions(module, lambda function: _Sweeper(module, live).run(function)))
+
+    def sweep(function: Function) -> Function:
+        return function if _is_all_live(module, function, live) else _Sweeper(module, live).run(function)
+
+    return called_functions(map_functions(module, sweep))
+
+
+def _is_all_live(module: Module, function: Function, live: Liveness) -> bool:
+    def is_whole(name: str) -> bool:
+        return all(live.returned(name)) and all(param in live for param in module.functions[name].params)
+
+    def stays(op: Op) -> bool:
+        if op.name == "call":
+            return op in live and is_whole(op.attr)
+        parts = op.body.params[1:] if op.is_loop else op.results if op.regions else ()
+        return op in live and all(part in live for part in parts)
+
+    return is_whole(function.name) and all(map(stays, function.body.walk()))
 
 
 class _Sweeper(Rewriter):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from adcc.ir.analysis.escape import temporaries
+from adcc.ir.analysis.nesting import is_repeated
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Module, Op, Value
 from adcc.ir.rewriter import Rewriter, map_functions
@@ -13,7 +14,7 @@ from adcc.ir.types import BOOL, element_of
 
 def hoist_allocations(module: Module) -> Module:
     movable = temporaries(module)
-    return map_functions(module, lambda function: _Hoister(movable).run(function))
+    return map_functions(module, lambda function: _Hoister(movable).run(function), ("alloc",), is_repeated)
 
 
 class _Guard(NamedTuple):

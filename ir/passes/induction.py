@@ -15,7 +15,11 @@ from adcc.ir.types import I64
 
 
 def simplify_induction(module: Module) -> Module:
-    return map_functions(module, lambda function: _Simplifier().run(function), only_with=("for", "while"))
+    return map_functions(module, lambda function: _Simplifier().run(function), ("for", "while"), _may_simplify)
+
+
+def _may_simplify(loop: Op) -> bool:
+    return loop.name == "while" or loop.operands[0] is ZERO or any(_step(carried, loop) for carried in loop.carried())
 
 
 def _is_among(value: Value, same: set[Value], loop: Op) -> bool:

@@ -13,7 +13,12 @@ from adcc.ir.rewriter import Rewriter, map_functions
 
 def hoist_loads(module: Module) -> Module:
     aliasing = Aliasing(module)
-    return map_functions(module, lambda function: _Hoister(aliasing).run(function), only_with=("for",))
+    return map_functions(module, lambda function: _Hoister(aliasing).run(function), ("load",), _may_leave)
+
+
+def _may_leave(load: Op) -> bool:
+    loop = load.parent.owner
+    return loop is not None and loop.name == "for" and all(is_invariant(operand, loop) for operand in load.operands)
 
 
 class _Hoister(Rewriter):

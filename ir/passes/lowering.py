@@ -10,7 +10,7 @@ from adcc.ir.types import element_of, fields_of
 
 
 def lower_maps(module: Module) -> Module:
-    return map_functions(module, lambda function: _Lowerer().run(function))
+    return map_functions(module, lambda function: _Lowerer().run(function), only_with=("map",))
 
 
 def lower_resizes(module: Module) -> Module:

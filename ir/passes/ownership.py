@@ -24,7 +24,7 @@ _Counts: TypeAlias = list[tuple[str, Value]]  # "retain" or "release", and the b
 def count_references(module: Module, borrowed: Values = ()) -> Module:
     """The `borrowed` parameters of entries may lie in the workspace, unlike those from the host."""
     plan = _Plan(module, borrowed)
-    return map_functions(module, lambda function: _Inserter(plan).run(function))
+    return map_functions(module, lambda function: _Inserter(plan).run(function)) if plan.blocks else module
 
 
 def _consumed(op: Op) -> list[Value]:
@@ -53,7 +53,7 @@ class _Plan:
         stored = (op.operands[2] for op in ops if op.name == "store" and is_buffer(op.operands[2]))
         self.blocks.update(root for buffer in stored for root in aliasing.roots(buffer) if root.op is None)
         self.resized = {root for op in ops if op.name == "resize" for root in aliasing.roots(op.operands[0])}
-        for function in module.functions.values():
+        for function in module.functions.values() if self.blocks else ():
             self.region(function.body, [])
 
     def counted(self, values: Iterable[Value]) -> list[Value]:

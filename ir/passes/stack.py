@@ -24,9 +24,9 @@ def place_on_stack(module: Module) -> Module:
             if sizes[op] <= min(room, _LARGEST):
                 room -= sizes[op]
                 chosen.add(op)
-        return _Placer(chosen).run(function)
+        return _Placer(chosen).run(function) if chosen else function
 
-    return map_functions(module, place)
+    return map_functions(module, place, only_with=("alloc",))
 
 
 def _bytes(alloc: Op) -> int | None:

@@ -14,7 +14,11 @@ _ELEMENTARY_SIZE = 25  # each is inlined
 
 
 def unroll_loops(module: Module) -> Module:
-    return map_functions(module, lambda function: _Unroller().run(function), only_with=("for",))
+    return map_functions(module, lambda function: _Unroller().run(function), ("for",), _is_short)
+
+
+def _is_short(loop: Op) -> bool:
+    return isinstance(count := loop.operands[0], Const) and count.value <= _MAX_TRIPS
 
 
 def _most_trips(count: Value) -> int:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
+from adcc.ir.analysis.nesting import holds_loop, is_invariant, is_repeated, owners
 from adcc.ir.analysis.ranges import least_values
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
@@ -20,7 +20,7 @@ _SAFE_BITS = 58  # a dozen terms of this size cannot overflow
 
 
 def version_loops(module: Module) -> Module:
-    return map_functions(module, lambda f: _Versioner().run(f), only_with=("check", "wrap", "stretch"))
+    return map_functions(module, lambda f: _Versioner().run(f), ("check", "wrap", "stretch"), is_repeated)
 
 
 class _Premise(NamedTuple):

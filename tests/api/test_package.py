@@ -33,8 +33,8 @@ def test_the_compiler_has_a_deep_stack_and_the_caller_keeps_its_settings():
     def depth(n):
         return max(map(depth, [n - 1])) + 1 if n else 0  # through C, so that it takes machine stack
 
-    limit = sys.getrecursionlimit()
-    assert on_deep_stack(lambda: (depth(20_000), gc.isenabled())) == (20_000, False)
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    assert on_deep_stack(lambda: (depth(20_000), gc.get_threshold() > thresholds)) == (20_000, True)
     with pytest.raises(RecursionError):
         on_deep_stack(lambda: depth(-1))
-    assert sys.getrecursionlimit() == limit and gc.isenabled()
+    assert sys.getrecursionlimit() == limit and gc.get_threshold() == thresholds

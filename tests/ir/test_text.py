@@ -84,6 +84,7 @@ def test_constants_are_exact(constant):
         ("f32", np.float32([0.1, 1e-40])),
         ("i64", np.array([2**63 - 1, -1])),
         ("bool", np.array([True, False])),
+        ("f32", np.linspace(-1, 1, 2000, dtype=np.float32)),
     ],
 )
 def test_tables_are_exact(type, table):
