@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import zlib
 from typing import Any
 
 from adcc.codegen.interface import Interface
@@ -11,7 +12,7 @@ from adcc.codegen.layout import layout_of
 from adcc.codegen.modes import MODES
 from adcc.codegen.naming import FunctionNames, Member, Names
 from adcc.ir.signature import ListSpec, Parameter, ScalarSpec, Spec, StructSpec, TupleSpec, is_changed
-from adcc.runtime.loader import MANIFEST_FORMAT, MANIFEST_MARKER
+from adcc.runtime.loader import _CHECKSUM_KEY, MANIFEST_FORMAT, MANIFEST_MARKER
 
 
 def manifest_of(interface: Interface) -> dict[str, Any]:
@@ -28,7 +29,8 @@ def manifest_of(interface: Interface) -> dict[str, Any]:
 
 
 def manifest_bytes(manifest: dict[str, Any]) -> bytes:
-    return MANIFEST_MARKER + json.dumps(manifest, separators=(",", ":")).encode("ascii") + b"\0"
+    text = json.dumps(manifest, separators=(",", ":")).encode("ascii").removesuffix(b"}")
+    return MANIFEST_MARKER + text + _CHECKSUM_KEY + b"%d}\0" % zlib.crc32(text)
 
 
 def _function(names: FunctionNames) -> dict[str, Any]:

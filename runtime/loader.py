@@ -12,6 +12,7 @@ import os
 import struct
 import sys
 import threading
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +25,7 @@ from adcc.runtime.pickling import _courier, _Parcel
 
 MANIFEST_MARKER = b"\0\xadadcc manifest\0"  # not UTF-8, so no text of the model's can be taken for it
 MANIFEST_FORMAT = 1
+_CHECKSUM_KEY = b',"crc32":'  # the manifest's last, which is optional; its value is that of the text before it
 
 Wrt: TypeAlias = str | Sequence[str] | None
 Shadows: TypeAlias = Mapping[str, Any] | None
@@ -47,26 +49,30 @@ class Library:
 
     def __init__(self, path: str | os.PathLike[str], build_id: str | None = None) -> None:
         self.path = os.path.abspath(path)
-        with open(self.path, "rb") as file:
-            self.content = file.read()
+        self.content = _content_of(self.path)
+        while not self._open(build_id):
+            tried, self.content = self.content, _content_of(self.path)
+            if self.content == tried:  # or else a build has replaced the file since it was read
+                advice = "remove a library before copying over it"
+                raise ImportError(f"{self.path} was overwritten while it was loaded; {advice}")
+        self.ffi.cdef(_CONTEXT)
+        self._structs: dict[str, str] = {}
+        self.local = _Local(self.ffi, self.function(f"{self.manifest['prefix']}_context_free", "void", "context *"))
+
+    def _open(self, expected: str | None) -> bool:
+        """Whether the code that the dynamic linker gives is that of `content`."""
         self.manifest = _read_manifest(self.path, self.content)
-        if build_id not in (None, self.manifest["build_id"]):
+        build_id, symbol = self.manifest["build_id"], f"{self.manifest['prefix']}_build_id"
+        if expected not in (None, build_id):
             raise ImportError(f"{self.path} and these bindings come from different builds; use the pair from one build")
         _require_this_machine(self.path, self.content)
         self.ffi: Any = cffi.FFI()
-        self.ffi.cdef(_CONTEXT)
-        self._structs: dict[str, str] = {}
-        self._handle = self._open()
-        self.local = _Local(self.ffi, self.function(f"{self.manifest['prefix']}_context_free", "void", "context *"))
-
-    def _open(self) -> Any:
-        build_id, symbol = self.manifest["build_id"], f"{self.manifest['prefix']}_build_id"
         self.ffi.cdef(f"const char *{symbol}(void);")
-        for spelling in (self.path, _spelled_for(self.path, build_id)):
-            handle = self.ffi.dlopen(spelling, os.RTLD_NOW | os.RTLD_NODELETE)
+        for spelling in (self.path, _spelled_for(self.path, os.urandom(8).hex())):
+            handle = self._handle = self.ffi.dlopen(spelling, os.RTLD_NOW | os.RTLD_NODELETE)
             if hasattr(handle, symbol) and self.ffi.string(getattr(handle, symbol)()) == build_id.encode():
-                return handle
-        raise ImportError(f"{self.path} was overwritten while it was loaded; remove a library before copying over it")
+                return True
+        return False
 
     def function(self, symbol: str, result: str, *parameters: str) -> Any:
         self.ffi.cdef(f"{result} {symbol}({', '.join(parameters)});")
@@ -95,13 +101,18 @@ class Library:
         return _exception_class(name)(self.ffi.string(context.message).decode(errors="replace"))
 
 
-def _spelled_for(path: str, build_id: str) -> str:
-    """The same path, in a way that is particular to one build.
+def _content_of(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _spelled_for(path: str, digits: str) -> str:
+    """The same path, in a way that is particular to these hexadecimal digits.
 
     The dynamic linker answers a name that it has seen with the code that it loaded then, whatever became of the file.
     """
     folder, name = os.path.split(path)
-    detour = "".join("/." if bit == "1" else "//." for bit in f"{int(build_id[:16], 16):b}")
+    detour = "".join("/." if bit == "1" else "//." for bit in f"{int(digits[:16], 16):b}")
     return f"{folder}{detour}/{name}"
 
 
@@ -109,7 +120,7 @@ def _is_truncated(content: bytes) -> bool:
     """Loading such a file could end the process with a bus error."""
     if not content.startswith(b"\x7fELF"):
         return False
-    table, entry_size, entries = struct.unpack_from("=Q10xHH", content, 0x28)
+    table, entry_size, entries = struct.unpack_from("=Q10xHH", content[:64].ljust(64, b"\xff"), 0x28)
     return bool(len(content) < table + entry_size * entries)
 
 
@@ -152,18 +163,24 @@ class _Local(threading.local):
 
 
 def _read_manifest(path: str, content: bytes) -> dict[str, Any]:
-    start = content.find(MANIFEST_MARKER)
-    if start < 0:
-        raise ImportError(f"{path} is not a library that adcc built")
-    if _is_truncated(content):
+    """In every format it is a JSON object with a `format`. A wrong type in it would have calls corrupt memory."""
+    if content.startswith(b"\x7fELF\2") and _is_truncated(content):
         raise ImportError(f"{path} is truncated; copy it or build it again")
-    manifest: dict[str, Any] = json.loads(content[start + len(MANIFEST_MARKER) :].partition(b"\0")[0])
-    if manifest["format"] > MANIFEST_FORMAT:
-        raise ImportError(
-            f"{path} has format {manifest['format']}, which is newer than the format {MANIFEST_FORMAT} that can be "
-            "read here; upgrade adcc, or use the bindings that were built with the library"
-        )
-    return manifest
+    _, marker, rest = content.partition(MANIFEST_MARKER)
+    if not marker:
+        raise ImportError(f"{path} is not a library that adcc built")
+    text = rest.partition(b"\0")[0]
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        manifest: dict[str, Any] = json.loads(text)
+        if manifest["format"] > MANIFEST_FORMAT:
+            raise ImportError(
+                f"{path} has format {manifest['format']}, which is newer than the format {MANIFEST_FORMAT} that can be "
+                "read here; upgrade adcc, or use the bindings that were built with the library"
+            )
+        checked, key, _ = text.rpartition(_CHECKSUM_KEY)
+        if manifest["format"] > 0 and manifest["functions"] and (not key or manifest["crc32"] == zlib.crc32(checked)):
+            return manifest
+    raise ImportError(f"{path} has a damaged description of its functions; copy it or build it again")
 
 
 def _exception_class(name: str) -> type[BaseException]:
