@@ -110,8 +110,10 @@ static void bad_lists(void) {
     items[1].data = NULL;
     REFUSED(m_run(&ctx, &net, &(adcc_f64_1_list){items, 2}, NULL), ADCC_BAD_ARGUMENT, "the data of xs[1] is NULL");
     CHECK(net.cell.steps == 0 && net.cell.h.data == x);
-    for (int i = 0; i < 9; i++) huge[i] = (adcc_f64_1){x, {INT64_C(1) << 58}};
+    for (int i = 0; i < 9; i++) huge[i] = (adcc_f64_1){x, {INT64_C(1) << 48}};
     CHECK(m_squares(&ctx, &(adcc_f64_1_list){huge, 9}, NULL) == ADCC_NO_MEMORY);
+    huge[1].shape[0] = INT64_C(1) << 58;
+    REFUSED(m_squares(&ctx, &(adcc_f64_1_list){huge, 9}, NULL), ADCC_BAD_SHAPE, "xs[1] has the impossible shape");
     REFUSED(m_grow(&ctx, &cell, &cell, NULL), ADCC_ALIASED, "a field of cell is assigned");
 }
 

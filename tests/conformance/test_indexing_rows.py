@@ -55,7 +55,7 @@ MASKS = [
     ),
     row(assign, (V, SOME, 1.0), (M, SOME, M[0]), (M, SOME, M), (M, SOME[:0], 1.0), (M, M > 0, 1), (M, SOME, V[0])),
     row(assign_columns, (T, M[0] > 0, V[0])),
-    row(scale, (V, SOME, 2.0), (M, SOME, M[0]), (SOME, SOME, False), (M, M > 0, V[0])),
+    row(scale, (V, SOME, 2.0), (M, SOME, M[0]), (SOME, SOME.copy(), False), (M, M > 0, V[0])),
     row(scale_by_what_it_changes, V),
     row(rectify, V, M),
     row(lambda a: (*np.nonzero(a > 0), *a.nonzero(), *np.where(a > 0)), V, M),
