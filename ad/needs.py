@@ -32,6 +32,10 @@ class Needs:
         self.values[old], self.askers[old] = None, self._b.span
         return Value(old.type, self._region)
 
+    def reload(self, store: Op) -> Value:
+        buffer, index = map(self.value, store.operands[:2])
+        return self._b.load(buffer, index, store.attr)
+
     def operand(self, product: Op, position: int) -> Matrix:
         self.factors[product, position] = None
         return Matrix(*(Value(part.type, self._region) for part in matrices(product)[position]))

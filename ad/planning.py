@@ -59,9 +59,8 @@ def _plan(
     checkpointed: dict[Op, Checkpointed],
     asked: dict[Op, Revolved],
 ) -> Plan:
-    replayed = dict.fromkeys(value for loop in checkpointed for value in inputs(loop))
-    replayed |= dict.fromkeys(value for each in asked.values() for value in each.needs)
-    needed, copied = needs.values | replayed, {}
+    needed, copied = needs.values | dict.fromkeys(value for loop in checkpointed for value in inputs(loop)), {}
+    needed |= dict.fromkeys(value for each in asked.values() for value in each.needs)
     for product, position in needs.factors:
         factor = matrices(product)[position]
         if spoiler := facts.spoiler(product, factor.buffer, split=split):
@@ -75,6 +74,7 @@ def _plan(
     planner = _Planner(facts, deferral, split, naive)
     wanted = [value for value in needed if not planner.is_at_hand(value)]
     late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
+    replayed = {value for loop in (*checkpointed, *asked) for value in inputs(loop)}  # a second run knows no pools
     kept, recomputed, pooled = {}, set(), set()
     for value in wanted:  # grows as it goes
         if value.op is None or (value, "made") not in late:

@@ -24,6 +24,9 @@ class Primal(Protocol):
 
     def value(self, old: Value) -> Value: ...
 
+    def reload(self, store: Op) -> Value:
+        """What a store wrote, from its array, where it still is."""
+
     def operand(self, product: Op, position: int) -> Matrix:
         """A factor of a `matmul`, as it was then."""
 
@@ -106,9 +109,7 @@ class Reverse:
                 self.add(adjoints, operand, self.facts.blame.term(b, op, term, sources))
 
     def _recall(self, value: Value) -> Value:
-        if store := self.stored.get(value):
-            return self.b.load(self.primal.value(store.operands[0]), self.primal.value(store.operands[1]), store.attr)
-        return self.primal.value(value)
+        return self.primal.reload(self.stored[value]) if value in self.stored else self.primal.value(value)
 
     def _load(self, op: Op, adjoints: Adjoints) -> None:
         if adjoint := adjoints.pop(op.result, None):

@@ -167,6 +167,10 @@ class Taping(Rewriter):
 
     # Backwards
 
+    def reload(self, store: Op) -> Value:
+        buffer, index = self._located(store.operands[:2])
+        return self.b.load(buffer, index, store.attr)
+
     def operand(self, product: Op, position: int) -> Matrix:
         if copy := self.tape.copies.get((product, position)):
             return Matrix(self.new[copy], ZERO, self._factor_shape(product, position)[1], ONE)

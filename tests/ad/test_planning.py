@@ -220,3 +220,13 @@ def test_a_state_is_not_taped_beside_its_array():
     assert sum(bool(op.operands[2].made_by("tanh")) for op in stores) == 1
     for f in (recurrent, recurrent_with_a_reset):
         check(f, square, square)
+
+
+def test_a_factor_is_loaded_again_from_its_place_among_those_of_all_iterations():
+    def f(W, x):
+        scale = 0.3
+        for _ in range(len(W)):
+            scale = np.sum(W @ np.tanh(scale * x))
+        return scale
+
+    check(f, A[:2, :3].copy(), A[:3, :4].copy())

@@ -143,3 +143,17 @@ def test_a_loop_that_prints_is_taped_with_a_warning():
 
 def test_only_a_range_is_taken():
     assert_refused(lambda v: sum(adcc.checkpoint(v)), "takes a range", at="adcc.checkpoint(v)", args=[V])
+
+
+def test_a_state_that_each_iteration_of_an_outer_loop_makes_and_keeps():
+    def f(v, steps):
+        scale = 0.3
+        for _ in range(steps):
+            u = scale * v
+            for _ in adcc.checkpoint(range(steps), snapshots=2):
+                for i in range(1, len(u)):
+                    u[i] = 0.5 * u[i] * u[i - 1] + 0.3
+            scale = np.sin(u @ u)
+        return scale
+
+    assert check_on([Interpreted(compiled(f, V, 3))], f, V, 3)
