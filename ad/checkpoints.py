@@ -108,7 +108,7 @@ def _is_foreseeable(value: Value, loop: Op) -> bool:
 
 
 def checkpointed(facts: Facts, loop: Op) -> Checkpointed | None:
-    """None if a saved buffer has no known size, or if the caller could tell that it has been put back."""
+    """None if a saved buffer has no known size, or if anything could tell that it has been put back."""
     aliasing, body = facts.aliasing, facts.entry.body
     inside = set(loop.walk())
     writes = [(op, target) for op in facts.module.walk() for target in buffers_written(op)]
@@ -123,6 +123,12 @@ def checkpointed(facts: Facts, loop: Op) -> Checkpointed | None:
     sizes = {buffer: size_of(facts, buffer) for buffer in saved}
     if not all(sizes.values()) or any(aliasing.roots(buffer) & lasting for buffer in saved + own):
         return None
+    # The reverse of an outer loop may take a later iteration next, and load what that one left in memory.
+    for outer in owners(loop):
+        if outer.is_loop and (outer.attr or facts.is_unordered(outer)):
+            disturbed = (root for buffer in (saved if outer.attr else saved + own) for root in aliasing.roots(buffer))
+            if any(outer.body not in root.region.ancestry() for root in disturbed):
+                return None
     return Checkpointed(loop, sizes)
 
 

@@ -35,6 +35,16 @@ def with_a_factor_overwritten_later(x, steps):
     return w @ w
 
 
+def for_each_sample(x, steps):
+    ends = np.zeros((3, len(x)))
+    for row in range(len(x) // 2):
+        u = x * row
+        for _ in range(steps):
+            for i in range(len(u)):
+                u[i] = ends[row, i] = 0.1 * u[i] ** 2 + 0.3
+    return np.sum(ends**3)
+
+
 def writing_its_argument(x, steps):
     for _ in range(steps):
         x *= 0.5 * x + 0.7
@@ -58,7 +68,7 @@ def _always(monkeypatch):
     monkeypatch.setattr(checkpoints, "_BYTE", 1e9)
 
 
-@each(in_place, renewed, with_a_factor_overwritten_later)
+@each(in_place, renewed, with_a_factor_overwritten_later, for_each_sample)
 @pytest.mark.usefixtures("_always")
 def test_any_number_of_steps(f):
     function = compiled(f, X, 1)
@@ -74,7 +84,18 @@ def with_costly_steps(x, steps):
     return np.sum(u)
 
 
-@each(writing_its_argument, with_a_product, with_costly_steps)
+def row_by_row(x, steps):
+    u, total = np.outer(x[:3], x), 0.0
+    for row in range(u.shape[0]):
+        for _ in range(steps):
+            for i in range(u.shape[1]):
+                u[row, i] = 0.5 * u[row, i] ** 2 + 0.3
+        for i in range(u.shape[1]):
+            total += u[row, i] ** 3
+    return total
+
+
+@each(writing_its_argument, with_a_product, with_costly_steps, row_by_row)
 @pytest.mark.usefixtures("_always")
 def test_what_runs_once(f):
     function = compiled(f, X, 1)
