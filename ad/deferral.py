@@ -8,14 +8,14 @@ by that value then waits for the loop.
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from adcc.ad.facts import Facts
 from adcc.ad.partials import Formula, Term, partials, sharing
 from adcc.ir.analysis.aliasing import reachable
 from adcc.ir.nodes import FALSE, Op, Region, Value, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS, buffers_read, has_effect
+from adcc.ir.ops import SCALAR_OPS, Status, buffers_read, has_effect
 
 
 @dataclass
@@ -32,8 +32,9 @@ def defer(facts: Facts, needed: Container[Value]) -> Deferral:
     for region in pending:
         found.joint.add(region)
         late: set[Value] = set()
+        guards = set(_guards(facts, region))
         for op in sorted(region.ops, key=_loop_depth, reverse=True):  # of two sums that are multiplied, only one can
-            if not _can_wait(facts, op) or (trailing := _trailing(facts, op)) is None:
+            if op in guards or not _can_wait(facts, op) or (trailing := _trailing(facts, op)) is None:
                 continue
             with_op = late | {result for each in (op, *trailing) for result in each.results}
             if _has_early_seeds(facts, with_op, needed):
@@ -44,6 +45,18 @@ def defer(facts: Facts, needed: Container[Value]) -> Deferral:
         if any(value in needed for value in late):
             found.awaited.add(region)
     return found
+
+
+def _guards(facts: Facts, region: Region) -> Iterator[Op]:
+    """The operations whose failure must come first: it forestalls an effect, or a `while` that might never end."""
+    effect_follows = while_follows = False
+    for op in reversed(region.ops):
+        inside = list(reachable(facts.module, op))
+        statuses = {inner.attr.status for inner in inside if inner.name == "check"}
+        if (effect_follows and statuses) or (while_follows and Status.RAISED in statuses):
+            yield op
+        effect_follows = effect_follows or any(map(has_effect, inside))
+        while_follows = while_follows or any(inner.name == "while" for inner in inside)
 
 
 def _loop_depth(op: Op) -> int:

@@ -230,3 +230,31 @@ def test_a_factor_is_loaded_again_from_its_place_among_those_of_all_iterations()
         return scale
 
     check(f, A[:2, :3].copy(), A[:3, :4].copy())
+
+
+def sum_of_valid(x):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] < 0:
+            raise ValueError("negative")
+        total += x[i] ** 2
+    return total
+
+
+def printing_afterwards(x):
+    total = sum_of_valid(x)
+    print("all are valid")
+    return total
+
+
+def searching_afterwards(x):
+    total, at = sum_of_valid(x), 0
+    while x[at] < 0:
+        at += 1
+    return total + x[at]
+
+
+@each(printing_afterwards, searching_afterwards)
+def test_nothing_runs_after_a_sum_that_raises(f, capsys):
+    check(f, -X)
+    assert capsys.readouterr().out == ""
