@@ -289,8 +289,12 @@ def tabulate_sums(t: Tracer, shape: Val, dtype: Val, terms: Val, function: Val) 
 
 
 @Primitive
-def matmul_into(t: Tracer, a: Val, b: Val, out: Val) -> None:
-    """The product of float matrices of one dtype, by the kernel. `out` overlaps neither."""
+def matmul_into(t: Tracer, a: Val, b: Val, out: Val, **how: Val) -> None:
+    """The product of float matrices of one dtype, by the kernel, with the keywords of `Product`.
+
+    The elements of `out` are none of those of `a` and `b`.
+    """
     left, right, target = (arrays.as_array(t, matrix) for matrix in (a, b, out))
     operands = [value for m in (left, right, target) for value in (m.buffer, m.offset, *m.strides)]
-    t.b.emit("matmul", [*target.shape, left.shape[1], *operands], attr=Product())
+    attr = Product(**{name: static_value(flag) for name, flag in how.items()})
+    t.b.emit("matmul", [*target.shape, left.shape[1], *operands], attr=attr)

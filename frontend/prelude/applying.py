@@ -7,15 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Indices, require_shape
-from adcc.frontend.prelude.views import axis_of, stretched
+from adcc.frontend.prelude.common import Array, DType, Indices, axis_of, require_shape
+from adcc.frontend.prelude.views import stretched
 from adcc.frontend.primitives import allocate, broadcast_shape, element, is_static, python_scalar, refuse
-from adcc.frontend.registry import implements, method
-
-
-@method("tolist")
-def tolist(a: Array) -> Any:
-    return [tolist(row) for row in a] if a.ndim else python_scalar(a)
+from adcc.frontend.registry import implements
 
 
 @implements(np.fromiter)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from adcc.frontend.prelude.approximations import in_double
-from adcc.frontend.prelude.common import Array, Number, is_float
+from adcc.frontend.prelude.common import Array, Number, as_float
 from adcc.frontend.primitives import elementwise, horner, numeric, select
 from adcc.frontend.registry import implements
 
@@ -32,7 +32,4 @@ def bessel(order: int, x: Number, *, scaled: bool) -> Number:
 
 @implements(np.i0)
 def i0(x: Array) -> Array:
-    x = numeric(x)
-    return np.asarray(
-        elementwise(in_double(lambda v: bessel(0, v, scaled=False)), x if is_float(x) else x.astype(float))
-    )
+    return np.asarray(elementwise(in_double(lambda v: bessel(0, v, scaled=False)), as_float(numeric(x))))

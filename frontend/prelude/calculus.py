@@ -7,8 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, Number, axes_of, is_float, require_shape
-from adcc.frontend.prelude.lanes import along, axis_of
+from adcc.frontend.prelude.common import (
+    Array,
+    Axes,
+    Number,
+    as_float,
+    axes_of,
+    axis_of,
+    is_float,
+    on_axis,
+    require_shape,
+)
 from adcc.frontend.prelude.reductions import is_short
 from adcc.frontend.primitives import (
     add_to_element,
@@ -31,7 +40,7 @@ from adcc.frontend.registry import implements
 
 
 def _later_and_earlier(a: Array, axis: int) -> tuple[Array, Array]:
-    return a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
+    return a[on_axis(axis, slice(1, None))], a[on_axis(axis, slice(-1))]
 
 
 def _difference(a: Array, axis: int) -> Array:
@@ -65,7 +74,7 @@ def ediff1d(ary: Array, to_end: Array | None = None, to_begin: Array | None = No
 @implements(np.gradient)
 def gradient(f: Array, *spacings: Array, axis: Axes = None, edge_order: int = 1) -> Any:
     f = np.asarray(f)
-    f, axes = f if is_float(f) else f.astype(float), axes_of(axis, f.ndim)
+    f, axes = as_float(f), axes_of(axis, f.ndim)
     if len(spacings) < 2 and not (spacings and np.ndim(spacings[0])):
         spacings = (spacings or (1.0,)) * len(axes)
     if len(spacings) != len(axes):
@@ -80,8 +89,8 @@ def _slopes(f: Array, axis: int, x: Array, order: int) -> Array:
     require(x.ndim == 0 or len(x) > 1, IndexError, "a gradient needs at least two coordinates", "OUT_OF_BOUNDS")
     require_shape(f.shape[axis] > order, f"a numerical gradient needs at least {order + 1} elements along its axis")
     result = allocate(f.shape, f.dtype)
-    inside = along(axis, slice(1, -1))
-    before, after = f[along(axis, slice(-2))], f[along(axis, slice(2, None))]
+    inside = on_axis(axis, slice(1, -1))
+    before, after = f[on_axis(axis, slice(-2))], f[on_axis(axis, slice(2, None))]
     if x.ndim == 0:
         steps = x, x, x, x
         result[inside] = (after - before) / (2.0 * x)
@@ -89,12 +98,12 @@ def _slopes(f: Array, axis: int, x: Array, order: int) -> Array:
         if x.ndim != 1:
             refuse("the spacing of a gradient must be a number or a vector", "give the coordinates along one axis")
         require_shape(len(x) == f.shape[axis], f"there are {len(x)} coordinates for an axis of size {f.shape[axis]}")
-        gaps = _difference(x if is_float(x) else x.astype(float), 0)
+        gaps = _difference(as_float(x), 0)
         steps = gaps[0], gaps[order - 1], gaps[-1], gaps[-order]
-        g, h = _on_axis(gaps[:-1], axis, f.ndim), _on_axis(gaps[1:], axis, f.ndim)
+        g, h = _lying_along(gaps[:-1], axis, f.ndim), _lying_along(gaps[1:], axis, f.ndim)
         result[inside] = -h / (g * (g + h)) * before + (h - g) / (g * h) * f[inside] + g / (h * (g + h)) * after
-    result[along(axis, 0)] = _one_sided([f[along(axis, k)] for k in range(order + 1)], steps[0], steps[1])
-    result[along(axis, -1)] = _one_sided([f[along(axis, -1 - k)] for k in range(order + 1)], -steps[2], -steps[3])
+    result[on_axis(axis, 0)] = _one_sided([f[on_axis(axis, k)] for k in range(order + 1)], steps[0], steps[1])
+    result[on_axis(axis, -1)] = _one_sided([f[on_axis(axis, -1 - k)] for k in range(order + 1)], -steps[2], -steps[3])
     return result
 
 
@@ -105,7 +114,7 @@ def _one_sided(f: list[Array], g: Number, h: Number) -> Array:
     return -(2.0 * g + h) / (g * (g + h)) * f[0] + (g + h) / (g * h) * f[1] - g / (h * (g + h)) * f[2]
 
 
-def _on_axis(vector: Array, axis: int, rank: int) -> Array:
+def _lying_along(vector: Array, axis: int, rank: int) -> Array:
     return vector[(..., *(None,) * (rank - 1 - axis))]
 
 
@@ -121,7 +130,7 @@ def unwrap(p: Array, discont: Number | None = None, axis: int = -1, *, period: N
         wrapped = select((wrapped == -half) & (step > 0) & (2 * half == period), half, wrapped)
         return select(abs(step) < limit, 0, wrapped - step)
 
-    result[along(axis, slice(1, None))] += np.cumsum(elementwise(correction, _difference(p, axis)), axis)
+    result[on_axis(axis, slice(1, None))] += np.cumsum(elementwise(correction, _difference(p, axis)), axis)
     return result
 
 
@@ -132,7 +141,7 @@ def unwrap(p: Array, discont: Number | None = None, axis: int = -1, *, period: N
 def trapezoid(y: Array, x: Array | None = None, dx: Number = 1.0, axis: int = -1) -> Array:
     y = np.asarray(y)
     if x is not None:
-        dx = _on_axis(diff(x), axis_of(axis, y.ndim), y.ndim) if np.ndim(x) == 1 else diff(x, axis=axis)
+        dx = _lying_along(diff(x), axis_of(axis, y.ndim), y.ndim) if np.ndim(x) == 1 else diff(x, axis=axis)
     later, earlier = _later_and_earlier(y, axis_of(axis, y.ndim))
     return np.sum(dx * (later + earlier) / 2.0, axis)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from adcc.frontend.primitives import as_extent, as_index, at_build_time, refuse, require, static
+from adcc.frontend.primitives import as_extent, as_index, at_build_time, operation, refuse, require, static
 
 Number: TypeAlias = Any
 Array: TypeAlias = Any  # as an argument, also a number or a nested sequence
@@ -19,6 +20,10 @@ Axes: TypeAlias = Any
 
 def is_float(x: Array) -> Any:
     return x.dtype.kind == "f"
+
+
+def as_float(x: Array) -> Array:
+    return x if is_float(x) else x.astype(float)
 
 
 def is_python(x: Number) -> bool:
@@ -43,6 +48,41 @@ def axes_of(axis: Axes, rank: int) -> Axes:
     if axis is None:
         return tuple(range(rank))
     return at_build_time(normalize_axis_tuple, static(axis, "the axis"), rank)
+
+
+def axis_of(axis: Any, rank: int) -> Any:
+    if axis is None or isinstance(axis, (tuple, list)):
+        refuse("this works along one axis", "give one integer as `axis`, or reshape the array first")
+    return at_build_time(normalize_axis_index, static(axis, "the axis"), rank)
+
+
+def on_axis(axis: int, index: Any) -> Any:
+    """The subscript that applies an index to one axis, which is counted from the front."""
+    return *(slice(None),) * axis, index
+
+
+def new_axes(axes: Axes, rank: int) -> Any:
+    """The subscript that inserts these axes, for a result of this rank."""
+    return tuple(None if k in axes else slice(None) for k in range(rank))
+
+
+def in_batch(stack: Shape, at: Indices, batch: Shape) -> Indices:
+    """The place in a stack that is broadcast to a place in the batch."""
+    return tuple(operation("stretch", at[k], stack[k], batch[k]) for k in range(-len(stack), 0))
+
+
+def unravelled(flat: Array, shape: Shape) -> Indices:
+    """Of an index that is in bounds."""
+    return (flat,) * len(shape) if len(shape) < 2 else (*unravelled(flat // shape[-1], shape[:-1]), flat % shape[-1])
+
+
+def for_each(shape: Shape, action: Callable[[Indices], None], at: Indices = ()) -> None:
+    """In row-major order."""
+    if not shape:
+        action(at)
+    else:
+        for index in range(shape[0]):
+            for_each(shape[1:], action, (*at, index))
 
 
 def deliver(result: Array, out: Array | None) -> Array:

@@ -21,7 +21,7 @@ from adcc.frontend.prelude.common import (
     require_shape,
 )
 from adcc.frontend.prelude.lanes import merged
-from adcc.frontend.prelude.products import multiply_each
+from adcc.frontend.prelude.products import as_vector, multiply_each
 from adcc.frontend.prelude.reductions import fold, is_short
 from adcc.frontend.prelude.shapes import permuted, picked
 from adcc.frontend.primitives import (
@@ -31,7 +31,6 @@ from adcc.frontend.primitives import (
     cast,
     element,
     is_static,
-    numeric,
     operation,
     refuse,
     result_type,
@@ -163,7 +162,7 @@ def _product(left: Operand, right: Operand, result: Term) -> Array:
     product = allocate(_shape(labels, left, right), left[0].dtype)
     if _shape(summed, left) == _shape(summed, right):
         a, b = _matrices(left, batch, rows, summed), _matrices(right, batch, summed, columns)
-        multiply_each(a, b, _matrices((product, labels), batch, rows, columns), product.shape[: len(batch)], ())
+        multiply_each(a, b, _matrices((product, labels), batch, rows, columns), product.shape[: len(batch)])
     else:  # the kernel does not broadcast
         product[...] = _by_loops(left, right, labels)
     return permuted(product, _places(labels, result))
@@ -193,13 +192,8 @@ def _by_loops(left: Operand, right: Operand, result: Term) -> Array:
 
     if not result:
         return entry(())
-    if (
-        summed
-        and dtype.kind == "f"
-        and larger[-1] == result[-1]
-        and not (is_short(shape[-1]) or is_short(math.prod(terms)))
-    ):
-        # Add whole rows, which lie together in memory.
+    by_rows = summed and dtype.kind == "f" and larger[-1] == result[-1]  # which lie together in memory
+    if by_rows and not (is_short(shape[-1]) or is_short(math.prod(terms))):
         return tabulate_sums(shape, dtype, terms, term)
     return tabulate(shape, entry)
 
@@ -228,7 +222,7 @@ def inner(a: Array, b: Array, /) -> Array:
 
 @implements(np.vdot)
 def vdot(a: Array, b: Array, /) -> Number:
-    return np.dot(*[numeric(x) if np.ndim(x) == 1 else np.ravel(x) for x in (a, b)])
+    return np.dot(as_vector(a), as_vector(b))
 
 
 @implements(np.kron)

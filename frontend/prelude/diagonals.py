@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, require_shape
+from adcc.frontend.prelude.common import Array, DType, axis_of, require_shape
 from adcc.frontend.prelude.shapes import picked
-from adcc.frontend.prelude.views import axis_of, in_line, narrowed, require_rank
+from adcc.frontend.prelude.views import in_line, narrowed, require_rank
 from adcc.frontend.primitives import (
     allocate,
     as_extent,

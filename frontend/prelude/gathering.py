@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Indices, deliver, require_shape
-from adcc.frontend.prelude.places import confined, ndindex, unravelled
-from adcc.frontend.prelude.views import along, axis_of, in_line, replaced
+from adcc.frontend.prelude.common import Array, Indices, axis_of, deliver, on_axis, require_shape, unravelled
+from adcc.frontend.prelude.places import confined, ndindex
+from adcc.frontend.prelude.views import in_line, replaced
 from adcc.frontend.primitives import (
     as_index,
     element,
@@ -40,7 +40,7 @@ def take(a: Array, indices: Array, axis: int | None = None, out: Array | None = 
     if axis is None or np.ndim(a) == 0:
         return deliver(Flat(np.asarray(a))[_positions(indices, np.size(a), mode)], out)
     a, axis = np.asarray(a), axis_of(axis, np.ndim(a))
-    taken = along(a, axis, _positions(indices, a.shape[axis], mode))
+    taken = a[on_axis(axis, _positions(indices, a.shape[axis], mode))]
     return deliver(taken.copy() if np.ndim(indices) == 0 else taken, out)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, deliver, is_python, require_shape
-from adcc.frontend.prelude.views import along, atleast_1d, atleast_2d, atleast_3d, axis_of, in_line, narrowed, replaced
+from adcc.frontend.prelude.common import Array, DType, axis_of, deliver, is_python, on_axis, require_shape
+from adcc.frontend.prelude.views import atleast_1d, atleast_2d, atleast_3d, in_line, narrowed, replaced
 from adcc.frontend.primitives import (
     allocate,
     as_index,
@@ -185,7 +185,7 @@ def delete(arr: Array, obj: Any, axis: int | None = None) -> Array:
         require_shape(np.shape(obj) == (length,), f"the mask must have the shape ({length},), not {np.shape(obj)}")
     kept = np.ones(length, bool)
     kept[obj if isinstance(obj, slice) else (obj,)] = False
-    return along(a, axis, kept)
+    return a[on_axis(axis, kept)]
 
 
 @implements(np.insert)
@@ -207,9 +207,9 @@ def insert(arr: Array, obj: Any, values: Array, axis: int | None = None) -> Arra
         before[_checked(place, length, axis, length)] += 1
     moved = np.cumsum(before) + np.arange(length + 1)
     targets += (moved - before)[np.where(places < 0, places + length, places)]
-    result, lead = allocate(replaced(a.shape, axis, length + len(places)), a.dtype), (slice(None),) * axis
-    result[(*lead, targets)] = values
-    result[(*lead, moved[:length])] = a
+    result = allocate(replaced(a.shape, axis, length + len(places)), a.dtype)
+    result[on_axis(axis, targets)] = values
+    result[on_axis(axis, moved[:length])] = a
     return result
 
 

@@ -3,24 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from typing import Any
 
-from adcc.frontend.prelude.common import Array, Axes, Indices, Shape, axes_of
+from adcc.frontend.prelude.common import Array, Axes, axis_of
 from adcc.frontend.prelude.reductions import split
 from adcc.frontend.prelude.shapes import permuted
-from adcc.frontend.primitives import is_dense, refuse, strides, view
-
-
-def axis_of(axis: Any, rank: int) -> Any:
-    if axis is None or isinstance(axis, (tuple, list)):
-        refuse("this works along one axis", "give one integer as `axis`, or reshape the array first")
-    return axes_of(axis, rank)[0]
-
-
-def along(axis: int, index: Any) -> Any:
-    """The subscript that applies an index to one axis, which is counted from the front."""
-    return *(slice(None),) * axis, index
+from adcc.frontend.primitives import is_dense, strides, view
 
 
 def axis_last(a: Array, axis: int) -> Array:
@@ -47,12 +34,3 @@ def lanes_of(a: Array, axis: Axes) -> Array:
     """With the axes to reduce as one, which comes last. It is only for reading."""
     moved, kept, _ = split(a, axis)
     return merged(moved, len(kept), a.ndim)
-
-
-def for_each(shape: Shape, action: Callable[[Indices], None], at: Indices = ()) -> None:
-    """In row-major order."""
-    if not shape:
-        action(at)
-    else:
-        for index in range(shape[0]):
-            for_each(shape[1:], action, (*at, index))

@@ -16,6 +16,7 @@ from adcc.frontend.prelude.linalg_blocks import (
     columns,
     converted,
     diagonal_of,
+    each_matrix,
     float_type,
     identity,
     inactive,
@@ -57,24 +58,27 @@ def solve_one(a: Array, b: Array, transposed: bool = False) -> Array:
     return solving.solve_factored(a, lu, pivots, b, transposed)
 
 
+def solutions(function: Any, a: Array, b: Array) -> Array:
+    """For stacks, from a function that solves one system."""
+    core = min(b.ndim, 2)
+    return stacked(lambda m, x: (function(m, x),), (a, b), [(right_side(a, b, core), float_type(a, b))], (2, core))[0]
+
+
 @implements(np.linalg.solve)
 def solve(a: Array, b: Array) -> Array:
-    a, b = squares(a), numeric(b)
-    core = min(b.ndim, 2)
-    return stacked(lambda m, x: (solve_one(m, x),), (a, b), [(right_side(a, b, core), float_type(a, b))], (2, core))[0]
+    return solutions(solve_one, squares(a), numeric(b))
 
 
 @implements(np.linalg.inv)
 def inv(a: Array) -> Array:
     a = squares(a)
     n = order_of(a)
-    return stacked(lambda m: (solve_one(m, identity(n, n)),), (a,), [((n, n), float_type(a))])[0]
+    return each_matrix(lambda m: solve_one(m, identity(n, n)), a, (n, n))
 
 
 @implements(np.linalg.det)
 def det(a: Array) -> Array:
-    a = squares(a)
-    return stacked(lambda m: (solving.determinant(m),), (a,), [((), float_type(a))])[0]
+    return each_matrix(solving.determinant, squares(a), ())
 
 
 @implements(np.linalg.slogdet)
@@ -97,7 +101,7 @@ def cholesky_one(a: Array, upper: bool) -> Array:
 @implements(np.linalg.cholesky)
 def cholesky(a: Array, /, *, upper: bool = False) -> Array:
     a = squares(a)
-    return stacked(lambda m: (cholesky_one(m, upper),), (a,), [((order_of(a),) * 2, float_type(a))])[0]
+    return each_matrix(lambda m: cholesky_one(m, upper), a, (order_of(a),) * 2)
 
 
 @implements(np.linalg.qr)
@@ -106,7 +110,7 @@ def qr(a: Array, mode: str = "reduced") -> Any:
     (m, n), dtype = a.shape[-2:], float_type(a)
     k = m if complete else min(m, n)
     if mode == "r":
-        return stacked(lambda x: solving.factor_qr(x, False)[1:], (a,), [((k, n), dtype)])[0]
+        return each_matrix(lambda x: solving.factor_qr(x, False)[1], a, (k, n))
     return named(_QR, *stacked(lambda x: solving.factor_qr(x, complete), (a,), [((m, k), dtype), ((k, n), dtype)]))
 
 
@@ -136,7 +140,7 @@ def eigh(a: Array, UPLO: str = "L") -> Any:
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Array, UPLO: str = "L") -> Array:
     a, upper = squares(a), _is_upper(UPLO)
-    return stacked(lambda m: (eigvalsh_one(m, upper),), (a,), [((order_of(a),), float_type(a))])[0]
+    return each_matrix(lambda m: eigvalsh_one(m, upper), a, (order_of(a),))
 
 
 def _require_svd(converged: Any, a: Array) -> None:
@@ -173,13 +177,13 @@ def svd(a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian
 
 @implements(np.linalg.svdvals)
 def svdvals(x: Array, /) -> Array:
-    def of_one(m: Array) -> tuple[Array]:
+    def of_one(m: Array) -> Array:
         s, converged = spectra.singular_values(m)
         _require_svd(converged, m)
-        return (s,)
+        return s
 
     x = matrices(x)
-    return stacked(of_one, (x,), [((min(x.shape[-2:]),), float_type(x))])[0]
+    return each_matrix(of_one, x, (min(x.shape[-2:]),))
 
 
 def epsilon_of(a: Array) -> float:
@@ -242,7 +246,7 @@ def matrix_rank(A: Array, tol: Any = None, hermitian: bool = False, *, rtol: Any
 
 @implements(np.linalg.cond)
 def cond(x: Array, p: Any = None) -> Array:
-    def of_one(m: Array) -> tuple[Number]:
+    def of_one(m: Array) -> Number:
         if static(p, "`p`") in (None, 2, -2):
             s = svdvals(m)
             ratio = s[-1] / s[0] if p == -2 else s[0] / s[-1]
@@ -250,11 +254,11 @@ def cond(x: Array, p: Any = None) -> Array:
             lu, pivots, regular = solving.factors_of(m)
             inverse = solving.solve_factored(m, lu, pivots, identity(*m.shape)) if regular else m
             ratio = select(regular, np.linalg.norm(m, p) * np.linalg.norm(inverse, p), math.inf)
-        return (select(np.isnan(ratio) & ~np.isnan(m).any(), math.inf, ratio),)
+        return select(np.isnan(ratio) & ~np.isnan(m).any(), math.inf, ratio)
 
     x = matrices(x)
     require_linalg(x.shape[-2] * x.shape[-1] > 0, "cond is not defined on empty arrays")
-    return stacked(of_one, (x if p in (None, 2, -2) else squares(x),), [((), float_type(x))])[0]
+    return each_matrix(of_one, x if p in (None, 2, -2) else squares(x), ())
 
 
 @implements(np.linalg.matrix_power)

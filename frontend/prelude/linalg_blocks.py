@@ -12,7 +12,7 @@ import numpy as np
 
 from adcc.frontend import arrays, calls
 from adcc.frontend.constants import python_int
-from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, is_float
+from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, for_each, in_batch, is_float
 from adcc.frontend.primitives import (
     allocate,
     broadcast_shape,
@@ -20,6 +20,7 @@ from adcc.frontend.primitives import (
     element,
     elementwise,
     is_static,
+    matmul_into,
     numeric,
     operation,
     refuse,
@@ -32,7 +33,6 @@ from adcc.frontend.routines import routine
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Tuple, Val, static_value
 from adcc.ir.nodes import Value
-from adcc.ir.ops import Product
 from adcc.rules import Custom
 
 _R = TypeVar("_R")
@@ -60,15 +60,6 @@ def update(t: Tracer, array: Val, function: Val) -> None:
 
     t.b.nest(target.shape, store)
     t.state = before
-
-
-@Primitive
-def multiply(t: Tracer, a: Val, b: Val, out: Val, **how: Val) -> None:
-    """The matrix kernel, with the keywords of `Product`. The elements of `out` are none of those of `a` and `b`."""
-    left, right, target = (arrays.as_array(t, matrix) for matrix in (a, b, out))
-    operands = [value for m in (left, right, target) for value in (m.buffer, m.offset, *m.strides)]
-    attr = Product(**{name: static_value(flag) for name, flag in how.items()})
-    t.b.emit("matmul", [*target.shape, left.shape[1], *operands], attr=attr)
 
 
 def dot(x: Array, y: Array) -> Number:
@@ -105,7 +96,7 @@ def swap(x: Array, y: Array) -> None:
 
 
 @routine
-def copy_into(target: Array, source: Array) -> None:
+def copy_matrix(target: Array, source: Array) -> None:
     update(target, lambda i, j: source[i, j])
 
 
@@ -126,7 +117,7 @@ def copy_of(b: Array) -> Array:
     if b.ndim == 1:
         return b.copy()
     copy = allocate(b.shape, float)
-    copy_into(copy, b)
+    copy_matrix(copy, b)
     return copy
 
 
@@ -146,7 +137,7 @@ def times(a: Array, b: Array) -> Array:
 def product(a: Array, b: Array, *others: Array) -> Array:
     """Of matrices, from the left. The second may be a vector instead."""
     result = allocate((len(a), *b.shape[1:]), float)
-    multiply(a, columns(b), columns(result), strong_zero=True)
+    matmul_into(a, columns(b), columns(result), strong_zero=True)
     return product(result, *others) if others else result
 
 
@@ -232,21 +223,14 @@ def stacked(function: Callable[..., Any], operands: Any, results: Any, ranks: An
     targets = tuple(allocate((*batch, *shape), dtype) for shape, dtype in results)
 
     def visit(at: Indices) -> None:
-        items = tuple(x[_place(stack, at, batch)] for x, stack in zip(given, stacks, strict=True))
+        items = tuple(x[in_batch(stack, at, batch)] for x, stack in zip(given, stacks, strict=True))
         for target, x in zip(targets, function(*items), strict=True):
             target[at] = x
 
-    _nest(batch, visit, ())
+    for_each(batch, visit)
     return targets
 
 
-def _place(stack: Shape, at: Indices, batch: Shape) -> Indices:
-    return tuple(operation("stretch", at[k], stack[k], batch[k]) for k in range(-len(stack), 0))
-
-
-def _nest(shape: Shape, visit: Callable[[Indices], None], at: Indices) -> None:
-    if len(at) == len(shape):
-        visit(at)
-    else:
-        for index in range(shape[len(at)]):
-            _nest(shape, visit, (*at, index))
+def each_matrix(function: Callable[[Array], Array], a: Array, shape: Shape) -> Array:
+    """`stacked` for one operand, and one result of its precision."""
+    return stacked(lambda m: (function(m),), (a,), [(shape, float_type(a))])[0]

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Number
-from adcc.frontend.prelude.linalg_blocks import add_multiple, copy_into, divide, dot, multiply, negate, swap, update
-from adcc.frontend.primitives import allocate, strides, view
+from adcc.frontend.prelude.linalg_blocks import add_multiple, copy_matrix, divide, dot, negate, swap, update
+from adcc.frontend.primitives import allocate, matmul_into, strides, view
 from adcc.frontend.routines import routine
 
 _BLOCK = 8
@@ -27,7 +27,7 @@ def _substitute_negated(t: Array, b: Array, unit: bool) -> None:
             divide(b[i], -1.0 if unit else -t[i, i])
         if end < len(b):
             size = end & -end
-            multiply(t[end : end + size, end - size : end], b[end - size : end], b[end : end + size], add=True)
+            matmul_into(t[end : end + size, end - size : end], b[end - size : end], b[end : end + size], add=True)
 
 
 def _substitute_vector(t: Array, x: Array, lower: bool, transposed: bool, unit: bool) -> None:
@@ -91,7 +91,7 @@ def factor_lu(a: Array, pivots: Array) -> bool:
     for start in range(0, n, _BLOCK):
         end = min(start + _BLOCK, n)
         panel = scratch[: end - start, start:]
-        copy_into(panel, a[start:, start:end].T)
+        copy_matrix(panel, a[start:, start:end].T)
         for k in range(end - start):
             best = k + _largest(panel[k, k:])
             pivots[start + k] = start + best
@@ -105,12 +105,12 @@ def factor_lu(a: Array, pivots: Array) -> bool:
                 divide(panel[k, k + 1 :], panel[k, k])
             for j in range(k + 1, end - start):
                 add_multiple(panel[j, k + 1 :], -panel[j, k], panel[k, k + 1 :])
-        copy_into(a[start:, start:end].T, panel)
+        copy_matrix(a[start:, start:end].T, panel)
         if end < n:
             size = end & -end
             done, ahead = a[:, end - size : end], a[:, end : end + size]
             _substitute_negated(done[end - size : end], ahead[end - size : end], True)
-            multiply(done[end:], ahead[end - size : end], ahead[end:], add=True)
+            matmul_into(done[end:], ahead[end - size : end], ahead[end:], add=True)
             negate(ahead[end - size : end])
     return regular
 
@@ -133,7 +133,7 @@ def factor_cholesky(a: Array, u: Array) -> bool:
         if end < n:
             size = end & -end
             done = u[end - size : end, end:]
-            multiply(done[:, :size].T, done, u[end : end + size, end:], add=True)
+            matmul_into(done[:, :size].T, done, u[end : end + size, end:], add=True)
     return True
 
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Number
-from adcc.frontend.prelude.linalg_blocks import add_multiple, divide, dot, multiply, update
-from adcc.frontend.primitives import allocate, select
+from adcc.frontend.prelude.linalg_blocks import add_multiple, divide, dot, update
+from adcc.frontend.primitives import allocate, matmul_into, select
 from adcc.frontend.routines import routine
 
 _BLOCK = 24
@@ -46,14 +46,14 @@ def _reflect_block(rows: Array, vs: Array, taus: Array, backwards: bool) -> None
         allocate((count, len(rows)), float),
     )
     update(y, lambda i, j: select(j > i, vs[i, j], np.float64(i == j)))
-    multiply(y, y.T, overlaps)
-    multiply(y, rows.T, amounts)
+    matmul_into(y, y.T, overlaps)
+    matmul_into(y, rows.T, amounts)
     for step in range(count):
         j = count - 1 - step if backwards else step
         for i in range(j + 1 if backwards else 0, count if backwards else j):
             add_multiple(amounts[j], overlaps[j, i], amounts[i])
         _scale(amounts[j], -taus[j])
-    multiply(amounts.T, y, rows, add=True)
+    matmul_into(amounts.T, y, rows, add=True)
 
 
 def _scale(x: Array, factor: Number) -> None:

@@ -23,7 +23,6 @@ from adcc.frontend.prelude.linalg_blocks import (
     is_small,
     keeps_result,
     matrix,
-    multiply,
     order_of,
     outer,
     product,
@@ -33,7 +32,7 @@ from adcc.frontend.prelude.linalg_blocks import (
 )
 from adcc.frontend.prelude.linalg_reflections import reflect_back, triangularise
 from adcc.frontend.prelude.linalg_spectra import completed, singular_triplets
-from adcc.frontend.primitives import allocate, is_static, select, strides, view
+from adcc.frontend.primitives import allocate, is_static, matmul_into, select, strides, view
 from adcc.rules import custom
 
 
@@ -366,7 +365,7 @@ def factor_qr(a: Array, complete: bool) -> tuple[Array, Array]:
     q, square, rest = _qr(a[:, :k], complete)
     r = np.zeros((m if complete else k, n))
     r[:k, :k] = square
-    multiply(q.T, a[:, k:], r[:k, k:])
+    matmul_into(q.T, a[:, k:], r[:k, k:])
     if not complete:
         return q, r
     whole = allocate((m, m), float)

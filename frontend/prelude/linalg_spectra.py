@@ -1,7 +1,7 @@
 """Eigenvalues, singular values and the pseudo-inverse of single matrices, with their derivatives.
 
-Only a rule can fail here. Where values are repeated but for rounding, their vectors are taken
-not to turn within the space that they span. That is right for all that depends only on this space.
+Only a rule can fail here. Where values are repeated but for rounding, their vectors are taken not to turn within the
+space that they span. That is right for all that depends only on this space.
 """
 
 from __future__ import annotations
@@ -13,19 +13,18 @@ import numpy as np
 from adcc.frontend.prelude.common import Array, Number
 from adcc.frontend.prelude.linalg_blocks import (
     EPSILON,
-    copy_into,
+    copy_matrix,
     copy_of,
     diagonal_of,
     keeps_result,
     matrix,
-    multiply,
     product,
     times,
     update,
 )
 from adcc.frontend.prelude.linalg_reflections import bidiagonalise, reflect_back, triangularise, tridiagonalise
 from adcc.frontend.prelude.linalg_rotations import diagonalise_bidiagonal, diagonalise_tridiagonal
-from adcc.frontend.primitives import allocate, require, select
+from adcc.frontend.primitives import allocate, matmul_into, require, select
 from adcc.frontend.routines import routine
 from adcc.rules import custom
 
@@ -169,7 +168,7 @@ def _find_singular(w: Array, wide: bool, s: Array, ut: Array, vt: Array) -> bool
 def _singular(a: Array, ut: Array, vt: Array) -> tuple[Array, Any]:
     wide, k = a.shape[0] < a.shape[1], min(a.shape)
     w, s = allocate((k, max(a.shape)), float), allocate((k,), float)
-    copy_into(w, a if wide else a.T)
+    copy_matrix(w, a if wide else a.T)
     return s, _find_singular(w, wide, s, ut, vt)
 
 
@@ -252,7 +251,7 @@ def pseudo_inverse(a: Array, relative: Number, absolute: Number) -> tuple[Array,
     u, s, vt, converged, _ = singular_triplets(a)
     cutoff = absolute + relative * np.max(s, initial=0.0)
     inverse = allocate(a.shape[::-1], float)
-    multiply(np.where(s > cutoff, 1 / s, 0.0) * vt.T, u.T, inverse)
+    matmul_into(np.where(s > cutoff, 1 / s, 0.0) * vt.T, u.T, inverse)
     return inverse, int(np.sum(s > cutoff)), converged
 
 

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, axes_of, is_float
+from adcc.frontend.prelude.common import Array, Axes, as_float, axes_of, new_axes
 from adcc.frontend.primitives import numeric, refuse, static
 from adcc.frontend.registry import implements
 
 
 @implements(np.linalg.norm)
 def norm(x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
-    x = numeric(x)
-    x = x if is_float(x) else x.astype(float)
+    x = as_float(numeric(x))
     if ord is None and axis is None:
         return _euclidean(x, None, keepdims)
     axes = axes_of(axis, x.ndim)
@@ -57,17 +56,13 @@ def _spectral(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
     others = tuple(axis for axis in range(x.ndim) if axis not in axes)
     s = abs(np.linalg.svdvals(np.transpose(x, (*others, *axes))))  # for the derivative 0 at 0
     size = np.sum(s, -1) if order == "nuc" else np.max(s, -1, initial=0) if order == 2 else np.min(s, -1)
-    return _with_kept_axes(size, x, axes) if keepdims else size
-
-
-def _with_kept_axes(size: Array, x: Array, axes: Axes) -> Array:
-    return np.asarray(size)[tuple(None if axis in axes else slice(None) for axis in range(x.ndim))]
+    return np.asarray(size)[new_axes(axes, x.ndim)] if keepdims else size
 
 
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Array:
     x = numeric(x)
-    return _of_vectors(x if is_float(x) else x.astype(float), ord, axes_of(axis, x.ndim), keepdims)
+    return _of_vectors(as_float(x), ord, axes_of(axis, x.ndim), keepdims)
 
 
 @implements(np.linalg.matrix_norm)

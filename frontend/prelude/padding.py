@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Number, is_float, require_shape
-from adcc.frontend.prelude.views import axis_of, flipped, narrowed, replaced
+from adcc.frontend.prelude.common import Array, Number, axis_of, is_float, require_shape
+from adcc.frontend.prelude.views import flipped, narrowed, replaced
 from adcc.frontend.primitives import allocate, as_index, copy_into, element, refuse, require, select, static, tabulate
 from adcc.frontend.registry import implements
 

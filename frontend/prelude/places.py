@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Indices, Number, Shape, as_tuple, extent, require_shape
+from adcc.frontend.prelude.common import Array, Indices, Number, Shape, as_tuple, extent, require_shape, unravelled
 from adcc.frontend.prelude.reductions import fold
 from adcc.frontend.prelude.views import in_line, narrowed, replaced, require_rank
 from adcc.frontend.primitives import (
@@ -85,11 +85,6 @@ def ndenumerate(arr: Array) -> Any:
 
 
 # Flat indices
-
-
-def unravelled(flat: Array, shape: Shape) -> Indices:
-    """Of an index that is in bounds."""
-    return (flat,) * len(shape) if len(shape) < 2 else (*unravelled(flat // shape[-1], shape[:-1]), flat % shape[-1])
 
 
 def _in_order(items: Any, order: str) -> Any:

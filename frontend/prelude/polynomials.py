@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import chebyshev, legendre, polynomial
 
-from adcc.frontend.prelude.common import Array, Number, extent, is_float
+from adcc.frontend.prelude.common import Array, Number, as_float, extent
 from adcc.frontend.primitives import allocate, as_index, cast, elementwise, numeric, refuse, require, result_type
 from adcc.frontend.registry import implements
 
@@ -19,9 +19,9 @@ def _horner(p: Array, x: Array) -> Array:
             total = total * point + coefficient
         return total
 
-    return (
-        elementwise(at, x) if p.ndim == 1 else at(x, np.zeros(p.shape[1:], zero.dtype) + np.zeros_like(x, zero.dtype))
-    )
+    if p.ndim == 1:
+        return elementwise(at, x)
+    return at(x, np.zeros(p.shape[1:], zero.dtype) + np.zeros_like(x, zero.dtype))
 
 
 @implements(np.polyval)
@@ -91,7 +91,7 @@ def polyfit(x: Array, y: Array, deg: int, rcond: Number | None = None, *, w: Arr
 def _series(x: Array, c: Array, tensor: bool) -> tuple[Array, Array]:
     x, c = numeric(x), np.array(c, copy=None, ndmin=1)
     require(len(c) > 0, IndexError, "there are no coefficients", "OUT_OF_BOUNDS")
-    c = c if is_float(c) else c.astype(float)
+    c = as_float(c)
     return x, c[(..., *(None,) * x.ndim)] if c.ndim > 1 and tensor else c
 
 

@@ -7,7 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, deliver, require_shape
+from adcc.frontend.prelude.common import (
+    Array,
+    DType,
+    Indices,
+    Number,
+    Shape,
+    deliver,
+    for_each,
+    in_batch,
+    require_shape,
+)
 from adcc.frontend.prelude.lanes import axis_last, last_axis_to
 from adcc.frontend.prelude.reductions import is_short
 from adcc.frontend.prelude.shapes import permuted
@@ -19,7 +29,6 @@ from adcc.frontend.primitives import (
     is_static,
     matmul_into,
     numeric,
-    operation,
     refuse,
     result_type,
     strides,
@@ -75,27 +84,21 @@ def _times_matrix(a: Array, b: Array, count: int, dtype: DType) -> Array:
 
     def entry(at: Indices) -> Number:
         *outer, row, column = at
-        left, right = _in_batch(a, outer, batch), _in_batch(b, outer, batch)
+        left, right = in_batch(a.shape[:-2], outer, batch), in_batch(b.shape[:-2], outer, batch)
         return _sum_of(count, dtype, lambda k: element(a, (*left, row, k)) * element(b, (*right, k, column)))
 
     if dtype.kind != "f" or is_short(count) or is_short(b.shape[-1]):
         return tabulate(shape, entry)
     result = allocate(shape, dtype)
-    multiply_each(np.asarray(a, dtype), np.asarray(b, dtype), result, batch, ())
+    multiply_each(np.asarray(a, dtype), np.asarray(b, dtype), result, batch)
     return result
 
 
-def multiply_each(a: Array, b: Array, result: Array, batch: Shape, at: Indices) -> None:
-    if len(at) == len(batch):
-        matmul_into(a[_in_batch(a, at, batch)], b[_in_batch(b, at, batch)], result[at])
-    else:
-        for index in range(batch[len(at)]):
-            multiply_each(a, b, result, batch, (*at, index))
+def multiply_each(a: Array, b: Array, result: Array, batch: Shape) -> None:
+    def multiply(at: Indices) -> None:
+        matmul_into(a[in_batch(a.shape[:-2], at, batch)], b[in_batch(b.shape[:-2], at, batch)], result[at])
 
-
-def _in_batch(a: Array, at: Indices, batch: Shape) -> Indices:
-    """The place of the matrix of `a` that is broadcast to a place in the batch."""
-    return tuple(operation("stretch", at[k], a.shape[k - 2], batch[k]) for k in range(2 - a.ndim, 0))
+    for_each(batch, multiply)
 
 
 @implements(np.dot)
@@ -138,10 +141,10 @@ if hasattr(np, "matvec"):  # from NumPy 2.2
 
 @implements(np.outer)
 def outer(a: Array, b: Array, out: Array | None = None) -> Array:
-    return np.multiply(_flat(a)[:, None], _flat(b), out=out)
+    return np.multiply(as_vector(a)[:, None], as_vector(b), out=out)
 
 
-def _flat(a: Array) -> Array:
+def as_vector(a: Array) -> Array:
     return numeric(a) if np.ndim(a) == 1 else np.ravel(a)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, Indices, Number, axes_of, deliver, is_float
-from adcc.frontend.prelude.lanes import for_each, lanes_of
+from adcc.frontend.prelude.common import Array, Axes, Indices, Number, axes_of, deliver, for_each, is_float, new_axes
+from adcc.frontend.prelude.lanes import lanes_of
 from adcc.frontend.prelude.ordering import merge_order, settle
 from adcc.frontend.prelude.sorting import precedes
 from adcc.frontend.primitives import (
@@ -102,7 +102,7 @@ def _quantiles(
 
     result = tabulate(places.shape[:-1], value) if places.ndim > 1 else value(())
     if static(keepdims, "keepdims") and a.ndim:
-        return result[(..., *[None if k in axes_of(axis, a.ndim) else slice(None) for k in range(a.ndim)])]
+        return result[(..., *new_axes(axes_of(axis, a.ndim), a.ndim))]
     return result
 
 

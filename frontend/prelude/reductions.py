@@ -18,7 +18,9 @@ from adcc.frontend.prelude.common import (
     axes_of,
     deliver,
     is_float,
+    new_axes,
     require_shape,
+    unravelled,
 )
 from adcc.frontend.prelude.shapes import permuted
 from adcc.frontend.primitives import (
@@ -75,8 +77,7 @@ def _reduce(a: Array, axis: Axes, reducer: Reducer) -> Array:
 
 def finish(result: Array, a: Array, axis: Axes, out: Array | None, keepdims: bool) -> Array:
     if static(keepdims, "keepdims") and a.ndim:
-        axes = axes_of(axis, a.ndim)
-        result = result[tuple(None if k in axes else slice(None) for k in range(a.ndim))]
+        result = result[new_axes(axes_of(axis, a.ndim), a.ndim)]
     return deliver(result, out)
 
 
@@ -244,12 +245,6 @@ def _extreme_place(best: Number, shape: Shape, read: Reader) -> Number:
     return fold(shape, earlier, last)
 
 
-def _unravel(flat: Number, shape: Shape) -> Indices:
-    if len(shape) < 2:
-        return (flat,) * len(shape)
-    return *_unravel(flat // shape[-1], shape[:-1]), flat % shape[-1]
-
-
 def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, where: Array) -> Array:
     if initial is not None:
         a = masked(a, where, initial)
@@ -262,7 +257,7 @@ def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, wher
     def of_elements(shape: Shape, read: Reader) -> Number:
         best = _extreme_value(ufunc, a.dtype, shape, read)
         if is_float(a):  # the whole derivative goes to the first such element
-            return operation("alike", read(_unravel(_extreme_place(best, shape, read), shape)), best)
+            return operation("alike", read(unravelled(_extreme_place(best, shape, read), shape)), best)
         return best
 
     def with_initial(shape: Shape, read: Reader) -> Number:

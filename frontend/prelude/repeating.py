@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, Shape, as_tuple, extent, require_shape
-from adcc.frontend.prelude.views import along, axis_of, in_line, narrowed, replaced
+from adcc.frontend.prelude.common import Array, Axes, Shape, as_tuple, axis_of, extent, on_axis, require_shape
+from adcc.frontend.prelude.views import in_line, narrowed, replaced
 from adcc.frontend.primitives import allocate, as_index, copy_into, element, is_static, refuse, size_of, tabulate, view
 from adcc.frontend.registry import implements, method
 
@@ -36,7 +36,7 @@ def repeat(a: Array, repeats: Array, axis: int | None = None) -> Array:
     for k, count in enumerate(counts):
         copy_into(narrowed(sources, 0, start, int(count)), k)
         start += int(count)
-    return along(a, axis, sources)
+    return a[on_axis(axis, sources)]
 
 
 @implements(np.resize)

@@ -7,8 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Number
-from adcc.frontend.prelude.lanes import axis_of
+from adcc.frontend.prelude.common import Array, DType, Number, axis_of
 from adcc.frontend.prelude.shapes import permuted
 from adcc.frontend.primitives import as_index, elementwise, numeric, require, result_type, select, tabulate
 from adcc.frontend.registry import implements

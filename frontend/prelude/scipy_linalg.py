@@ -14,6 +14,7 @@ from adcc.frontend.prelude.common import Array, Axes, Indices, Number, require_s
 from adcc.frontend.prelude.linalg import one_of, right_side
 from adcc.frontend.prelude.linalg_blocks import (
     diagonal_of,
+    each_matrix,
     float_type,
     identity,
     inactive,
@@ -57,11 +58,6 @@ def _square(a: Array, check_finite: bool) -> Array:
     return squares(_checked(a, check_finite), ValueError)
 
 
-def _solutions(function: Any, a: Array, b: Array) -> Array:
-    core = min(b.ndim, 2)
-    return stacked(lambda m, x: (function(m, x),), (a, b), [(right_side(a, b, core), float_type(a, b))], (2, core))[0]
-
-
 def _is_transposed(trans: Any) -> bool:
     return one_of(trans, "trans", 0, 1, 2, "N", "T", "C") not in (0, "N")
 
@@ -100,7 +96,7 @@ def solve(
     transposed: bool = False,
 ) -> Array:
     a, b = _square(a, check_finite), _checked(b, check_finite)
-    return _solutions(lambda m, x: _solve_as(assume_a, m, x, lower, transposed), a, b)
+    return linalg.solutions(lambda m, x: _solve_as(assume_a, m, x, lower, transposed), a, b)
 
 
 @implements(scipy.linalg.inv)
@@ -109,9 +105,7 @@ def inv(
 ) -> Array:
     a = _square(a, check_finite)
     n = order_of(a)
-    return stacked(lambda m: (_solve_as(assume_a, m, identity(n, n), lower, False),), (a,), [((n, n), float_type(a))])[
-        0
-    ]
+    return each_matrix(lambda m: _solve_as(assume_a, m, identity(n, n), lower, False), a, (n, n))
 
 
 @implements(scipy.linalg.det)
@@ -130,7 +124,7 @@ def solve_triangular(
     check_finite: bool = True,
 ) -> Array:
     a, b, transposed = _square(a, check_finite), _checked(b, check_finite), _is_transposed(trans)
-    return _solutions(lambda t, x: _solve_triangle(t, x, bool(lower), transposed, bool(unit_diagonal)), a, b)
+    return linalg.solutions(lambda t, x: _solve_triangle(t, x, bool(lower), transposed, bool(unit_diagonal)), a, b)
 
 
 def _solve_band(band: Array, b: Array, below: int, above: int) -> Array:
@@ -173,7 +167,7 @@ def cho_solve(c_and_lower: Any, b: Array, overwrite_b: bool = False, check_finit
     (c, lower), b = c_and_lower, _checked(b, check_finite)
     c, core = _square(c, check_finite), min(b.ndim, 2)
     if np.ndim(lower) == 0:
-        return _solutions(lambda m, x: _solve_cholesky(m, x, bool(lower)), c, b)
+        return linalg.solutions(lambda m, x: _solve_cholesky(m, x, bool(lower)), c, b)
     results = [(right_side(c, b, core), float_type(c, b))]
     return stacked(lambda m, x, flag: (_solve_cholesky(m, x, bool(flag)),), (c, b, lower), results, (2, core, 0))[0]
 
@@ -199,7 +193,7 @@ def lu_solve(lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = Fals
     return stacked(of_one, (lu, pivots, b), [(right_side(lu, b, core), float_type(lu, b))], (2, 1, core))[0]
 
 
-def _exponential(a: Array) -> tuple[Array]:
+def _exponential(a: Array) -> Array:
     """By scaling and squaring, with Al-Mohy and Higham's measure of size, which spares matrices far from normal."""
     a2 = a @ a
     a4 = a2 @ a2
@@ -217,13 +211,13 @@ def _exponential(a: Array) -> tuple[Array]:
     result = solving.solve_factored(below, *solving.factors_of(below)[:2], even + odd)
     for _ in range(squarings):
         result = result @ result
-    return (result,)
+    return result
 
 
 @implements(scipy.linalg.expm)
 def expm(A: Array) -> Array:
     a = squares(A)
-    return stacked(_exponential, (a,), [((order_of(a),) * 2, float_type(a))])[0]
+    return each_matrix(_exponential, a, (order_of(a),) * 2)
 
 
 def _eigenproblem(a: Array, b: Array | None, lower: bool, kind: int, vectors: bool) -> Any:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Indices, Number, require_shape
-from adcc.frontend.prelude.lanes import axis_last, axis_of, for_each, last_axis_to
+from adcc.frontend.prelude.common import Array, Indices, Number, axis_of, for_each, require_shape
+from adcc.frontend.prelude.lanes import axis_last, last_axis_to
 from adcc.frontend.prelude.ordering import merge_order
 from adcc.frontend.primitives import (
     allocate,

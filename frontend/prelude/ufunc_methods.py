@@ -6,8 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, DType, Indices, Number, axes_of, deliver, require_shape
-from adcc.frontend.prelude.lanes import axis_of, for_each, lanes_of
+from adcc.frontend.prelude.common import (
+    Array,
+    Axes,
+    DType,
+    Indices,
+    Number,
+    axes_of,
+    axis_of,
+    deliver,
+    for_each,
+    require_shape,
+)
+from adcc.frontend.prelude.lanes import lanes_of
 from adcc.frontend.prelude.reductions import finish, is_everywhere, masked, running, total_dtype
 from adcc.frontend.primitives import (
     add_to_element,

@@ -5,10 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view as _sliding_window_view
 
-from adcc.frontend.prelude.common import Array, Axes, Shape, as_tuple, axes_of, extent, require_shape
+from adcc.frontend.prelude.common import (
+    Array,
+    Axes,
+    Shape,
+    as_tuple,
+    axes_of,
+    axis_of,
+    extent,
+    new_axes,
+    on_axis,
+    require_shape,
+)
 from adcc.frontend.prelude.shapes import permuted, picked
 from adcc.frontend.primitives import (
     as_index,
@@ -29,10 +40,6 @@ from adcc.frontend.primitives import (
 from adcc.frontend.registry import attribute, implements, method
 
 
-def axis_of(axis: int, rank: int) -> Any:
-    return at_build_time(normalize_axis_index, static(axis, "the axis"), rank)
-
-
 def replaced(values: Any, axis: int, *new: Any) -> Any:
     return (*values[:axis], *new, *values[axis + 1 :])
 
@@ -41,10 +48,6 @@ def narrowed(a: Array, axis: int, start: int, count: int) -> Array:
     """A slice along one axis that is known to be in bounds, so that nothing is clamped."""
     steps = strides(a)
     return view(a, replaced(a.shape, axis, count), steps, start * steps[axis])
-
-
-def along(a: Array, axis: int, index: Any) -> Array:
-    return a[(*(slice(None),) * axis, index)]
 
 
 def in_line(a: Array) -> Array:
@@ -120,7 +123,7 @@ def expand_dims(a: Array, axis: Axes) -> Array:
     a = np.asarray(a)
     rank = a.ndim + len(as_tuple(axis))
     new = axes_of(as_tuple(axis), rank)
-    return a[(*[None if k in new else slice(None) for k in range(rank)], ...)]
+    return a[(*new_axes(new, rank), ...)]
 
 
 def _raised(a: Array, rank: int) -> Array:
@@ -242,7 +245,7 @@ def array_split(ary: Array, indices_or_sections: Any, axis: int = 0) -> Any:
     axis = axis_of(axis, a.ndim)
     if isinstance(cuts, (tuple, list, range)) or np.ndim(cuts):
         bounds = [0, *[as_index(cut) for cut in cuts], a.shape[axis]]
-        return [along(a, axis, slice(bounds[k], bounds[k + 1])) for k in range(len(cuts) + 1)]
+        return [a[on_axis(axis, slice(bounds[k], bounds[k + 1]))] for k in range(len(cuts) + 1)]
     require(int(cuts) > 0, ValueError, "number sections must be larger than 0.")
     size, longer = divmod(a.shape[axis], int(cuts))
     return [narrowed(a, axis, k * size + min(k, longer), size + (k < longer)) for k in range(int(cuts))]
