@@ -17,7 +17,7 @@ from adcc.frontend.merging import branch
 from adcc.frontend.scopes import Frame, Home, next_frame_serial, own_nodes
 from adcc.frontend.tracer import Cell, State, Tracer, Twin, Unreachable
 from adcc.frontend.unwinding import Unwinder
-from adcc.frontend.values import DEAD, UNBOUND, Limit, Static, Tuple, Val, static_value
+from adcc.frontend.values import DEAD, UNBOUND, Choice, Limit, Number, Static, Tuple, Val, static_value
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import FALSE, TRUE, ZERO, Const, Op, Value, const, integer, is_float
@@ -109,7 +109,7 @@ def _with_handlers(t: Tracer, node: ast.Try) -> None:
 
     def handle(caught: Caught, rest: Sequence[tuple[Classes, ast.ExceptHandler]] = handlers) -> None:
         (classes, handler), *others = rest
-        numbers = [at for at, (op, _) in enumerate(caught.checks, 1) if issubclass(_class_of(t, op.attr), classes)]
+        numbers = [at for at, (op, _) in enumerate(caught.checks, 1) if issubclass(_raised_by(t, op.attr), classes)]
         applies = t.b.any(t.b.op("eq", caught.number, integer(number)) for number in numbers) if others else TRUE
         branch(t, applies, lambda: _handle(t, handler, caught), lambda: handle(caught, others))
 
@@ -152,7 +152,16 @@ def raise_again(t: Tracer, caught: Caught) -> NoReturn:
         t.b.span = here
 
 
-def _class_of(t: Tracer, problem: Failure) -> type:
+def class_of(t: Tracer, caught: Caught) -> Choice:
+    raised = [_raised_by(t, op.attr) for op, _ in caught.checks]
+    classes = list(dict.fromkeys(raised))
+    tag: Value = ZERO
+    for number, cls in enumerate(raised, 1):
+        tag = t.b.op("select", t.b.op("eq", caught.number, integer(number)), integer(classes.index(cls)), tag)
+    return Choice((Number(tag), *map(Static, classes)))
+
+
+def _raised_by(t: Tracer, problem: Failure) -> type:
     """A limit of compiled code is no exception of CPython's, so nothing catches it."""
     if isinstance(problem.exception, Limit):
         return Limit
@@ -177,7 +186,7 @@ def _attempt(
         ending = stop
     finally:
         t.attempts.pop()
-    checks = [op for op in region.walk() if op in attempt.states and issubclass(_class_of(t, op.attr), classes)]
+    checks = [op for op in region.walk() if op in attempt.states and issubclass(_raised_by(t, op.attr), classes)]
     checks = [op for op in checks if not any(owner.name == "map" for owner in owners(op, region))]
     normal, failing = (_Exit(t, before, newest, states) for states in (ends, [attempt.states[op] for op in checks]))
     with b.inside(region):

@@ -108,6 +108,8 @@ def attribute(t: Tracer, owner: Val, name: str) -> Val:
 
 
 def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
+    if name == "__class__":
+        return calls.call(t, Static(type), [owner])
     if isinstance(owner, Array | Number | Complex):
         if name in ATTRIBUTES:
             return calls.call(t, Static(ATTRIBUTES[name]), [owner])
@@ -120,8 +122,7 @@ def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
         return owner.items[_SLICE_PARTS.index(name)]
     if isinstance(owner, Super):
         return _inherited(t, owner, name)
-    cls = python_type(owner)
-    found = Static(cls) if name == "__class__" else _look_up(cls, name)
+    found = _look_up(python_type(owner), name)
     if isinstance(found, property | functools.cached_property) and (source := original(owner)):
         return _at_build_time(t, source.value, name)
     field = UNBOUND if isinstance(found, property) else own_field(t, owner, name)
@@ -149,7 +150,7 @@ def _from_class(t: Tracer, owner: Val, name: str, found: Any) -> Val | None:
         set_field(t, owner, name, value)
         return value
     if found is not _ABSENT:
-        return found if isinstance(found, Static) else _bound(t, found, owner)
+        return _bound(t, found, owner)
     fallback = special(t, owner, "__getattr__")
     return fallback and calls.call(t, fallback, [Static(name)])
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import MemberDescriptorType
 
-from adcc.frontend import calls, choices, objects
+from adcc.frontend import calls, catching, choices, objects
 from adcc.frontend.constants import lift
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     UNBOUND,
+    Array,
     Closure,
+    Complex,
     Maybe,
     Method,
     Number,
+    Raisable,
+    Range,
+    Slice,
     Static,
     Super,
     Val,
@@ -30,16 +36,24 @@ GENERIC = True
 @implements(isinstance)
 @Primitive
 def is_instance(t: Tracer, value: Val, classes: Val, /) -> Val:
-    def test(option: Val) -> Val | None:
-        return calls.at_build_time.run(t, Static(issubclass), Static(python_type(option)), classes)
-
-    return choices.distribute(t, [value], test, none=True)
+    return _by_class(t, value, lambda cls: calls.at_build_time.run(t, Static(issubclass), cls, classes))
 
 
 @implements(type)
 @Primitive
 def type_of(t: Tracer, value: Val, /) -> Val:
-    return choices.distribute(t, [value], lambda option: Static(python_type(option)), none=True)
+    return _by_class(t, value, lambda cls: cls)
+
+
+def _by_class(t: Tracer, value: Val, use: Callable[[Val], Val | None]) -> Val:
+    """`use` of each class that the value may have."""
+
+    def settled(option: Val) -> Val | None:
+        if isinstance(option, catching.Caught):
+            return choices.distribute(t, [catching.class_of(t, option)], use)
+        return use(option.items[0] if isinstance(option, Raisable) else Static(python_type(option)))
+
+    return choices.distribute(t, [value], settled, none=True)
 
 
 @implements(callable)
@@ -67,7 +81,11 @@ def get_attribute(t: Tracer, owner: Val, name: Val, default: Val | None = None, 
 
 
 def _has(t: Tracer, owner: Val, name: str) -> Value:
+    if isinstance(owner, catching.Caught | Raisable):
+        raise CompileError("the attributes of an exception are not supported", hint="tell them apart by their classes")
     cls, field = python_type(owner), objects.own_field(t, owner, name)
+    if isinstance(owner, Number | Array | Complex | Range | Slice):  # compiled, they have fewer attributes, or more
+        return TRUE if hasattr(cls, name) else FALSE
     if not isinstance(getattr(cls, name, None), MemberDescriptorType) and hasattr(cls, name):
         return TRUE
     if isinstance(field, Maybe) and field.otherwise is UNBOUND and not hasattr(cls, "__getattr__"):

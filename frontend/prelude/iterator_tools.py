@@ -7,8 +7,10 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from adcc.frontend.iterators import advance, has_length
-from adcc.frontend.primitives import require, static
+from adcc.frontend.primitives import require, static, twin
 from adcc.frontend.registry import implements
 from adcc.frontend.sugar import LIST_ITERATOR
 
@@ -174,9 +176,24 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Itera
 
 @implements(itertools.pairwise)
 def pairwise(iterable: Any, /) -> Any:
-    if hasattr(iterable, "__len__") and not isinstance(iterable, dict):
+    """Each item is read once, so a write to the sequence shows in both of the item's pairs or in neither."""
+    if isinstance(iterable, np.ndarray) and iterable.ndim == 1 and np.isrealobj(iterable):
+        return zip(twin(iterable[:-1]), iterable[1:], strict=False)  # which vectorises, but refuses such a write
+    if isinstance(iterable, (tuple, range)) or (isinstance(iterable, np.ndarray) and iterable.ndim > 1):
         return zip(iterable[:-1], iterable[1:], strict=False)  # noqa: RUF007
-    return _pairs(iterable)
+    return _neighbours(iterable) if isinstance(iterable, (list, np.ndarray)) else _pairs(iterable)
+
+
+def _neighbours(items: Any) -> Any:
+    """Like `_pairs`, but with a length."""
+    held: Any = None
+
+    def pair(index: int, first: Any) -> Any:
+        nonlocal held
+        held = first if held is None else held[1], items[index]
+        return held
+
+    return map(pair, range(1, len(items)), items)
 
 
 def _pairs(iterable: Any) -> Iterator[Any]:

@@ -242,3 +242,20 @@ def test_a_bare_assert_is_named_once():
     with pytest.raises(CompileError) as refusal:
         translated(f, X)
     assert refusal.value.message == "this always fails, with AssertionError"
+
+
+def test_pairwise_reads_each_item_once():
+    def of_list(x):
+        items, total = list(x), 0.0
+        for k, (a, b) in enumerate(itertools.pairwise(items)):
+            items[k + 1], items[-1] = a + b, a * b
+            total += a * b
+        return total
+
+    def of_array(x):
+        for k, (a, b) in enumerate(itertools.pairwise(x)):
+            x[k + 1] = a + b
+
+    x = np.array([0.5, -1.25, 2.0, 0.75])
+    assert_all_match_cpython(of_list, [(x[:n],) for n in (0, 1, 4)])
+    assert_refused(of_array, "may share its memory", at="x[k + 1]", hint=".copy()", args=[x])
