@@ -11,7 +11,7 @@ from adcc.frontend import calls
 from adcc.frontend.forms import dense_strides
 from adcc.frontend.tracer import Tracer, Twin, Unreachable
 from adcc.frontend.values import Array, Choice, Number, Static, Val, python_type
-from adcc.ir.builder import Values
+from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Value, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.types import F32, F64, I32, I64, Scalar
@@ -56,6 +56,12 @@ def element(t: Tracer, value: Numeric, indices: Values) -> Number:
     return Number(t.b.load(value.buffer, position(t, value, indices))) if isinstance(value, Array) else value
 
 
+def layer(b: Builder, array: Array, index: Value) -> Array:
+    """The view at an index of the first axis, which must be in bounds."""
+    offset = b.op("add", array.offset, b.op("mul", index, array.strides[0]))
+    return Array(array.buffer, offset, array.shape[1:], array.strides[1:])
+
+
 def dense(t: Tracer, buffer: Value, shape: Values) -> Array:
     return Array(buffer, ZERO, tuple(shape), dense_strides(t.b, shape))
 
@@ -77,6 +83,14 @@ def tabulate(t: Tracer, shape: Values, function: Callable[[list[Value]], Number]
 def as_array(t: Tracer, value: Val) -> Array:
     operand = numeric(t, value)
     return operand if isinstance(operand, Array) else tabulate(t, (), lambda _: operand)
+
+
+def copy_of(t: Tracer, array: Array) -> Array:
+    return tabulate(t, array.shape, lambda indices: element(t, array, indices))
+
+
+def zeros_like(t: Tracer, value: Numeric) -> Array:
+    return tabulate(t, shape_of(value), lambda _: Number(const(value.type)))
 
 
 def twin(t: Tracer, original: Array, change: Callable[[Number], Number] = lambda x: x) -> Array:
@@ -122,9 +136,9 @@ def elementwise(
     t: Tracer, function: Callable[[list[Number]], Number], operands: Sequence[Numeric], shape: Values | None = None
 ) -> Numeric:
     """A new array, or a number if the shape is empty. The shape is that of the operands' broadcast unless given."""
-    for operand in operands if shape is not None else ():
-        require_fit(t, shape_of(operand), shape or ())
     whole = broadcast_shape(t, [shape_of(operand) for operand in operands]) if shape is None else shape
+    for operand in () if shape is None else operands:
+        require_fit(t, shape_of(operand), whole)
 
     def at(indices: list[Value]) -> Number:
         return function([broadcast_element(t, operand, indices, whole) for operand in operands])

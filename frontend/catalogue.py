@@ -14,13 +14,7 @@ from adcc.frontend.registry import FUNCTIONS, Primitive, load_prelude
 
 MODULES = (
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "dataclasses", "copy", "bisect", "heapq"),
-    *(
-        "typing",
-        "numpy",
-        "numpy.linalg",
-        "numpy.fft",
-        "numpy.lib.stride_tricks",
-    ),
+    *("typing", "numpy", "numpy.linalg", "numpy.fft", "numpy.lib.stride_tricks"),
     *("numpy.polynomial.polynomial", "numpy.polynomial.chebyshev", "numpy.polynomial.legendre"),
     *("scipy.linalg", "scipy.special", "scipy.fft", "adcc"),
 )

@@ -80,21 +80,15 @@ def run_try(t: Tracer, node: ast.Try) -> None:
         raise_again(t, caught)
 
     # After an exception that nothing catches, no effect is specified.
-    _attempt(
-        t,
-        tuple(cls for a in t.attempts for cls in a.classes),
-        lambda: _with_handlers(t, node),
-        lambda: None,
-        on_the_way,
-    )
+    waited = tuple(cls for attempt in t.attempts for cls in attempt.classes)
+    _attempt(t, waited, lambda: _with_handlers(t, node), lambda: None, on_the_way)
     return _finally(t, node.finalbody)
 
 
 def _finally(t: Tracer, body: list[ast.stmt]) -> None:
     """It runs even if the code before it has jumped."""
-    if any(isinstance(inner, ast.Return) for node in body for inner in own_nodes(node)) or breaks(
-        body, (ast.Break, ast.Continue)
-    ):
+    returns = any(isinstance(inner, ast.Return) for node in body for inner in own_nodes(node))
+    if returns or breaks(body, (ast.Break, ast.Continue)):
         raise CompileError("a jump out of `finally` is not supported", hint="jump after the `try`")
     keys = statements.SKIPPING, statements.RETURNED, statements.RESULT, *t.frame.loops[-1:]
     pending = {Cell(t.frame, key): t.state[Cell(t.frame, key)] for key in keys}
@@ -171,6 +165,7 @@ def _raised_by(t: Tracer, problem: Failure) -> type:
 def _attempt(
     t: Tracer, classes: Classes, body: Callable[[], None], then: Callable[[], None], handle: Callable[[Caught], None]
 ) -> None:
+    """Trace `body`, followed by `then` where it completes, and by `handle` where it raises one of the `classes`."""
     if not classes:
         body()
         return then()
@@ -238,7 +233,7 @@ class _Unwinder(Unwinder):
 
 
 def _renamed(b: Builder, value: Val, renamed: Callable[[Value], Value]) -> Val:
-    form = form_of(value, lambda ir: isinstance(ir, Const))
+    form = form_of(value)
     return filled(b, form, map(renamed, fillings(b, form, value)))
 
 

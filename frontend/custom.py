@@ -8,7 +8,7 @@ from dataclasses import replace
 from types import FunctionType
 from typing import TypeVar, cast
 
-from adcc.frontend import calls, heap, watching
+from adcc.frontend import arrays, calls, heap, watching
 from adcc.frontend.arrays import Numeric
 from adcc.frontend.constants import lift
 from adcc.frontend.detaching import detached
@@ -16,24 +16,14 @@ from adcc.frontend.forms import filled, fillings, form_of
 from adcc.frontend.opaque import Arguments, Results
 from adcc.frontend.registry import Primitive
 from adcc.frontend.scopes import Frame
+from adcc.frontend.shadows import Summing, derivative_of
 from adcc.frontend.sites import Placements, Restart
 from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
-from adcc.frontend.structures import (
-    Summing,
-    has_floats,
-    ir_values,
-    located,
-    map_leaves,
-    packed,
-    snapshot,
-    visit_floats,
-    zeros_like,
-)
+from adcc.frontend.structures import ir_values, map_leaves, snapshot, visit_floats
 from adcc.frontend.tracer import Tracer, Twin, Unreachable
 from adcc.frontend.values import (
     NONE,
     Array,
-    Choice,
     Columns,
     List,
     Number,
@@ -44,15 +34,14 @@ from adcc.frontend.values import (
     describe,
     parts,
     static_value,
-    with_parts,
 )
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import ONE, ZERO, Const, Module, Value, const, is_buffer, is_float
+from adcc.ir.nodes import ONE, ZERO, Module, Value, const, is_buffer, is_float
 from adcc.ir.passes.opening import entry_of
 from adcc.ir.passes.trusting import trust
 from adcc.ir.rules import Rule, Usage
 from adcc.ir.source import CompileError
-from adcc.ir.types import FLOATS, as_scalar
+from adcc.ir.types import as_scalar
 from adcc.rules import Rules
 
 _T = TypeVar("_T")
@@ -186,7 +175,7 @@ class _Custom(Rule):
         """One that is not needed may be left out."""
         if result == NONE and not usage.needs_primal:
             blank = self.results.rebuilt(t, operands, list(map(const, entry_of(self.plain).result_types)))
-            result = map_leaves(blank, lambda leaf: zeros_like(t, leaf) if isinstance(leaf, Array) else leaf)
+            result = map_leaves(blank, lambda leaf: arrays.zeros_like(t, leaf) if isinstance(leaf, Array) else leaf)
         return list(self.results.matched(t, operands, result, self._title(kind)))
 
     def _refuse_writes(self, inner: Standalone, allowed: Values, kind: str) -> None:
@@ -221,7 +210,7 @@ class _Custom(Rule):
             results = self.results.flattened(inner, leaves, held if usage.overwritten_results else ())
         else:
             results, kept = t.b.emit("opaque", operands, entry_of(self.plain).result_types, self), NONE
-        form = form_of(both := Tuple((kept, before)), lambda ir: isinstance(ir, Const))
+        form = form_of(both := Tuple((kept, before)))
         values = list(fillings(t.b, form, both))
         return inner.finish(results + [value for value in values if not follows_from_parameters(value)]), form, values
 
@@ -238,9 +227,9 @@ class _Custom(Rule):
         seeded, active = [results[at] for at in usage.active_results], [operands[at] for at in usage.active]
         adjoined = [*seeded, *filter(is_buffer, active)]
         given = dict(zip(adjoined, inner.parameters(value.type for value in adjoined), strict=True))
-        seed = _derivative(t, self.results.rebuilt(t, operands, results), given)
+        seed = derivative_of(t, self.results.rebuilt(t, operands, results), given)
         shadows = {
-            name: _derivative(t, self.arguments.named(whole, name), given)
+            name: derivative_of(t, self.arguments.named(whole, name), given)
             for name in map(self.arguments.owner, self.written)
         }
         asked: set[int] = set()
@@ -282,7 +271,7 @@ class _Custom(Rule):
         t, b, (operands, whole) = inner.t, inner.t.b, self.arguments.received(inner)
         active = [operands[position] for position in usage.active]
         given = dict(zip(active, inner.parameters(value.type for value in active), strict=True))
-        tangents = Tuple(tuple(_derivative(t, item, given) for item in whole.items))
+        tangents = Tuple(tuple(derivative_of(t, item, given) for item in whole.items))
         returned = calls.call(t, lift(t, self.rules.given["jvp"]), [self._config(t, usage), whole, tangents])
         result, tangent = self._pair(t, t.bound(returned, "the result"), "jvp", "its tangent")
         if self.pure:
@@ -298,7 +287,7 @@ class _Custom(Rule):
 
         def zeros(leaf: Val) -> Val:
             assert isinstance(leaf, Numeric)
-            return zeros_like(t, leaf)
+            return arrays.zeros_like(t, leaf)
 
         sums = map_leaves(self.results.rebuilt(t, operands, results), zeros)
         arrays = [part for part in parts(sums) if isinstance(part, Array)]
@@ -308,23 +297,3 @@ class _Custom(Rule):
         for leaf, array in zip(self.results.leaves, arrays, strict=True):
             totals += [b.load(array.buffer, ZERO)] if isinstance(leaf, Number) else [array.buffer, ZERO, *array.shape]
         return inner.finish(results + [totals[position] for position in usage.active_results])
-
-
-def _derivative(t: Tracer, value: Val, given: Mapping[Value, Value]) -> Val:
-    """A seed, a shadow or a tangent, from those of the active IR values. None if `value` holds no floats."""
-
-    def of_leaf(leaf: Numeric | Columns) -> Val:
-        if isinstance(leaf, Columns):
-            return packed(t, leaf, lambda item: map_leaves(item, of_leaf)) if has_floats(leaf) else leaf
-        if leaf.type not in FLOATS:
-            return leaf
-        if isinstance(leaf, Array):
-            return located(leaf, given) or zeros_like(t, leaf)
-        place = None if leaf.ir in given else located(leaf, given)
-        return replace(leaf, ir=t.number(place).ir if place else given.get(leaf.ir, const(leaf.type)))
-
-    if not has_floats(value):
-        return NONE
-    if isinstance(value, Numeric | Columns | Choice):  # a list's items and a choice's options keep their forms
-        return map_leaves(value, of_leaf)
-    return with_parts(value, lambda part: _derivative(t, part, given))

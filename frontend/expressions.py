@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from adcc.frontend import (
@@ -36,11 +36,9 @@ from adcc.frontend.values import (
     Number,
     Slice,
     Static,
-    Text,
     Tuple,
     Val,
     describe,
-    is_static,
     static_value,
 )
 from adcc.ir.nodes import FALSE, TRUE, Value
@@ -215,25 +213,6 @@ def closure(t: Tracer, node: ast.FunctionDef | ast.Lambda) -> Closure:
 
 def _slice(t: Tracer, node: ast.Slice) -> Val:
     return Slice(tuple(evaluate(t, part) if part else NONE for part in (node.lower, node.upper, node.step)))
-
-
-def pieces(value: Val) -> Iterator[str | Number]:
-    """A value as it appears in a message. Numbers are shown plainly, whatever format was asked for."""
-    if is_static(value):
-        yield str(static_value(value))
-    elif isinstance(value, Number):
-        yield value
-    elif isinstance(value, Text):
-        for item in value.items:
-            yield from pieces(item)
-    elif isinstance(value, Tuple):
-        yield "("
-        for position, item in enumerate(value.items):
-            yield ", " if position else ""
-            yield from pieces(item)
-        yield ",)" if len(value.items) == 1 else ")"
-    else:
-        yield f"<{describe(value)}>"
 
 
 def _field(t: Tracer, node: ast.FormattedValue) -> Val:

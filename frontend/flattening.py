@@ -96,7 +96,7 @@ class _Flattener:
         """Unless `present`, the value is on a path that was not taken, and its memory must not be read."""
         b = self.t.b
         if isinstance(value, Taped):
-            form = form_of(value, lambda ir: isinstance(ir, Const))
+            form = form_of(value)
             self.tapes += fillings(b, form, value)
             return form
         if isinstance(value, Number) and isinstance(value.ir, Const) and not (active and is_float(value.ir)):

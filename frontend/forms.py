@@ -48,7 +48,7 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import FALSE, ONE, TRUE, Region, Value, const, integer
+from adcc.ir.nodes import FALSE, ONE, TRUE, Const, Region, Value, const, integer
 from adcc.ir.types import BOOL, BY_DTYPE, I64, Scalar, Type
 
 _FREE_ATTEMPTS, _MAX_ATTEMPTS, _MAX_GROWTH = 3, 24, 200
@@ -69,7 +69,9 @@ def hole(type: Type) -> Hole:
     return Hole(type, Region())
 
 
-def form_of(value: Val, keep: Callable[[Value], bool]) -> Val:
+def form_of(value: Val, keep: Callable[[Value], bool] = lambda ir: isinstance(ir, Const)) -> Val:
+    """With holes for all but the IR values to `keep`."""
+
     def leaf(ir: Value) -> Value:
         return ir if keep(ir) else hole(ir.type)
 

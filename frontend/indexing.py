@@ -150,7 +150,7 @@ def _assign(t: Tracer, container: Array, index: Val, given: arrays.Numeric) -> N
         return arrays.assign(t, chosen.view, given)
     source = arrays.prepared(t, given, chosen.shape, container.type)
     if container.type in INTEGERS:  # the target may be one of the index arrays
-        chosen.gathers = [(_copy(t, indices), extent, stride) for indices, extent, stride in chosen.gathers]
+        chosen.gathers = [(arrays.copy_of(t, indices), extent, stride) for indices, extent, stride in chosen.gathers]
 
     def scatter(indices: list[Value]) -> None:  # in order, so that the last of a repeated index wins
         if len(indices) == len(chosen.shape):
@@ -191,10 +191,6 @@ def _masked(t: Tracer, array: Array, index: Val) -> tuple[Array, Array] | None:
     shape = (*view.shape[:first], *mask.shape)
     spread = Array(mask.buffer, mask.offset, shape, (*[ZERO] * first, *mask.strides))
     return replace(view, shape=shape + view.shape[len(shape) :]), spread
-
-
-def _copy(t: Tracer, array: Array) -> Array:
-    return arrays.tabulate(t, array.shape, lambda indices: arrays.element(t, array, indices))
 
 
 def item_at(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:

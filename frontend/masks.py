@@ -42,7 +42,7 @@ def write_under(t: Tracer, target: Array, index: Val, write: Callable[[], object
     if not isinstance(index, Array) or not _may_change(target, index):
         write()
         return
-    before = arrays.tabulate(t, index.shape, lambda at: arrays.element(t, index, at))
+    before = arrays.copy_of(t, index)
     write()
 
     def compare(at: list[Value]) -> None:

@@ -14,7 +14,7 @@ from adcc.frontend.constants import lift
 from adcc.frontend.detaching import detached
 from adcc.frontend.forms import filled, fillings, form_of, hole_types
 from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
-from adcc.frontend.structures import copy_of, map_leaves, packed
+from adcc.frontend.structures import map_leaves, packed
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     DEAD,
@@ -32,7 +32,7 @@ from adcc.frontend.values import (
     parts,
 )
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ZERO, Const, Value, is_buffer
+from adcc.ir.nodes import ZERO, Value, is_buffer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
 from adcc.ir.types import Record, element_of
@@ -61,7 +61,7 @@ class Arguments:
         whole = map_leaves(
             whole, lambda leaf: packed(t, leaf) if isinstance(leaf, Columns) and _holds_records(leaf) else leaf
         )
-        self.form = form_of(whole, lambda ir: isinstance(ir, Const))
+        self.form = form_of(whole)
         self.operands = list(fillings(t.b, self.form, whole))
 
     @property
@@ -122,7 +122,7 @@ class Results:
                 continue
             roots = inner.memory([leaf.buffer])
             is_new = all(root.op and root.op.name != "table" and root not in taken for root in roots)
-            array = leaf if is_new and leaf.is_dense and leaf.offset is ZERO else copy_of(t, leaf)
+            array = leaf if is_new and leaf.is_dense and leaf.offset is ZERO else arrays.copy_of(t, leaf)
             taken |= roots if array is leaf else set()
             values += [array.buffer, t.b.product(array.shape), *array.shape]
         return values

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap, indexing, iteration, masks, operators, sizes, statements, writes
+from adcc.frontend import arrays, calls, heap, indexing, iteration, masks, operators, raising, sizes, writes
 from adcc.frontend.constants import lift, machine_type, python_int
 from adcc.frontend.forms import dense_strides, promoted
 from adcc.frontend.merging import branch
@@ -50,7 +50,7 @@ def static(t: Tracer, value: Val, what: Val) -> Val:
 
 @Primitive
 def refuse(t: Tracer, message: Val, hint: Val) -> None:
-    raise CompileError("...".join(statements.message(message)[0]), hint=static_value(hint))
+    raise CompileError("...".join(raising.message(message)[0]), hint=static_value(hint))
 
 
 @Primitive
@@ -135,9 +135,9 @@ def size_of(t: Tracer, shape: Val) -> Val:
 @Primitive
 def require(t: Tracer, condition: Val, exception: Val, message: Val, status: Val = Static("RAISED")) -> None:  # noqa: B008
     """Like `if not condition: raise`, with the name of a C status too. The message may be an f-string."""
-    parts, details = statements.message(message)
+    parts, details = raising.message(message)
     cls = static_value(exception)
-    name = cls if isinstance(cls, Limit) else statements.exception_name(t, cls)
+    name = cls if isinstance(cls, Limit) else raising.exception_name(t, cls)
     problem = Failure(Status[static_value(status)].value, Limit(name) if cls is OverflowError else name, parts)
     t.check(operators.truth(t, condition), problem, *details)
 

@@ -1,4 +1,10 @@
-"""How the prelude says which part of Python or NumPy each of its functions stands for."""
+"""How the prelude says which part of Python or NumPy each of its functions stands for.
+
+Before most of them are called, each argument that may be None is checked not to be, each choice among the arguments is
+settled, and complex arguments lead to a complex version. A module that sets `GENERIC = True` takes them as they are.
+
+Some keys are only names by which the tracer finds a helper, such as `zip.__next__` for `zip` of a generator.
+"""
 
 from __future__ import annotations
 

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
-from adcc.frontend import calls, catching, expressions, inactive, indexing, iteration, loops, objects, operators
+from adcc.frontend import (
+    calls,
+    catching,
+    expressions,
+    inactive,
+    indexing,
+    iteration,
+    loops,
+    objects,
+    operators,
+    raising,
+)
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
@@ -25,14 +35,12 @@ from adcc.frontend.values import (
     Number,
     Raisable,
     Static,
-    Text,
     Val,
     describe,
     python_type,
 )
 from adcc.frontend.writes import writes_nothing
 from adcc.ir.nodes import FALSE, TRUE, Value
-from adcc.ir.ops import Failure, Status
 from adcc.ir.source import CompileError
 
 # Keys of cells. A loop's own node is the key of the flag that `break` sets.
@@ -154,20 +162,25 @@ def _assign(t: Tracer, node: ast.Assign | ast.AnnAssign) -> None:
 
 
 def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
-    def updated(old: Val) -> Val:
-        return operators.in_place(t, node.op, old, expressions.evaluate(t, node.value))
+    if isinstance(node.target, ast.Attribute):
+        _update_attribute(t, node, node.target)
+    elif isinstance(node.target, ast.Subscript):
+        _update_item(t, node, node.target)
+    else:
+        old = expressions.evaluate(t, node.target)
+        assign(t, node.target, operators.in_place(t, node.op, old, expressions.evaluate(t, node.value)))
 
-    target = node.target
-    if isinstance(target, ast.Attribute):
-        owner, name = expressions.evaluate(t, target.value), t.frame.mangled(target.attr)
-        with t.at(target):
-            old = t.present(objects.attribute(t, owner, name))
-        new = updated(old)
-        if not (new is old and isinstance(old, Array | Mutable) and objects.is_plain_field(owner, name)):
-            objects.set_attribute(t, owner, name, new)
-        return None
-    if not isinstance(target, ast.Subscript):
-        return assign(t, target, updated(expressions.evaluate(t, target)))
+
+def _update_attribute(t: Tracer, node: ast.AugAssign, target: ast.Attribute) -> None:
+    owner, name = expressions.evaluate(t, target.value), t.frame.mangled(target.attr)
+    with t.at(target):
+        old = t.present(objects.attribute(t, owner, name))
+    new = operators.in_place(t, node.op, old, expressions.evaluate(t, node.value))
+    if not (new is old and isinstance(old, Array | Mutable) and objects.is_plain_field(owner, name)):
+        objects.set_attribute(t, owner, name, new)
+
+
+def _update_item(t: Tracer, node: ast.AugAssign, target: ast.Subscript) -> None:
     container, index = expressions.evaluate(t, target.value), expressions.evaluate(t, target.slice)
     with t.at(target):
         old = t.present(indexing.get_item(t, container, index))
@@ -175,11 +188,10 @@ def _augmented_assign(t: Tracer, node: ast.AugAssign) -> None:
     operand = expressions.evaluate(t, node.value)
     may_speculate = not t.is_watching and writes_nothing(t.b.region.ops[since:])
     if may_speculate and indexing.update_under_mask(t, container, index, node.op, operand):
-        return None  # `old` goes unused
+        return  # `old` goes unused
     new = operators.in_place(t, node.op, old, operand)
     if not (new is old and isinstance(old, Array | Mutable) and python_type(container) in (list, dict)):
         indexing.set_item(t, container, index, new)
-    return None
 
 
 def _delete(t: Tracer, node: ast.Delete) -> None:
@@ -205,7 +217,7 @@ def _expression(t: Tracer, node: ast.Expr) -> None:
 
 def _assert(t: Tracer, node: ast.Assert) -> None:
     def fails() -> None:
-        throw(t, AssertionError, [expressions.evaluate(t, node.msg)] if node.msg else [])
+        raising.throw(t, AssertionError, [expressions.evaluate(t, node.msg)] if node.msg else [])
 
     branch(t, t.b.op("not", expressions.condition(t, node.test)), fails)
 
@@ -217,33 +229,7 @@ def _raise(t: Tracer, node: ast.Raise) -> None:
     kind, *arguments = raised.items if isinstance(raised, Raisable) else (raised,)
     if not (isinstance(kind, Static) and calls.is_exception_class(kind.value)):
         raise CompileError(f"{describe(raised)} cannot be raised", hint='write, say, raise ValueError("why")')
-    throw(t, kind.value, arguments)
-
-
-def exception_name(t: Tracer, exception: type[BaseException]) -> str:
-    """With the built-in class that a host raises if it cannot import this one."""
-    base = next(cls for cls in exception.__mro__ if getattr(builtins, cls.__name__, None) is cls)
-    name = base.__name__ if base is exception else f"{exception.__module__}.{exception.__qualname__}:{base.__name__}"
-    t.program.exceptions[name] = exception
-    return name
-
-
-def throw(t: Tracer, exception: type[BaseException], arguments: Sequence[Val]) -> NoReturn:
-    pieces = [piece for argument in arguments for piece in (Static(", "), argument)][1:]
-    parts, details = message(Text(tuple(pieces)) if pieces else Static(exception.__name__))
-    t.fail(Failure(Status.RAISED, exception_name(t, exception), parts), *details)
-
-
-def message(text: Val) -> tuple[tuple[str, ...], list[Value]]:
-    """The fixed parts of a message, and the numbers that go between them."""
-    parts, details = [""], []
-    for piece in expressions.pieces(text):
-        if isinstance(piece, str):
-            parts[-1] += piece
-        else:
-            details.append(piece.ir)
-            parts.append("")
-    return tuple(parts), details
+    raising.throw(t, kind.value, arguments)
 
 
 def _define(t: Tracer, node: ast.FunctionDef) -> None:

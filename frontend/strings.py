@@ -107,9 +107,7 @@ def _shown(t: Tracer, value: Val, quoted: bool, around: tuple[Val, ...]) -> Val:
         opening, closing = ("np.", "_") if value.type is BOOL else (f"np.{value.type.dtype}(", ")")
         return joined([opening, Field((value,)), closing] if quoted and not value.weak else [Field((value,))])
     if isinstance(value, Array):
-        array = value
-        copy = arrays.tabulate(t, array.shape, lambda indices: arrays.element(t, array, indices))
-        return joined(["array(" * quoted, Field((copy,)), ")" * quoted])
+        return joined(["array(" * quoted, Field((arrays.copy_of(t, value),)), ")" * quoted])
     if isinstance(value, Maybe):
         inner = value.value
         text = branch(t, value.flag, lambda: formatted(t, inner, "r" if quoted else "s", around=around))
