@@ -290,10 +290,10 @@ class _Custom(Rule):
             return arrays.zeros_like(t, leaf)
 
         sums = map_leaves(self.results.rebuilt(t, operands, results), zeros)
-        arrays = [part for part in parts(sums) if isinstance(part, Array)]
-        memory = {array.buffer: array.buffer for array in arrays}
+        places = [part for part in parts(sums) if isinstance(part, Array)]
+        memory = {array.buffer: array.buffer for array in places}
         Summing(t, memory, f"the tangent from {self._title('jvp')}").add(sums, tangent)
         totals: list[Value] = []
-        for leaf, array in zip(self.results.leaves, arrays, strict=True):
+        for leaf, array in zip(self.results.leaves, places, strict=True):
             totals += [b.load(array.buffer, ZERO)] if isinstance(leaf, Number) else [array.buffer, ZERO, *array.shape]
         return inner.finish(results + [totals[position] for position in usage.active_results])
