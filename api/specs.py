@@ -6,12 +6,13 @@ import dataclasses
 import inspect
 import sys
 import typing
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Annotated, Any, ForwardRef, Literal
 
 import numpy as np
 
 from adcc.annotations import ArrayOf, NumberType, is_const
+from adcc.ir import limits
 from adcc.ir.signature import ArraySpec, Leaf, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, map_leaves
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, BY_DTYPE, F64, FLOATS, I64, Scalar
@@ -39,7 +40,7 @@ def spec_of(annotation: Any, namespace: dict[str, Any], enclosing: tuple[type, .
                 "a tuple needs a fixed length of one or more",
                 hint="list its items, as in tuple[float, f64[:]], or use list[float]",
             )
-        return TupleSpec(tuple(spec_of(item, namespace, enclosing) for item in arguments))
+        return TupleSpec(_items(spec_of(item, namespace, enclosing) for item in arguments))
     if origin is np.ndarray:
         return _numpy_array(*arguments)
     if origin is list:
@@ -125,13 +126,22 @@ def evaluated(annotation: Any, namespace: dict[str, Any]) -> Any:
     return getattr(annotation, "__value__", annotation)  # the right side of a `type` statement
 
 
+def _items(specs: Iterable[Spec]) -> tuple[Spec, ...]:
+    """Counted as they come, since types that each hold the next one twice double at every level."""
+    items, count = [], 0
+    for spec in specs:
+        items.append(spec)
+        limits.LEAVES.require(count := count + sum(1 for _ in named_leaves("", spec)))
+    return tuple(items)
+
+
 def _struct(cls: Any, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> StructSpec:
     if cls in enclosing:
         raise CompileError(f"{cls.__name__} contains itself", hint="keep the nodes in a list, and link them by index")
     names = tuple(field.name for field in dataclasses.fields(cls)) if dataclasses.is_dataclass(cls) else cls._fields
     if not names:
         raise CompileError(f"{cls.__name__} has no fields", hint="declare its fields in the class, with their types")
-    return StructSpec(tuple(_field(cls, name, namespace, (*enclosing, cls)) for name in names), names, cls)
+    return StructSpec(_items(_field(cls, name, namespace, (*enclosing, cls)) for name in names), names, cls)
 
 
 def _field(cls: type, name: str, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> Spec:

@@ -6,7 +6,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import report
@@ -80,16 +79,15 @@ def source(shape, size):
 
 
 def build(shape, size):
-    """The seconds that `adcc build` takes, and its peak memory in megabytes."""
+    """The CPU seconds that `adcc build` takes with its linker, and its peak memory in megabytes."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model.py").write_text(source(shape, size))
-        command, start = [sys.executable, "-m", "adcc", "build", "model.py"], time.perf_counter()
+        command = [sys.executable, "-m", "adcc", "build", "-q", "model.py"]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
             _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
     if status:
         sys.exit(f"{shape.__name__} does not build at size {size}")
-    return seconds, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
 
 
 def row(name, short, long):

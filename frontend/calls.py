@@ -52,13 +52,14 @@ from adcc.frontend.values import (
     parts,
     static_value,
 )
+from adcc.ir import limits
 from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
 from adcc.jitted import Jitted
 from adcc.rules import rules_of
 
 _Callee = Closure | Primitive | np.ufunc
-_MAX_NESTING, _FEW_VARIABLES = 200, 16
+_FEW_VARIABLES = 16
 _PROTOCOLS: dict[Any, str] = {f: f"__{f.__name__}__" for f in (abs, divmod, float, int, len, reversed, round)}
 
 
@@ -237,9 +238,7 @@ def misfit(name: str, problem: str, hint: str = "check the arguments against its
 
 def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: Consumer | None = None) -> Val:
     """The function's result, which may be a `Conflict`."""
-    if len(t.inlining) > _MAX_NESTING:
-        hint = "a generator cannot call itself to a run-time depth: append to a list" if consumer else "use a loop"
-        raise CompileError("calls are nested too deeply", hint=hint)
+    limits.CALL_DEPTH.require(len(t.inlining))
     scope, parent, start = closure.scope, closures.surroundings(t, closure), values_made()
     frame = Frame(parent.function, scope, parent, t.b.span if t.inlining else None, consumer=consumer)
     # Each branch and call takes time for every variable in the state, so those that are out of reach are put aside.

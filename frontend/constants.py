@@ -7,7 +7,8 @@ import functools
 import os
 import sys
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Collection
+from dataclasses import replace
 from types import (
     FunctionType,
     MappingProxyType,
@@ -22,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend import prelude
-from adcc.frontend.forms import dense_strides
+from adcc.frontend.forms import dense_strides, hole
 from adcc.frontend.registry import Primitive
 from adcc.frontend.sites import Frozen, Sites
 from adcc.frontend.tracer import Tracer
@@ -36,16 +37,20 @@ from adcc.frontend.values import (
     Number,
     Object,
     Range,
+    Rows,
     Slice,
     Static,
     Tuple,
     Val,
 )
+from adcc.ir import limits
 from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
+_LARGE = 100  # parts, from which a container is lifted just once
+_LONG = 50_000  # numbers
 LIBRARIES = {"adcc", "numpy", "scipy", "uarray", *sys.stdlib_module_names}  # scipy.fft is made of uarray's objects
 
 
@@ -73,11 +78,20 @@ def original(value: Val) -> Static | None:
 
 def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     """`around` has the ids of the containers that hold it."""
-
     if value.__class__ in _OPAQUE:
         return Static(value)
+    if known := t.program.lifted.get(id(value)):
+        return known[1]
+    emitted = len(t.b.region.ops)
+    lifted = _lift(t, value, around)
+    if lifted.weight > _LARGE and len(t.b.region.ops) == emitted:  # with no table in it, it is good anywhere
+        t.program.lifted[id(value)] = value, lifted
+    return lifted
 
-    def inner(items: Iterable[Any]) -> tuple[Val, ...]:
+
+def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
+    def inner(items: Collection[Any]) -> tuple[Val, ...]:
+        limits.PARTS.require(len(items))
         return tuple(_if_possible(t, item, (*around, id(value))) for item in items)
 
     if isinstance(value, complex | np.complexfloating):
@@ -97,9 +111,11 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
             return Complex((lift(t, parts[0]), lift(t, parts[1])))
         shape = tuple(map(integer, value.shape))
         return Array(table(t, value), ZERO, shape, dense_strides(t.b, shape))
+    frozen: Sites = frozenset({Frozen(NOWHERE, Static(value))})
+    if rows := _as_column(t, value):
+        return replace(rows, sites=frozen)
     if isinstance(value, tuple):
         return Tuple(inner(value), value.__class__ if hasattr(value, "_fields") else tuple)
-    frozen: Sites = frozenset({Frozen(NOWHERE, Static(value))})
     if isinstance(value, list):
         return List(inner(value), sites=frozen)
     if value.__class__ in (dict, OrderedDict, MappingProxyType):
@@ -120,12 +136,31 @@ def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     return Static(value)
 
 
+def _as_column(t: Tracer, items: Any) -> Rows | None:
+    """A very long list or tuple of like numbers is held as a table, which takes no time for each of them."""
+    if items.__class__ not in (list, tuple) or len(items) <= _LONG:
+        return None
+    if id(items) not in t.program.tables:
+        cls, *others = set(map(type, items))
+        if others or not issubclass(cls, float | int | np.number | np.bool_):
+            return None
+        if (numbers := np.array(items)).dtype != np.dtype(cls) or numbers.dtype not in BY_DTYPE:
+            return None
+        limits.TABLE.require(numbers.size)
+        t.program.tables[id(items)] = items, numbers
+    first, length = t.number(lift(t, items[0])), integer(len(items))
+    column = t.b.emit("table", [], [Buffer(first.type)], t.program.tables[id(items)][1])[0]
+    return Rows(type(items), Number(hole(first.type), first.weak), (column,), (False,), ZERO, length, length)
+
+
 def _if_possible(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
     """A container may hold what cannot be compiled, as long as that is not used."""
     try:
         return Static(value) if id(value) in around else lift(t, value, around)
     except CompileError:
         return Static(value)
+    finally:
+        t.spend(1)  # this refusal is not passed over
 
 
 def _fields(value: object) -> dict[str, Any]:
@@ -137,6 +172,7 @@ def _fields(value: object) -> dict[str, Any]:
 def table(t: Tracer, array: np.ndarray[Any, Any]) -> Value:
     type = machine_type(array.dtype)
     if id(array) not in t.program.tables:
+        limits.TABLE.require(array.size)
         t.program.tables[id(array)] = array, array.flatten()
     return t.b.emit("table", [], [Buffer(type)], t.program.tables[id(array)][1])[0]
 

@@ -35,6 +35,7 @@ from adcc.frontend.values import (
     parts,
 )
 from adcc.frontend.writes import refuse_written_inputs
+from adcc.ir import limits
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ZERO, Module, Value, const, is_buffer
 from adcc.ir.passes.opening import splice
@@ -44,7 +45,7 @@ from adcc.ir.source import CompileError
 from adcc.ir.types import FLOATS, I64, element_of
 
 GENERIC = True
-_MAX_LEVELS = 12
+_STEPS_TO_DIFFERENTIATE = 20  # one operation takes about as long as it does to trace that many nodes
 _MODES = {"grad": ("vjp",), "vjp": ("augmented", "reverse"), "jvp": ("jvp",)}
 
 
@@ -119,12 +120,11 @@ def _derivative(t: Tracer, kind: str, inputs: Flat) -> Derivative:
 
 class Derivative:
     def __init__(self, t: Tracer, kind: str, inputs: Flat) -> None:
-        if t.program.level >= _MAX_LEVELS:
-            hint = "the depth of a recursion through grad, vjp or jvp must be known at build time"
-            raise CompileError(f"derivatives are nested more than {_MAX_LEVELS} deep", hint=hint)
+        limits.DERIVATIVE_DEPTH.require(t.program.level + 1)
         self.inputs, self.reverse = inputs.varied, Primitive(self.pullback)
         self.ending: Unreachable | None = None  # if the function always fails
         module, self.outputs = self.trace(t, kind, inputs)
+        t.spend(_STEPS_TO_DIFFERENTIATE * sum(1 for _ in module.walk()))
         parameters = Parameter("depth", ScalarSpec(I64)), Parameter("inputs", inputs.layout.spec)
         signature = Signature(kind, t.b.span, "", parameters, self.outputs.spec)
         modes = t.program.differentiate(module, signature, kind == "jvp")
@@ -147,6 +147,7 @@ class Derivative:
         """The function's outputs, and what follows them."""
         module, count = self.modes[mode], 0 if mode == "reverse" else len(types_of(self.outputs.spec))
         t.program.functions |= {name: f for name, f in module.functions.items() if name not in module.entries}
+        t.spend(sum(1 for _ in module.walk()))
         results = splice(t.b, module, operands)
         if self.ending:
             raise self.ending

@@ -15,6 +15,7 @@ from adcc.frontend.sites import Restart
 from adcc.frontend.tracer import Differentiator, Program, Tracer, Unreachable
 from adcc.frontend.values import NONE, Conflict, Static
 from adcc.frontend.writes import refuse_hidden_writes
+from adcc.ir import limits
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import Function, Module, Region
@@ -38,6 +39,8 @@ def translate(
                 program = program.restarted()
     except Unreachable as ending:
         raise CompileError(f"this always fails, with {ending}", ending.span, hint="correct it, or guard it") from None
+    except RecursionError:  # in a walk of the syntax or of a value, which counts no levels
+        raise limits.SYNTAX_DEPTH.error(signature.span) from None
     except CompileError as error:
         error.span = error.span or signature.span
         raise

@@ -34,6 +34,7 @@ from adcc.frontend.values import (
     Val,
     View,
 )
+from adcc.ir import limits
 from adcc.ir.analysis.positions import is_looked_up
 from adcc.ir.intervals import ANY, interval
 from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Value, integer
@@ -41,7 +42,7 @@ from adcc.ir.ops import Status, failure
 from adcc.ir.polynomial import is_exact
 from adcc.ir.source import CompileError
 
-_MAX_UNROLLED_NUMBERS, _MAX_ITEMS = 16, 10_000
+_MAX_UNROLLED_NUMBERS = 16
 _SHORT, _MAX_COPIES = 16, 64  # iterations that are unrolled by choice, and the copies of a body that may come of that
 _WRONG_COUNT = failure(Status.BAD_SHAPE, "ValueError", "wrong number of values to unpack (expected {}, got {})")
 _TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack (expected at least {}, got {})")
@@ -211,13 +212,14 @@ def unpacked(t: Tracer, value: Val, count: int | None = None) -> list[Val]:
     stream = consume(t, value)
     if count is not None:
         t.check(t.b.op("eq", stream.length, integer(count)), _WRONG_COUNT, integer(count), stream.length)
-    elif isinstance(stream.length, Const) and (stream.length.value <= _MAX_ITEMS or isinstance(value, Tuple | List)):
+    elif isinstance(stream.length, Const):
         count = stream.length.value
+        if not isinstance(value, Tuple | List):
+            limits.UNPACKING.require(count)
     else:
-        raise CompileError(
-            f"the number of these items must be known at build time, and at most {_MAX_ITEMS}",
-            hint="pass the list itself, or use an array",
-        )
+        hint = "pass the list itself, or use an array"
+        raise CompileError("the number of these items must be known at build time", hint=hint)
+    t.spend(count)
     return [stream.item(integer(index)) for index in range(count)]
 
 
@@ -251,6 +253,7 @@ def rolled_or_not(
             t.state = before
     copies, t.copies = t.copies, t.copies * max(count, 1)
     try:
+        limits.UNROLLING.require(t.copies)
         return unroll(count)
     finally:
         t.copies = copies

@@ -21,17 +21,19 @@ def live_in_loops(scope: Scope) -> dict[Loop, Names]:
             live = before(statement, live, jumps)
         return live
 
+    @functools.cache
+    def exposed(loop: Loop) -> Names:
+        """What an iteration may read before it assigns it."""
+        body = block(loop.body, Names(), Names())
+        return body if isinstance(loop, ast.While) else body - set(bound_names(loop.target)) | _read(loop.target)
+
     def before(node: ast.stmt, live: Names, jumps: Names) -> Names:
         if isinstance(node, ast.If):
             return _read(node.test) | block(node.body, live, jumps) | block(node.orelse, live, jumps)
         if isinstance(node, ast.For | ast.While):
             test = _read(node.test) if isinstance(node, ast.While) else Names()
-            head = live | block(node.orelse, live, jumps) | test
-            for _ in range(2):  # the second round gives inner loops their final answer
-                body = block(node.body, head, head)
-                head |= (
-                    body if isinstance(node, ast.While) else body - set(bound_names(node.target)) | _read(node.target)
-                )
+            head = live | block(node.orelse, live, jumps) | test | exposed(node)
+            block(node.body, head, head)  # gives inner loops their final answer
             found[node] = head | scope.captured
             return head if isinstance(node, ast.While) else head | _read(node.iter)
         if isinstance(node, ast.Try):

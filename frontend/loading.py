@@ -15,6 +15,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from adcc.ir import limits
 from adcc.ir.source import CompileError, Span
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
@@ -112,10 +113,12 @@ def _import(model: Path, root: Path, finder: _Finder) -> ModuleType:
     file = str(model)
     linecache.cache.pop(file, None)
     try:
-        source = model.read_bytes()
+        with model.open("rb") as stream:
+            source = stream.read(limits.SOURCE.most + 1)
     except OSError as error:
         message = f"cannot read the model: {error.strerror}"
         raise CompileError(message, Span(file, 1), hint="give the path of a Python source file") from None
+    limits.SOURCE.require(len(source), Span(file, 1))
     if b"\0" in source:
         raise CompileError("this is not Python source in UTF-8", Span(file, 1), hint="save it as UTF-8, not UTF-16")
     loader = finder.loader(model.stem, file)

@@ -10,6 +10,7 @@ from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, 
 from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
+from adcc.ir import limits
 from adcc.ir.nodes import FALSE, ONE, ZERO, Value
 from adcc.ir.source import CompileError
 
@@ -21,6 +22,7 @@ def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: No
     b = t.b
     if (truth := b.truth(condition)) is not None:
         return (then if truth else otherwise)() or NONE
+    limits.BRANCH_DEPTH.require(b.region.depth + 1)
     op, before, newest = b.start("if", [condition]), t.state, next_frame_serial()
     outcome = Cell(t.frame, op)
     states: list[State | None] = []
@@ -70,6 +72,7 @@ def loop(
     The body is traced until the forms of what it changes stay the same. `assigned` is a first guess at that.
     """
     b, newest = t.b, next_frame_serial()
+    limits.BRANCH_DEPTH.require(b.region.depth + 1)
     before = {cell: value for cell, value in t.state.items() if is_live(cell)}
     forms: State = {
         cell: Number(hole(first.type), first.weak) for cell in assigned if isinstance(first := before.get(cell), Number)

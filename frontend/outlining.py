@@ -15,13 +15,14 @@ from adcc.frontend.forms import USE_INDICES, diverges, filled, fillings, form_of
 from adcc.frontend.scopes import Scope
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, Closure, Conflict, Generator, List, Ref, Stream, Tuple, Val, parts, with_parts
+from adcc.ir import limits
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, Const, Function, Region, Value, integer, is_float
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, I64
 
-_LARGE, _INLINING_BUDGET, _MAX_VARIANTS = 800, 10_000, 100  # the first two count IR values
+_LARGE, _INLINING_BUDGET = 800, 10_000  # IR values
 _MAX_LIST_LENGTHS, _MAX_LEVELS, _MAX_UNFOLDED = 12, 8, 256
 _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
 _names = itertools.count()
@@ -37,16 +38,12 @@ def is_due(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> bool:
     if closure.parent.in_prelude:
         return False
     sizes = t.program.inlined[closure.scope]
+    limits.COPIES.require(len(sizes) + 1)
     if closure.scope in t.inlining:
         return not _unfolds(t, closure.scope, sizes)
     t.entered[closure.scope] = t.b.region
-    if (
-        t.attempts
-        or sum(sizes) <= _INLINING_BUDGET
-        or sizes[-1] <= _LARGE
-        or closure.scope.captured
-        or closure.scope.shared
-    ):
+    is_large = bool(sizes) and sizes[-1] > _LARGE and sum(sizes) > _INLINING_BUDGET
+    if not is_large or t.attempts or closure.scope.captured or closure.scope.shared:
         return False
     inputs = [closure, *variables.values()]
     given = Tuple((*inputs, *_captured(t, inputs[:]).values()))
@@ -96,8 +93,10 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
 
     if key not in t.program.outlined:
         doubles = variants > _MAX_LEVELS and sum(1 for _ in parts(form)) > _INLINING_BUDGET
-        if recursive and (variants > _MAX_VARIANTS or doubles):
+        if recursive and doubles:
             raise CompileError("this recursion changes its types at every level", hint="keep ranks and lengths fixed")
+        if recursive:
+            limits.VERSIONS.require(variants + 1)
         t.program.outlined[key] = Outlined(f"{closure.scope.name.strip('<>')}.{next(_names)}")
         _trace(t, t.program.outlined[key], form, body)
     callee = t.program.outlined[key]

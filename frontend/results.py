@@ -31,6 +31,7 @@ from adcc.frontend.values import (
     python_type,
     with_parts,
 )
+from adcc.ir import limits
 from adcc.ir.nodes import ZERO, Const, Value
 from adcc.ir.signature import (
     ArraySpec,
@@ -50,6 +51,7 @@ def result_spec(t: Tracer, value: Val, declared: Spec | None) -> Spec:
     """The declared type, if the value converts to it without loss."""
     form = _outline(t, value)
     if spec := _spec(form, declared):
+        limits.LEAVES.require(sum(1 for _ in declared_leaves(spec)))
         return spec
     if declared is None:
         hint = "return numbers and arrays, or tuples, dataclasses and lists of them, with one type for a list's items"

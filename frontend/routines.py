@@ -17,7 +17,7 @@ from adcc.frontend.constants import lift
 from adcc.frontend.forms import filled, fillings, form_of, hole, hole_types
 from adcc.frontend.registry import Primitive
 from adcc.frontend.standalone import Standalone
-from adcc.frontend.tracer import Tracer
+from adcc.frontend.tracer import Effort, Tracer
 from adcc.frontend.values import Array, Tuple, Val, is_static
 from adcc.ir.nodes import ONE, Function, Module
 from adcc.ir.passes.opening import entry_of
@@ -69,7 +69,7 @@ class _Routine(Rule):
     pure = shared = True
 
     def __init__(self, t: Tracer, function: Callable[..., Any], form: Val, keywords: tuple[str, ...]) -> None:
-        inner = Standalone(t, t.program, function.__name__, NOWHERE)
+        inner = Standalone(t, replace(t.program, effort=Effort()), function.__name__, NOWHERE)
         parameters = inner.parameters(hole_types(form))
         given = filled(inner.t.b, form, iter(parameters))
         assert isinstance(given, Tuple)

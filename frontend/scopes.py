@@ -74,14 +74,16 @@ scope_of = functools.cache(Scope)
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """Those of a node's tree that belong to the scope around it."""
-    yield node
-    if isinstance(node, _FUNCTIONS):
-        for child in (*node.args.defaults, *node.args.kw_defaults, *getattr(node, "decorator_list", ())):
-            yield from own_nodes(child) if child else ()
-    elif not isinstance(node, ast.ClassDef):
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(node, ast.comprehension) and child is node.target):
-                yield from own_nodes(child)
+    pending = [node]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, _FUNCTIONS):
+            children = [*node.args.defaults, *node.args.kw_defaults, *getattr(node, "decorator_list", ())]
+        elif isinstance(node, ast.comprehension):
+            children = [node.iter, *node.ifs]
+        else:
+            children = [] if isinstance(node, ast.ClassDef) else list(ast.iter_child_nodes(node))
+        pending += filter(None, reversed(children))
 
 
 def bound_names(node: ast.AST) -> Iterator[str]:

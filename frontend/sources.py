@@ -10,7 +10,8 @@ import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
-from adcc.ir.source import CompileError
+from adcc.ir import limits
+from adcc.ir.source import CompileError, Span
 from adcc.reach import read_code
 
 _FUTURE = __future__.annotations.compiler_flag
@@ -21,7 +22,9 @@ def source_of(function: FunctionType) -> str:
     code = function.__code__
 
     def read() -> str:
-        return "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        limits.SOURCE.require(len(text), Span(code.co_filename, code.co_firstlineno))
+        return text
 
     if not (source := read()) or str(function.__module__).startswith("adcc.frontend.") or _gives(source, code):
         return source

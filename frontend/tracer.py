@@ -30,6 +30,7 @@ from adcc.frontend.values import (
     describe,
     python_type,
 )
+from adcc.ir import limits
 from adcc.ir.builder import Builder
 from adcc.ir.finiteness import all_finite, is_finite, not_finite, outcome
 from adcc.ir.nodes import FALSE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_float
@@ -71,12 +72,21 @@ class Twin(NamedTuple):
     copy: Op
 
 
+@dataclass(slots=True)
+class Effort:
+    """Of a whole translation, with the traces that it has abandoned."""
+
+    steps: int = 0
+    depth: int = 0  # of the node being traced, counted through calls
+
+
 @dataclass
 class Program:
     """What the IR functions of one exported function share."""
 
     differentiate: Differentiator
     recursion_limit: int
+    effort: Effort = field(default_factory=Effort)
     placements: Placements = field(default_factory=Placements)
     roots: dict[FunctionType, Frame] = field(default_factory=dict)  # one each, so that their closures can be joined
     assigned: dict[tuple[Site, str], Span] = field(default_factory=dict)  # fields, after their objects were built
@@ -84,6 +94,7 @@ class Program:
     outlined: dict[tuple[Hashable, ...], Outlined] = field(default_factory=dict)
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
+    lifted: dict[int, tuple[Any, Val]] = field(default_factory=dict)  # large containers, after their source, by its id
     parts: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # of complex tables, then their source, by its id
     twins: list[Twin] = field(default_factory=list)
     exceptions: dict[str, type] = field(default_factory=dict)  # by their names in checks
@@ -121,12 +132,20 @@ class _Blame:
         if not t.frame.in_prelude:
             t.b.span = t.frame.span(self.node, self.span.watched)
         t.node, self.node = self.node, t.node
+        effort = t.program.effort
+        effort.steps += 1
+        if effort.steps > limits.STEPS.most:
+            raise limits.STEPS.error(t.b.span)
+        if effort.depth >= limits.SYNTAX_DEPTH.most:
+            raise limits.SYNTAX_DEPTH.error(t.b.span)
+        effort.depth += 1
 
     def __exit__(self, kind: object, stop: BaseException | None, traceback: object) -> None:
         if stop is not None and isinstance(stop, CompileError | Restart):
             error = stop.otherwise if isinstance(stop, Restart) else stop
             error.span = error.span or self.t.b.span
         self.t.b.span, self.t.node = self.span, self.node
+        self.t.program.effort.depth -= 1
 
 
 class Tracer:
@@ -159,6 +178,11 @@ class Tracer:
     def at(self, node: Any) -> _Blame:
         """Blame a node of the user's code for what is emitted or raised."""
         return _Blame(self, node)
+
+    def spend(self, steps: int) -> None:
+        """Count work that no node stands for."""
+        self.program.effort.steps += steps
+        limits.STEPS.require(self.program.effort.steps)
 
     @contextlib.contextmanager
     def at_site(self, key: Hashable) -> Iterator[None]:

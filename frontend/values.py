@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Iterator, MappingView
 from dataclasses import dataclass, field, replace
 from types import FunctionType, GeneratorType, MethodType
@@ -11,6 +12,7 @@ import numpy as np
 
 from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.sites import Restart, Sites
+from adcc.ir import limits
 from adcc.ir.nodes import ONE, Const, Region, Value
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.source import CompileError
@@ -20,10 +22,13 @@ if TYPE_CHECKING:
     from adcc.frontend.scopes import Frame, Home, Scope
 
 PYTHON_TYPES: dict[Scalar, type] = {BOOL: bool, I64: int, F64: float}
+_WEIGHT = operator.attrgetter("weight")
 
 
 class Val:
     """A Python value of the model, as opposed to a `Value` of the IR."""
+
+    weight = 1  # about how many `parts` it has
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class Array(Val):
     offset: Value
     shape: tuple[Value, ...]
     strides: tuple[Value, ...]
+
+    def __post_init__(self) -> None:
+        limits.RANK.require(len(self.shape))
 
     @property
     def type(self) -> Scalar:
@@ -85,6 +93,11 @@ class Composite(Val):
     """A value with a fixed number of parts."""
 
     items: tuple[Val, ...]
+
+    def __post_init__(self) -> None:
+        inside = sum(map(_WEIGHT, self.items))  # a shared part counts each time, since each walk comes to it again
+        limits.PARTS.require(inside)
+        object.__setattr__(self, "weight", inside + 1)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from adcc.ir.nodes import Function, Op, Region, Value
 from adcc.ir.ops import EFFECTS
@@ -35,6 +35,12 @@ def regions_of(function: Function) -> list[Region]:
 
 def holds_loop(region: Region) -> bool:
     return any(op.regions and op.body.repeats for op in region.walk())
+
+
+def loop_depth(ops: Iterable[Op]) -> int:
+    """Of the deepest nest among them."""
+    depths = (op.body.repeats + loop_depth(region.ops) for op in ops for region in op.regions)
+    return max(depths, default=0)
 
 
 def may_fail(op: Op) -> bool:

@@ -406,7 +406,7 @@ def counts(x):
         (lambda x: jvp(cube, (x,), (x, x)), "1 arguments but 2 tangents", "jvp(cube, (x,), (x, x))"),
         (lambda x: vjp(cube, x)[1](1.0), "the seed has float where the result has f64[:]", "vjp(cube, x)[1](1.0)"),
         (lambda x: vjp(linearised, x)[0](x), "a pullback cannot pass", "vjp(linearised, x)"),
-        (lambda x: nth(cube, len(x), x[0]), "nested more than", "grad(lambda z: nth(f, n - 1, z))(x)"),
+        (lambda x: nth(cube, len(x), x[0]), "levels of nested derivatives", "grad(lambda z: nth(f, n - 1, z))(x)"),
     ],
 )
 def test_refusals(f, message, at):

@@ -90,7 +90,7 @@ EXPRESSIONS = [
     (lambda x, n: np.linalg.norm(n, 1), "one or two axes", "np.linalg.norm(n, 1)", "axis"),
     (lambda x, n: np.ones(2)[2], "always fails, with IndexError: index 2", "np.ones(2)[2]", "guard"),
     (lambda x, n: np.ones(2) + np.ones(3), "shapes (2,) (3,)", "np.ones(2) + np.ones(3)", "guard"),
-    (lambda x, n: wrapping(n, 0), "changes its types", "wrapping(n - 1, [value])", "fixed"),
+    (lambda x, n: wrapping(n, 0), "versions of a recursive", "wrapping(n - 1, [value])", "fixed"),
     (lambda x, n: undecided(x, n), "different types", "undecided(x, n - 1)", "same rank"),
     (lambda x, n: walking(n, reversed(x)), "iterator cannot be passed", "walking(n - 1, items)", "iterates"),
 ]
