@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Hashable, Mapping, Sequence
 from types import BuiltinMethodType, FunctionType
 from typing import Any
@@ -230,6 +231,14 @@ def _bind(
     if missing := [parameter for parameter in (*positional, *nameable) if parameter not in variables]:
         raise misfit(name, f"the argument '{missing[0]}' is missing")
     return variables
+
+
+def bound(name: str, signature: inspect.Signature, /, *arguments: Any, **keywords: Val) -> inspect.BoundArguments:
+    """For a function that is not traced from its source."""
+    try:
+        return signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        raise misfit(name, str(error)) from None
 
 
 def misfit(name: str, problem: str, hint: str = "check the arguments against its parameters") -> CompileError:

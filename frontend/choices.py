@@ -8,6 +8,7 @@ from adcc.frontend.merging import branch
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import NONE, Choice, Maybe, Val
 from adcc.ir.nodes import Value, integer
+from adcc.ir.types import I64
 
 
 def select(t: Tracer, index: Value, options: Sequence[Val], use: Callable[[Val], Val | None] = lambda v: v) -> Val:
@@ -35,7 +36,7 @@ def distribute(t: Tracer, values: Sequence[Val], use: Callable[..., Val | None],
             return distribute(t, [*values[:position], option, *values[position + 1 :]], use, none=none)
 
         if isinstance(value, Choice):
-            return select(t, t.number(value.items[0]).ir, value.options, settled)
+            return select(t, value.tag, value.options, settled)
         if none and isinstance(value, Maybe):
-            return select(t, t.b.convert(value.flag, integer(0).type), [value.otherwise, value.value], settled)
+            return select(t, t.b.convert(value.flag, I64), [value.otherwise, value.value], settled)
     return use(*values) or NONE

@@ -20,7 +20,6 @@ from adcc.frontend.values import (
     Mutable,
     Object,
     Rows,
-    Stream,
     Tuple,
     Val,
     parts,
@@ -100,7 +99,5 @@ def _deep_rows(t: Tracer, rows: Rows) -> Val:
             "deepcopy() cannot tell which objects the items of a list of run-time length share",
             hint="copy each item, as in [copy.deepcopy(item) for item in items]",
         )
-    source = iteration.consume(t, rows)
-    copies = Stream(source.length, lambda at: _deep(t, source.item(at), []), depth=source.depth)
-    made = iteration.collected(t, copies, rows.cls)
+    made = iteration.mapped(t, rows, lambda item: _deep(t, item, []))
     return heap.new(t, made) if isinstance(made, Mutable) and rows.cls is list else made

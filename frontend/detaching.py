@@ -68,11 +68,8 @@ def with_leaves(t: Tracer, value: Val, change: Val, receiver: Val) -> Val:
     def changed(part: Val) -> Val:
         if isinstance(part, Number | Array):
             return calls.call(t, change, [part])
-        if not isinstance(part, Rows):
-            return with_parts(part, changed)
-        source = iteration.consume(t, part)
-        items = replace(source, item=lambda at: changed(detached(t, source.item(at), static_value(receiver))))
-        copy = iteration.collected(t, items, part.cls)
-        return replace(copy, sites=part.sites) if isinstance(copy, Mutable) else copy
+        if isinstance(part, Rows):
+            return iteration.mapped(t, part, lambda item: changed(detached(t, item, static_value(receiver))))
+        return with_parts(part, changed)
 
     return changed(detached(t, value, static_value(receiver)))

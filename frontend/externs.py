@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from adcc.external import External
-from adcc.frontend import arrays
+from adcc.frontend import arrays, calls
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive
 from adcc.frontend.tracer import Tracer
@@ -23,11 +23,7 @@ from adcc.ir.types import I64, INTEGERS
 def primitive(external: External) -> Primitive:
     def run(t: Tracer, /, *arguments: Val, **keywords: Val) -> Val:
         declared, name = inspect.signature(external.function), external.function.__name__
-        try:
-            bound = declared.bind(*arguments, **keywords).arguments
-        except TypeError as error:
-            hint = "check the arguments against its parameters"
-            raise CompileError(f"in this call of {name}(), {error}", hint=hint) from None
+        bound = calls.bound(name, declared, *arguments, **keywords).arguments
         return _call(t, external, {key: bound.get(key) or lift(t, p.default) for key, p in declared.parameters.items()})
 
     return Primitive(run)

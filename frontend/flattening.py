@@ -107,8 +107,7 @@ class _Flattener:
             self.leaf(Number(value.flag), active, TRUE)
             return Maybe(hole(BOOL), self.part(value.value, active, b.op("and", present, value.flag)), value.otherwise)
         if isinstance(value, Choice):
-            tag = self.t.number(value.items[0]).ir
-            guards = [TRUE, *(b.op("eq", tag, integer(at)) for at in range(len(value.options)))]
+            guards = [TRUE, *(b.op("eq", value.tag, integer(at)) for at in range(len(value.options)))]
             pairs = zip(value.items, guards, strict=True)
             return Choice(tuple(self.part(item, active, b.op("and", present, guard)) for item, guard in pairs))
         return with_parts(value, lambda item: self.part(item, active, present))
@@ -123,9 +122,9 @@ class _Flattener:
 
     def spec(self, value: Number | Array | Rows, named: bool) -> Spec:
         def extent(n: Value) -> int | str | None:
-            return (
-                n.value if isinstance(n, Const) else self.names.setdefault(n, str(len(self.names))) if named else None
-            )
+            if isinstance(n, Const):
+                return int(n.value)
+            return self.names.setdefault(n, str(len(self.names))) if named else None
 
         if isinstance(value, Array):
             return ArraySpec(value.type, tuple(map(extent, value.shape)), value.type in FLOATS)

@@ -220,14 +220,13 @@ def _join_choices(a: Val, b: Val) -> Val:
 def _chosen(b: Builder, form: Choice, value: Val) -> tuple[Val, ...]:
     """`value` as the items of a choice that has the options of `form`."""
     given, wanted = _options(value), list(_options(form))
-    tag = value.items[0] if isinstance(value, Choice) else None
     numbers = [integer(wanted.index(key)) for key in given if key in wanted]
     number: Value = numbers[0] if numbers else integer(0)
-    if isinstance(tag, Number) and list(given) == wanted[: len(given)]:
-        number = tag.ir
-    elif isinstance(tag, Number):
+    if isinstance(value, Choice) and list(given) == wanted[: len(given)]:
+        number = value.tag
+    elif isinstance(value, Choice):
         for position, other in enumerate(numbers):
-            number = b.op("select", b.op("eq", tag.ir, integer(position)), other, number)
+            number = b.op("select", b.op("eq", value.tag, integer(position)), other, number)
     return Number(number), *(given.get(key, DEAD) for key in wanted)
 
 

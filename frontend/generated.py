@@ -54,16 +54,9 @@ def method(cls: type, name: str) -> Generated | None:
     return Generated(_comparison(cls, _COMPARISONS[name])) if name in _COMPARISONS else None
 
 
-def _arguments(cls: type, function: Callable[..., Any], *arguments: Any, **keywords: Val) -> inspect.BoundArguments:
-    try:
-        return inspect.signature(function).bind(*arguments, **keywords)
-    except TypeError as error:
-        raise calls.misfit(cls.__name__, str(error)) from None
-
-
 def _initialiser(cls: Any) -> Callable[..., None]:
     def initialise(t: Tracer, owner: Val, /, *arguments: Val, **keywords: Val) -> None:
-        bound = _arguments(cls, vars(cls)["__init__"], owner, *arguments, **keywords)
+        bound = calls.bound(cls.__name__, inspect.signature(vars(cls)["__init__"]), owner, *arguments, **keywords)
         real, passed_on = dataclasses.fields(cls), []
         for name, field in cls.__dataclass_fields__.items():
             if field not in real and name not in bound.signature.parameters:
@@ -109,7 +102,7 @@ def replace(t: Tracer, source: Val, /, **changes: Val) -> Val:
 
 
 def named_tuple(t: Tracer, cls: Any, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> Tuple:
-    bound = _arguments(cls, cls.__new__, cls, *arguments, **keywords)
+    bound = calls.bound(cls.__name__, inspect.signature(cls.__new__), cls, *arguments, **keywords)
     bound.apply_defaults()
     return Tuple(tuple(value if isinstance(value, Val) else lift(t, value) for value in bound.args[1:]), cls)
 

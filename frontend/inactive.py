@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import adcc
 from adcc.frontend import calls, choices, heap, iteration
@@ -17,7 +16,6 @@ from adcc.frontend.values import (
     Choice,
     Generator,
     Maybe,
-    Mutable,
     Number,
     Ref,
     Rows,
@@ -78,9 +76,7 @@ def _stopped(t: Tracer, value: Val, around: tuple[Val, ...] = ()) -> Val:
     if isinstance(value, Choice):
         return choices.distribute(t, [value], inner)
     if isinstance(value, Rows):
-        source = iteration.consume(t, value)
-        copy = iteration.collected(t, replace(source, item=lambda at: inner(source.item(at))), value.cls)
-        return replace(copy, sites=value.sites) if isinstance(copy, Mutable) else copy
+        return iteration.mapped(t, value, inner)
     return with_parts(value, inner)
 
 

@@ -23,6 +23,7 @@ from adcc.frontend.values import (
     Limit,
     List,
     Maybe,
+    Mutable,
     Number,
     Range,
     Ref,
@@ -202,8 +203,7 @@ def _item(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:
 
 
 def _row(t: Tracer, array: Array, index: Value) -> Val:
-    offset = t.b.op("add", array.offset, t.b.op("mul", index, array.strides[0]))
-    row = Array(array.buffer, offset, array.shape[1:], array.strides[1:])
+    row = arrays.layer(t.b, array, index)
     return row if row.shape else arrays.element(t, row, ())
 
 
@@ -282,6 +282,13 @@ def collected(t: Tracer, value: Val, cls: type = list) -> Tuple | List | Rows:
     held = heap.taken(t, ref)
     assert isinstance(held, List | Rows)
     return held if cls is list else Tuple(held.items) if isinstance(held, List) else replace(held, cls=tuple)
+
+
+def mapped(t: Tracer, rows: Rows, change: Callable[[Val], Val]) -> Tuple | List | Rows:
+    """The contents of a list or a tuple like this one, with each item changed."""
+    source = consume(t, rows)
+    made = collected(t, replace(source, item=lambda index: change(source.item(index))), rows.cls)
+    return replace(made, sites=rows.sites) if isinstance(made, Mutable) else made
 
 
 def _list(t: Tracer, ref: Ref, stream: Stream, count: int) -> None:

@@ -45,10 +45,7 @@ class Arguments:
     def __init__(self, t: Tracer, rules: Rules, given: Sequence[Val], keywords: Mapping[str, Val]) -> None:
         self.name = getattr(rules.plain, "__name__", "function")
         signature = inspect.signature(rules.plain, follow_wrapped=False)
-        try:
-            bound = signature.bind(*given, **keywords)
-        except TypeError as error:
-            raise calls.misfit(self.name, str(error)) from None
+        bound = calls.bound(self.name, signature, *given, **keywords)
         bound.apply_defaults()
         self.spread = [p.name for p in signature.parameters.values() if p.kind is p.VAR_POSITIONAL]
         named = [p.name for p in signature.parameters.values() if p.kind < p.VAR_POSITIONAL]
@@ -182,6 +179,5 @@ def _converted(t: Tracer, value: Numeric, like: Numeric) -> Numeric:
         return arrays.cast(t, t.number(value), like.type)
     if isinstance(value, Array) and value.type is like.type:
         return value
-    return arrays.tabulate(
-        t, arrays.shape_of(value), lambda at: arrays.cast(t, arrays.element(t, value, at), like.type)
-    )
+    shape = arrays.shape_of(value)
+    return arrays.tabulate(t, shape, lambda at: arrays.cast(t, arrays.element(t, value, at), like.type))

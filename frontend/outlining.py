@@ -131,7 +131,7 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
             result = body(inner, filled(inner.b, form, iter(parameters)))
         except Unreachable:
             result = DEAD
-        wider = join(callee.result, form_of(result, lambda ir: isinstance(ir, Const)))
+        wider = join(callee.result, form_of(result))
         if isinstance(wider, Conflict):
             raise wider.error("the result of this call")
         settled = wider == callee.result or not any(

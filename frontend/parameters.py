@@ -120,7 +120,7 @@ def _compound(spec: TupleSpec, items: list[Val]) -> Tuple | Object:
     return objects.with_fields(Object((), (), spec.cls), dict(zip(spec.names, items, strict=True)))
 
 
-def items_of(t: Tracer, spec: TupleSpec, value: Val) -> Iterator[Val]:
+def items_by_spec(t: Tracer, spec: TupleSpec, value: Val) -> Iterator[Val]:
     """Of a tuple or a struct, in the order of its spec."""
     held = heap.contents(t, t.present(value))
     if isinstance(held, Tuple):

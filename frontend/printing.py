@@ -33,7 +33,7 @@ def _print(t: Tracer, *values: Val, sep: Val = NONE, end: Val = NONE, file: Val 
 
 def _write_string(t: Tracer, string: Val) -> None:
     if isinstance(string, Choice):
-        choices.select(t, t.number(string.items[0]).ir, string.options, lambda option: _write_string(t, option))
+        choices.distribute(t, [string], lambda option: _write_string(t, option))
     elif isinstance(string, Field):
         _write_field(t, string)
     elif isinstance(string, Text):

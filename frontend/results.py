@@ -11,7 +11,7 @@ import numpy as np
 from adcc.frontend import arrays, calls, columns, heap, iteration
 from adcc.frontend.constants import lift
 from adcc.frontend.forms import join
-from adcc.frontend.parameters import Parameters, Path, items_of
+from adcc.frontend.parameters import Parameters, Path, items_by_spec
 from adcc.frontend.prelude import packing
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
@@ -33,16 +33,7 @@ from adcc.frontend.values import (
 )
 from adcc.ir import limits
 from adcc.ir.nodes import ZERO, Const, Value
-from adcc.ir.signature import (
-    ArraySpec,
-    Leaf,
-    ListSpec,
-    ScalarSpec,
-    Spec,
-    StructSpec,
-    TupleSpec,
-    declared_leaves,
-)
+from adcc.ir.signature import ArraySpec, Leaf, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, declared_leaves
 from adcc.ir.source import CompileError, Span
 from adcc.ir.types import FLOATS
 
@@ -127,7 +118,7 @@ def result_values(t: Tracer, value: Val, spec: Spec) -> Iterator[Value]:
         yield iteration.length(t, value := t.present(value))
         yield from _columns(t, value, spec.item)
     elif isinstance(spec, TupleSpec):
-        for item, item_spec in zip(items_of(t, spec, value), spec.items, strict=True):
+        for item, item_spec in zip(items_by_spec(t, spec, value), spec.items, strict=True):
             yield from result_values(t, item, item_spec)
     else:
         result = arrays.numeric(t, value)
@@ -185,6 +176,6 @@ def finals(
         )
     elif isinstance(spec, TupleSpec):
         names = spec.names if isinstance(spec, StructSpec) else [""] * len(spec.items)
-        for at, (name, item, held) in enumerate(zip(names, spec.items, items_of(t, spec, value), strict=True)):
+        for at, (name, item, held) in enumerate(zip(names, spec.items, items_by_spec(t, spec, value), strict=True)):
             here = assigned or t.program.assigned.get((parameters.site(path), name))
             yield from finals(parameters, item, held, (*path, at), here)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from adcc.frontend import arrays, columns, heap
 from adcc.frontend.arrays import Numeric
-from adcc.frontend.structures import has_floats, map_leaves, packed
+from adcc.frontend.structures import map_leaves, packed
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
@@ -25,6 +25,7 @@ from adcc.frontend.values import (
     Tuple,
     Val,
     describe,
+    has_floats,
     with_parts,
 )
 from adcc.ir.nodes import ZERO, Const, Value, const, integer
@@ -115,9 +116,9 @@ class Summing:
     def _add_choice(self, value: Choice, derivative: Val) -> None:
         if not isinstance(derivative, Choice) or len(derivative.items) != len(value.items):
             raise self._misfit(value, derivative)
-        b, tag = self.t.b, self.t.integer(value.items[0])
+        b = self.t.b
         for number, pair in enumerate(zip(value.options, derivative.options, strict=True)):
-            b.branch(b.op("eq", tag, integer(number)), functools.partial(self.add, *pair))
+            b.branch(b.op("eq", value.tag, integer(number)), functools.partial(self.add, *pair))
 
     def _add_sequence(self, value: Val, derivative: Val) -> None:
         if not isinstance(derivative, Rows | Tuple | List) and not (isinstance(derivative, Array) and derivative.shape):

@@ -16,10 +16,10 @@ from adcc.frontend.values import (
     Columns,
     Composite,
     Maybe,
-    Number,
     Rows,
     Val,
     describe,
+    has_floats,
     parts,
     with_parts,
 )
@@ -31,10 +31,6 @@ from adcc.ir.types import FLOATS, I64, Buffer, element_of
 
 def ir_values(t: Tracer, value: Val) -> list[Value]:
     return list(forms.fillings(t.b, forms.form_of(value, lambda ir: False), value))
-
-
-def has_floats(value: Val) -> bool:
-    return any(isinstance(part, Numeric) and part.type in FLOATS for part in parts(value))
 
 
 def map_leaves(value: Val, change: Callable[[Numeric | Columns], Val]) -> Val:
@@ -65,9 +61,9 @@ def visit_floats(b: Builder, value: Val, visit: Callable[[Value, Value], None]) 
         b.loop(value.length, functools.partial(row, value))
     elif isinstance(value, Maybe):
         b.branch(value.flag, functools.partial(inside, value.value))
-    elif isinstance(value, Choice) and isinstance(tag := value.items[0], Number):
+    elif isinstance(value, Choice):
         for number, option in enumerate(value.options):
-            b.branch(b.op("eq", tag.ir, integer(number)), functools.partial(inside, option))
+            b.branch(b.op("eq", value.tag, integer(number)), functools.partial(inside, option))
     elif isinstance(value, Composite):
         for item in value.items:
             inside(item)

@@ -16,7 +16,7 @@ from adcc.ir import limits
 from adcc.ir.nodes import ONE, Const, Region, Value
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.source import CompileError
-from adcc.ir.types import BOOL, F64, I64, Scalar, as_scalar, element_of
+from adcc.ir.types import BOOL, F64, FLOATS, I64, Scalar, as_scalar, element_of
 
 if TYPE_CHECKING:
     from adcc.frontend.scopes import Frame, Home, Scope
@@ -182,6 +182,12 @@ class Choice(Composite):
     """A number, then the strings, functions or objects of different classes among which it chooses."""
 
     @property
+    def tag(self) -> Value:
+        """The position of the option that is chosen."""
+        assert isinstance(self.items[0], Number)
+        return self.items[0].ir
+
+    @property
     def options(self) -> tuple[Val, ...]:
         return self.items[1:]
 
@@ -310,6 +316,10 @@ def parts(value: Val) -> Iterator[Val]:
             yield from parts(item)
     elif isinstance(value, Maybe | Columns):
         yield from parts(value.value if isinstance(value, Maybe) else value.element)
+
+
+def has_floats(value: Val) -> bool:
+    return any(isinstance(part, Number | Array) and part.type in FLOATS for part in parts(value))
 
 
 def with_parts(value: Val, change: Callable[[Val], Val]) -> Val:
