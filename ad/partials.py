@@ -68,6 +68,12 @@ def _atan2(y: Term, x: Term, _: Term) -> tuple[Term, Term]:
     return _over(_over(x, radius), radius), -_over(_over(y, radius), radius)
 
 
+def _pow(a: Term, b: Term, y: Term) -> tuple[Term, Term]:
+    # Where b is so large that b - 1 is rounded, both are even, and the power lacks the sign of a.
+    factor = select(equal(b - 1 - b, -1), b, b * Term("copysign", 1, a))
+    return mul0(factor, power(a, b - 1)), mul0(y, log(a))
+
+
 def _trigamma(x: Term) -> Term:
     """A formula rather than an operation, so that it has derivatives of every order."""
     negative = less(x, 0)
@@ -110,7 +116,7 @@ PARTIALS: dict[str, Callable[..., Sequence[Formula | None]]] = {
     "sqrt": lambda a, y: (0.5 / y,),
     "cbrt": lambda a, y: (1 / (y * y * 3),),
     "hypot": lambda a, b, y: (_over(a, y), _over(b, y)),
-    "pow": lambda a, b, y: (mul0(b, power(a, b - 1)), mul0(y, log(a))),
+    "pow": _pow,
     "exp": lambda a, y: (y,),
     "exp2": lambda a, y: (y * math.log(2),),
     "expm1": lambda a, y: (exp(a),),

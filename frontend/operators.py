@@ -97,12 +97,19 @@ def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
         return _on_python_scalars(t, op, ufunc, [t.number(operand) for operand in operands])
     if any(isinstance(operand, Static | Text) for operand in operands):
         return _on_objects(t, python, operands)
+    if ufunc is np.power and _is_root_of_scalar(*operands):  # NumPy's scalars follow Python here, and not its arrays
+        return calls.call(t, Static(PYTHON_OPERATORS[ufunc]), operands)
     if any(isinstance(v, Array) or (isinstance(v, Number) and not v.weak) for v in operands):
         return ufuncs.apply(t, ufunc, operands)
     raise CompileError(
         f"this operator does not work on {' and '.join(map(describe, operands))}",
         hint="convert sequences with np.array(), or give the class the special method",
     )
+
+
+def _is_root_of_scalar(base: Val, exponent: Val) -> bool:
+    is_half = isinstance(exponent, Number) and exponent.weak and is_static(exponent) and static_value(exponent) == 0.5
+    return is_half and isinstance(base, Number)
 
 
 def _overloaded(t: Tracer, op: ast.AST, name: str, operands: tuple[Val, ...]) -> Val | None:

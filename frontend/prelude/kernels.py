@@ -189,7 +189,7 @@ def power(x: Number, y: Number) -> Number:
         if 0 <= y <= _MAX_MULTIPLIED and y == int(y):
             return _product_of(x, int(y))
         if is_float(x) and (y == -1 or y == -2):
-            return 1 / _product_of(x, -int(y))
+            return _product_of(1 / x, -int(y))  # a square of x itself could leave the range where the result does not
         if y == 0.5:
             return operation("sqrt", x)
     if is_float(x):

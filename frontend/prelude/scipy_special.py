@@ -166,26 +166,52 @@ def betaln(a: Number, b: Number) -> Number:
 @kernel(special.beta)
 @in_double
 def beta(a: Number, b: Number) -> Number:
-    size, negative = _log_beta(a, b)
-    return select(negative, -1, 1) * np.exp(size)
+    total = a + b
+    if (total <= 0) & ~_is_pole(a) & ~_is_pole(b):
+        # By reflection, 1 / gamma(total) has a slope at its zeros, which its logarithm would lose.
+        whole = np.rint(total)
+        wave = np.sin((total - whole) * math.pi) / math.pi
+        value = _weighted(wave, np.exp(gammaln(a) + gammaln(b) + gammaln(1 - total)))
+        negative = _has_negative_gamma(a) ^ _has_negative_gamma(b) ^ _is_odd(whole)
+    else:
+        size, negative = _log_beta(a, b)
+        value = np.exp(size)
+    return select(negative, -value, value)
 
 
 def _log_beta(a: Number, b: Number) -> tuple[Number, Number]:
     """The logarithm of the absolute value, and whether the value is negative."""
-    low, high = select(a < b, a, b), select(a < b, b, a)
-    cancelling = _is_pole(low) & _is_pole(low + high) & (high > 0)
-    low = select(cancelling, 1 - low - high, low)  # B(a, n) = (-1)^n B(1 - a - n, n)
+    least, n = _ordered(a, b)
+    cancelling = _is_pole(least) & (least > -math.inf) & (n > 0) & (n == np.floor(n)) & (least + n <= 0)
+    low, high = _ordered(select(cancelling, 1 - (least + n), least), n)  # B(a, n) = (-1)^n B(1 - a - n, n)
     total = low + high
     if np.minimum(high, total) < _STIRLING_FROM:
-        ratio = gammaln(high) - gammaln(total)
-    else:  # the large parts of the two logarithms cancel on paper
-        ratio = (low - (high - 0.5) * np.log1p(low / high)) - low * np.log(total) + (_stirling(high) - _stirling(total))
+        size = gammaln(low) + (gammaln(high) - gammaln(total))
+    else:
+        size = _log_beta_far(low, high)
     negative = _has_negative_gamma(low) ^ _has_negative_gamma(high) ^ _has_negative_gamma(total)
     infinite = _is_pole(low) | _is_pole(high)
-    size = select(infinite, math.inf, gammaln(low) + select(high == math.inf, -low * high, ratio))
-    return size, select(
-        cancelling, _is_odd(high), select(infinite, _is_pole(low) & _is_pole(high) & _is_odd(b), negative)
-    )
+    size = select(infinite, math.inf, select(high == math.inf, -low * high, size))
+    return size, select(cancelling, _is_odd(n), select(infinite, _is_pole(low) & _is_pole(high) & _is_odd(b), negative))
+
+
+def _log_beta_far(low: Number, high: Number) -> Number:
+    """By Stirling's formula, with the large parts cancelled on paper.
+
+    The slope of `share` in `high` can underflow, so only the lesser terms depend on it.
+    """
+    if low < _STIRLING_FROM:
+        leading = gammaln(low) - low * np.log(high)
+    else:
+        leading = _stirling(low) + 0.5 * (math.log(math.tau) - np.log(low)) - low * (np.log(high / low) + 1)
+    share = low / high
+    growth = np.log1p(share)
+    shortfall = select(abs(share) < 1e-8, 0.5 * share, 1 - growth / share)
+    return leading + (low * shortfall - (low - 0.5) * growth) + (_stirling(high) - _stirling(low + high))
+
+
+def _ordered(a: Number, b: Number) -> tuple[Number, Number]:
+    return select(a < b, a, b), select(a < b, b, a)
 
 
 def _stirling(x: Number) -> Number:

@@ -66,6 +66,31 @@ def test_values_and_derivatives(name, backends):
         np.testing.assert_allclose(gradients_on(backend, x)[0], slopes, rtol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("a", "b"), [(1e200, 2.5), (1e155, 0.5), (1e306, 1e200), (1e306, 1e306), (1e12, 1e12), (1e9, 10), (30, -3.5)]
+)
+def test_betaln_of_large_arguments(a, b):
+    with mp.workdps(400):
+        x, y = mp.mpf(a), mp.mpf(b)
+        value = float((mp.loggamma(x) + mp.loggamma(y) - mp.loggamma(x + y)).real)
+        slopes = [float(mp.digamma(v) - mp.digamma(x + y)) for v in (x, y)]
+    backend = Interpreted(compiled(lambda a, b: sp.betaln(a, b), 1.0, 1.0))
+    np.testing.assert_allclose(backend.primal((a, b)), value, rtol=1e-14)
+    np.testing.assert_allclose(gradients_on(backend, float(a), float(b)), slopes, rtol=1e-13)
+
+
+def test_beta_at_the_poles_of_gamma():
+    backend = Interpreted(compiled(lambda a, b: sp.beta(a, b), 1.0, 1.0))
+    for a, b in [(-4.0, 1e-200), (-1e300, 0.5), (-np.inf, 2.0), (-3.0, 4.0)]:
+        assert backend.primal((a, b)) == backend.primal((b, a)) == np.inf
+    assert backend.primal((-1e300, 1.0)) == pytest.approx(-1e-300, rel=1e-12, abs=0)
+    for a, b in [(-0.5, 0.5), (-2.5, -0.5), (1.25, -4.25), (-2.5, 0.5 + 2**-30), (-1.25, -0.5)]:
+        with mp.workdps(40):
+            value, slopes = mp.beta(a, b), [mp.diff(mp.beta, (a, b), order) for order in ((1, 0), (0, 1))]
+        np.testing.assert_allclose(backend.primal((a, b)), float(value), rtol=1e-13)
+        np.testing.assert_allclose(gradients_on(backend, a, b), np.array(slopes, float), rtol=1e-13)
+
+
 def test_the_largest_share_keeps_its_small_derivative():
     small = np.exp(-50.0) * np.array([1, -1])
     np.testing.assert_allclose(gradients(lambda x: sp.softmax(x)[0], np.array([50.0, 0]))[0], small, rtol=1e-14)
