@@ -5,6 +5,7 @@ Each takes the runtime's `%call` and then its parameters, and returns a struct o
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,8 @@ from adcc.codegen.assembly import TUNED, Code, Unit, global_name, literal, llvm_
 from adcc.codegen.failures import report
 from adcc.codegen.latency import emit_hurried, hurried
 from adcc.codegen.lines import Lines
+from adcc.codegen.polling import CANCELLED, Polls
+from adcc.codegen.recursion import has_stack, stack_for
 from adcc.codegen.target import PLAINLY
 from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
@@ -31,8 +34,7 @@ from adcc.runtime import matmul, transposing
 
 _NO_MEMORY = failure(Status.NO_MEMORY, "MemoryError", "out of memory")
 _NO_PLACE = failure(Status.NO_MEMORY, "MemoryError", "no context, or no memory in it, to keep the result in")
-_TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
-_STACK_BYTES = 4 << 20  # that recursion may use: half of what a thread usually has
+_TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded: the stack is nearly full")
 _INLINED_OPS = 60  # LLVM's time is superlinear in a function's size, so larger functions stay apart
 _HUGE = 25_000  # the weight of a module in which only scalar loops are worth all of LLVM's passes
 _COMPACT = ("unroll.runtime.disable", "interleave.count, i32 1")
@@ -80,6 +82,7 @@ class Emitter:
         self.lines: Lines | None = None
         if shared.is_debug and function.span.line:
             self.lines = Lines(self.code, function, is_entry=function.name in shared.module.entries)
+        self.polls = Polls(self)
 
     def define(self) -> None:
         code, function = self.code, self.function
@@ -87,18 +90,13 @@ class Emitter:
         attributes = "noinline " * (sum(1 for _ in function.body.walk()) > _INLINED_OPS or bool(self.lines))
         if is_recursive(self.shared.module, function):
             attributes = 'noinline "disable-tail-calls"="true" '  # endless recursion must reach the limit
-            self._limit_depth()
+            self.require(has_stack(code, stack_for(self.shared.module, function)), function.span, _TOO_DEEP)
         self._return("0", self.typed(function.body.yields, self.region(function.body, names)))
         symbol, parameters = self.shared.symbol(function.name), ["ptr %call", *self.typed(function.params, names)]
         if attributes and self.shared.is_huge and not self.has_scalar_loop:
             attributes += PLAINLY
         attributes += f"optnone {TUNED} !dbg {self.lines.subprogram}" if self.lines else TUNED
         code.define(symbol, f"internal {self.returned} {symbol}({', '.join(parameters)}) {attributes}")
-
-    def _limit_depth(self) -> None:
-        here = self.code.let("call ptr @llvm.stacksave()")
-        used = self.code.let(f"call i64 @adcc.distance(ptr {here}, ptr %call)")  # %call is in the outermost frame
-        self.require(self.code.let(f"icmp slt i64 {used}, {_STACK_BYTES}"), self.function.span, _TOO_DEEP)
 
     # Values
 
@@ -140,7 +138,9 @@ class Emitter:
         self.bind(region.params, arguments)
         for op in self.lines.follow(region) if self.lines else region.ops:
             self.op(op)
-        return settle_each(self.code, [(value.type, self.term(value)) for value in region.yields])
+        yielded = settle_each(self.code, [(value.type, self.term(value)) for value in region.yields])
+        self.polls.close(region)
+        return yielded
 
     def op(self, op: Op) -> None:
         if op in self.hurried:
@@ -183,14 +183,18 @@ class Emitter:
             return self._team(op.body.ops[0], count)
         reductions, aliasing = self._reductions(op), self.shared.aliasing
         if is_sparse_row(op):  # a gather and a sum across lanes would cost more than its few terms
-            return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS)
+            return self._scalar_for(op, count, firsts, _COMPACT + _NO_VECTORS)
         plan = (
             plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing and not self.lines else Declined.OPEN
         )
         if not isinstance(plan, Declined):
-            return emit_vector_loop(self, op, plan, count, firsts)
+            run = functools.partial(emit_vector_loop, self, op, plan)
+            return run("0", count, firsts) if plan.stencils else self.polls.count(op, count, firsts, run)
         self.hurried |= hurried(op)
-        return self.scalar_loop(op, "0", count, firsts, _COMPACT + _NO_VECTORS * (plan is Declined.SCALAR))
+        return self._scalar_for(op, count, firsts, _COMPACT + _NO_VECTORS * (plan is Declined.SCALAR))
+
+    def _scalar_for(self, op: Op, count: str, firsts: Sequence[str], hints: Sequence[str]) -> list[str]:
+        return self.polls.count(op, count, firsts, functools.partial(self.scalar_loop, op, hints=hints))
 
     def scalar_loop(self, op: Op, start: str, stop: str, firsts: Sequence[str], hints: Sequence[str]) -> list[str]:
         code, types, self.has_scalar_loop = self.code, _types(op), True
@@ -208,7 +212,9 @@ class Emitter:
 
         def iterate(*currents: str) -> list[str]:
             *nexts, again = self.region(op.body, [currents[-1], *currents[:-1]])
-            return [*nexts, code.let(f"add nuw nsw i64 {currents[-1]}, 1"), again]
+            trips = code.let(f"add nuw nsw i64 {currents[-1]}, 1")
+            self.polls.after_trips(op, trips)
+            return [*nexts, trips, again]
 
         return code.branch(condition, types, lambda: code.repeat(types, firsts, iterate, _COMPACT), lambda: firsts)
 
@@ -355,7 +361,10 @@ class Emitter:
             arguments.append(f"ptr {memory.address(code, matrix.buffer.type, buffer, offset)}")
             arguments += [f"i64 {stride}" for stride in strides]
         arguments += [f"i1 {int(flag)}" for flag in op.attr]
-        self.require(code.let(f"call i1 {symbol}(ptr %call, {', '.join(arguments)})"), op.span, _NO_MEMORY)
+        outcome = code.let(f"call i32 {symbol}(ptr %call, {', '.join(arguments)})")
+        with code.unless(code.let(f"icmp eq i32 {outcome}, {matmul.Outcome.DONE}")):
+            self.require(code.let(f"icmp ne i32 {outcome}, {matmul.Outcome.CANCELLED}"), op.span, CANCELLED)
+            self.fail(op.span, _NO_MEMORY)
 
 
 def _types(op: Op) -> list[str]:

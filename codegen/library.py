@@ -15,7 +15,9 @@ from adcc.codegen.layout import SEGMENTS, is_framed, layout_of, tape_record
 from adcc.codegen.memory import address, clear
 from adcc.codegen.modes import ALWAYS, MODES, suffixes
 from adcc.codegen.processor import USABLE, attribute_groups, define_cpu_test
+from adcc.codegen.recursion import STACK
 from adcc.codegen.sparse_wrappers import PATTERN
+from adcc.codegen.stamps import stamped_names
 from adcc.codegen.target import Target
 from adcc.codegen.threads import POOL
 from adcc.codegen.variants import merge_variants, symbol_in
@@ -29,7 +31,8 @@ from adcc.ir.remarks import about
 from adcc.ir.signature import Compiled, is_active
 from adcc.ir.types import BOOL, Buffer
 
-_RUNTIME = ("segments.ll", "workspace.ll", "support.ll", "spans.ll")
+_RUNTIME = ("segments.ll", "workspace.ll", "cancelling.ll", "support.ll", "spans.ll")
+_PREPARATIONS = {POOL: "start_pool", STACK: "remember_stack"}  # what would call malloc later, by part of the runtime
 _FRAMERS = {"augmented": writing_frame, "reverse": reading_frame}
 
 
@@ -128,20 +131,33 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
     if "pattern_free" in suffixes(signature):
         _define_pattern_free(unit, interface.symbol(compiled, "pattern_free"))
     _define_tape_functions(unit, interface, compiled, tape_id)
+    for plain, stamped in stamped_names(interface, compiled).items():
+        _define_synonym(unit, stamped, plain)
+
+
+def _define_synonym(unit: Unit, synonym: str, symbol: str) -> None:
+    """A jump, where an alias would show in backtraces in place of the name that the host wrote."""
+    result, _, rest = unit.globals[symbol].removeprefix("define ").partition(f" {global_name(symbol)}(")
+    code, parameters = Code(unit), rest.partition(")")[0]
+    call = f"tail call {result} {global_name(symbol)}({parameters}) noinline"
+    if result == "void":
+        code.do(call)
+    code.do("ret void" if result == "void" else f"ret {result} {code.let(call)}")
+    _define(code, result, synonym, [parameters])
 
 
 def _define_tape_functions(unit: Unit, interface: Interface, compiled: Compiled, tape_id: int) -> None:
     record = tape_record(compiled)
 
-    def segments(code: Code, if_null: str) -> str:
-        """Those of %tape. A tape that this function did not write has none."""
+    def segments(code: Code, if_foreign: str) -> str:
+        """Those of %tape. Of one that this function did not write, only the id may be read: it can be smaller."""
         with code.unless(code.let("icmp ne ptr %tape, null")):
-            code.do(if_null)
+            code.do(if_foreign)
+        with code.unless(code.let(f"icmp eq i64 {code.let('load i64, ptr %tape')}, {tape_id}")):
+            code.do(if_foreign)
         if SEGMENTS not in record.fields:
             return "null"
-        ours = code.let(f"icmp eq i64 {code.let('load i64, ptr %tape')}, {tape_id}")
-        chain = code.let(f"load ptr, ptr {address(code, Buffer(record), '%tape', '0', record.fields.index(SEGMENTS))}")
-        return code.let(f"select i1 {ours}, ptr {chain}, ptr null")
+        return code.let(f"load ptr, ptr {address(code, Buffer(record), '%tape', '0', record.fields.index(SEGMENTS))}")
 
     code = Code(unit)
     code.do(f"call void @adcc.free_tape(ptr {segments(code, 'ret void')})")
@@ -167,16 +183,20 @@ def _define_pattern_free(unit: Unit, symbol: str) -> None:
 
 
 def _define_common(unit: Unit, interface: Interface, manifest: bytes) -> None:
-    for name, parameters in (
-        ("context_use", ["ptr %context", "ptr %at", "%size_t %size"]),
-        ("context_free", ["ptr %context"]),
+    context, memory = "ptr %context", "ptr %context, ptr %at, %size_t %size"
+    prepared = [f"{name}({context})" for part, name in _PREPARATIONS.items() if part in unit.globals]
+    for name, parameters, calls in (
+        ("context_use", memory, [f"context_use({memory})", *prepared]),
+        ("context_stack", memory, [f"context_stack({memory})"]),
+        ("context_cancel", context, [f"set_cancelled({context}, i64 1)"]),
+        ("context_resume", context, [f"set_cancelled({context}, i64 0)"]),
+        ("context_free", context, [f"context_free({context})"]),
     ):
         code = Code(unit)
-        code.do(f"call void @adcc.{name}({', '.join(parameters)})")
-        if name == "context_use" and POOL in unit.globals:
-            code.do("call void @adcc.start_pool(ptr %context)")
+        for call in calls:
+            code.do(f"call void @adcc.{call}")
         code.do("ret void")
-        _define(code, "void", f"{interface.prefix}_{name}", parameters)
+        _define(code, "void", f"{interface.prefix}_{name}", [parameters])
 
     # The manifest follows the build id in one constant, so no linker finds it unused.
     identity = interface.build_id.encode() + b"\0" + manifest

@@ -6,14 +6,17 @@ from collections.abc import Sequence
 
 from adcc.codegen.assembly import PLAIN, Code, Unit, global_name, llvm_type, quoted, vector_of
 from adcc.codegen.layout import layout_of
+from adcc.codegen.recursion import has_stack
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.escape import holds_buffers
 from adcc.ir.nodes import Op, Value
 from adcc.ir.ops import Space
+from adcc.ir.printer import records_in
 from adcc.ir.types import BOOL, Buffer, Record, Type, element_of, stored_type
 
 SHARED = "shared"  # for a thread of a team, the workspace of the call that waits for it
+_DESTRUCTOR_FRAMES = 1024  # bytes, for those of a cycle of types
 _ALLOCATORS = {
     SHARED: "allocate_shared",
     Space.WORKSPACE: "allocate",
@@ -77,7 +80,14 @@ class AliasTags:
         if root is None or root.made_by("pointer"):
             return ""
         number = self._numbers.setdefault(self._leader(root), len(self._numbers))
-        kind = self._unit.node(f'!"class {number}, field {access.attr or 0}"', self._top, "i64 0")
+        return self._tag(f"class {number}, field {access.attr or 0}")
+
+    def of_fuel(self) -> str:
+        """For a poll, which touches none of the model's memory."""
+        return self._tag("fuel")
+
+    def _tag(self, name: str) -> str:
+        kind = self._unit.node(f'!"{name}"', self._top, "i64 0")
         return f", !tbaa {self._unit.node(kind, kind, 'i64 0')}"
 
 
@@ -148,7 +158,16 @@ class Destructors:
             code.count(("0", count, 1), [], [], release_fields, ["unroll.disable"])
             return [following]
 
+        if _is_tree(record, links[-1:]):  # a block that is never released is forgotten when the call ends
+            with code.unless(has_stack(code, _DESTRUCTOR_FRAMES)):
+                code.do("ret void")
         dying = code.let(f"call i64 @adcc.dying_bytes(ptr %call, ptr {buffer})")
         (following,) = code.branch(code.let(f"icmp ne i64 {dying}, 0"), ["ptr"], release_elements, lambda: ["null"])
         code.do(f"call void @adcc.release(ptr %call, ptr {buffer})")
         return [following, code.let(f"icmp ne ptr {following}, null")]
+
+
+def _is_tree(record: Record, chain: Sequence[int]) -> bool:
+    """Whether it can hold its own type other than through the fields of its `chain`."""
+    held = [record.fields[field].type for field in record.buffer_fields if field not in chain]
+    return record in records_in(held)

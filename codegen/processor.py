@@ -88,7 +88,6 @@ def _require(code: Code, word: str, bits: int) -> None:
 
 
 def _test_aarch64(code: Code, target: Target) -> None:
-    code.unit.globals["@getauxval"] = "declare i64 @getauxval(i64) nounwind"
     for entry, features in _HWCAPS.items():
         if bits := _wanted(target, features):
             word = code.let(f"call i64 @getauxval(i64 {entry})")

@@ -34,12 +34,13 @@ _NORMAL = 0x108  # the classes of normal numbers, of either sign
 _MOST_SPECULATED = 12  # operations in a branch that run even if no lane takes it
 
 
-def emit_vector_loop(emitter: Emitter, loop: Op, plan: Plan, count: str, firsts: Sequence[str]) -> list[str]:
-    done, count = "0", emitter.code.let(f"call i64 @llvm.smax(i64 {count}, i64 0)")
+def emit_vector_loop(emitter: Emitter, loop: Op, plan: Plan, start: str, stop: str, firsts: Sequence[str]) -> list[str]:
+    """`start` is a multiple of the lanes. Unless it is 0, the plan has no stencils."""
+    done, count = start, emitter.code.let(f"call i64 @llvm.smax(i64 {stop}, i64 0)")
     stencils = Stencils(emitter, plan.stencils, plan.lanes)
     if plan.bulk:
         done = emitter.code.let(f"and i64 {count}, {-plan.bulk}")
-        done, *firsts = _Phase(emitter, loop, plan, plan.bulk, stencils, masked=False).run("0", done, firsts)
+        done, *firsts = _Phase(emitter, loop, plan, plan.bulk, stencils, masked=False).run(start, done, firsts)
     if plan.lanes == 1:
         return emitter.scalar_loop(loop, done, count, firsts, _REMAINDER)
     return _Phase(emitter, loop, plan, plan.lanes, stencils, masked=True).run(done, count, firsts)[1:]
@@ -171,6 +172,7 @@ class _Phase:
         for op in region.ops:
             if op not in self.stencils.members:
                 self.op(op)
+        self.emitter.polls.close(region)
         if self.hopeful and region is self.loop.body:
             return [self.term(value).text for value in region.yields]
         return settle_each(
@@ -285,10 +287,13 @@ class _Phase:
             self.bind(op.body.params[1:], currents)
             return self.region(op.body)
 
-        some = code.let(f"icmp slt i64 0, {count}")
-        return code.branch(
-            some, types, lambda: code.count(("0", count, 1), types, firsts, step, _FINISHED), lambda: firsts
-        )
+        def run(start: str, stop: str, firsts: Sequence[str]) -> list[str]:
+            some = code.let(f"icmp slt i64 {start}, {stop}")
+            return code.branch(
+                some, types, lambda: code.count((start, stop, 1), types, firsts, step, _FINISHED), lambda: firsts
+            )
+
+        return self.emitter.polls.count(op, count, firsts, run, self.lanes)
 
     def _if(self, op: Op) -> list[str]:
         condition, (then, otherwise) = op.operands[0], op.regions

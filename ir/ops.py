@@ -70,6 +70,7 @@ class Status(enum.IntEnum):
     BAD_ARGUMENT = 8
     PATTERN_CHANGED = 9
     NOT_FINITE = 10
+    CANCELLED = 11
 
 
 class Failure(NamedTuple):

@@ -30,7 +30,8 @@ typedef enum adcc_status {
     ADCC_UNSUPPORTED_CPU, /* the library was built for instructions that this machine lacks */
     ADCC_BAD_ARGUMENT,    /* a NULL or misaligned pointer, or another function's pattern */
     ADCC_PATTERN_CHANGED, /* the sparse matrix has another shape than its pattern, or an entry outside it */
-    ADCC_NOT_FINITE       /* with --debug: finite operands gave inf or NaN, as a value or as a derivative */
+    ADCC_NOT_FINITE,      /* with --debug: finite operands gave inf or NaN, as a value or as a derivative */
+    ADCC_CANCELLED        /* context_cancel was called */
 } adcc_status;
 
 /* The workspace and the last error of one thread's calls, to any number of adcc libraries.

@@ -39,7 +39,9 @@ _MACHINES = {
     b"\0asm\1\0": "wasm32",
 }
 _STDOUT = "__stdoutp" if sys.platform == "darwin" else "stdout"
-_CONTEXT = "typedef struct { size_t peak_bytes; char *exception; char message[512]; void *internal[30]; } context;"
+_CONTEXT = """typedef struct {
+    size_t peak_bytes; char *exception; char message[512]; void *internal[11]; int (*hook)(void); void *rest[18];
+} context;"""
 
 
 class Library:
@@ -97,6 +99,8 @@ class Library:
     def failure(self) -> BaseException:
         """What this thread's last call reported."""
         context = self.local.context
+        if self.local.raised:
+            return self.local.raised.pop()
         name = self.ffi.string(context.exception).decode() if context.exception else "RuntimeError"
         return _exception_class(name)(self.ffi.string(context.message).decode(errors="replace"))
 
@@ -160,6 +164,20 @@ class _Local(threading.local):
     def __init__(self, ffi: Any, free: Any) -> None:
         self.context = ffi.gc(ffi.new("context *"), free)
         self.address = int(ffi.cast("uintptr_t", self.context))  # for the extension module
+        self.raised: list[BaseException] = []  # by a signal handler, during the call that it has stopped
+        if threading.current_thread() is threading.main_thread():
+            with contextlib.suppress(MemoryError):  # a system may forbid the executable memory that this takes
+                self.context.hook = self.hook = _signal_hook(ffi, self.raised)
+
+
+def _signal_hook(ffi: Any, raised: list[BaseException]) -> Any:
+    """What a long call asks whether to stop."""
+    return ffi.callback("int(void)", _go_on, error=1, onerror=lambda _, error, __: raised.append(error))
+
+
+def _go_on() -> int:
+    """On entering any function, Python runs the handlers of the signals that have arrived. They may raise."""
+    return 0
 
 
 def _read_manifest(path: str, content: bytes) -> dict[str, Any]:

@@ -4,6 +4,42 @@
 
 @adcc.absurd_bytes = internal constant i64 70368744177664  ; 2^46
 
+; ---- For cancelling.ll
+
+declare i32 @clock_gettime(i32, ptr) nounwind
+
+@adcc.steady_clock = internal constant i32 6  ; CLOCK_MONOTONIC
+
+define internal void @adcc.read_steady_clock(ptr %time) alwaysinline nounwind {
+  %clock = load i32, ptr @adcc.steady_clock
+  call i32 @clock_gettime(i32 %clock, ptr %time)
+  ret void
+}
+
+; ---- For stack.ll
+
+declare i64 @pthread_self() nounwind
+declare i32 @pthread_threadid_np(i64, ptr) nounwind
+declare i64 @pthread_get_stackaddr_np(i64) nounwind
+declare i64 @pthread_get_stacksize_np(i64) nounwind
+
+define internal i64 @adcc.thread_identity() alwaysinline nounwind {
+  %identity.at = alloca i64
+  call i32 @pthread_threadid_np(i64 0, ptr %identity.at)
+  %identity = load i64, ptr %identity.at
+  ret i64 %identity
+}
+
+define internal i1 @adcc.find_stack(ptr %here, ptr %lowest.at, ptr %size.at) alwaysinline nounwind {
+  %thread = call i64 @pthread_self()
+  %top = call i64 @pthread_get_stackaddr_np(i64 %thread)
+  %size = call i64 @pthread_get_stacksize_np(i64 %thread)
+  %lowest = sub i64 %top, %size
+  store i64 %lowest, ptr %lowest.at
+  store i64 %size, ptr %size.at
+  ret i1 true
+}
+
 ; ---- For printing.ll
 
 @__stdoutp = external global ptr
@@ -17,6 +53,7 @@ define internal ptr @adcc.standard_output() alwaysinline nounwind {
 
 ; ---- For threads.ll
 
+declare i32 @pthread_attr_destroy(ptr) nounwind
 declare i32 @pthread_mutex_init(ptr, ptr) nounwind
 declare i32 @pthread_cond_init(ptr, ptr) nounwind
 declare i32 @dladdr(ptr, ptr) nounwind

@@ -8,6 +8,7 @@ are whole vectors is used in place, if it is aligned or is passed over only a fe
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,20 +21,26 @@ _MANY_PANELS = 4
 _SMALL_BYTES, _FEW_PASSES = 64 << 10, 2
 
 
+class Outcome(enum.IntEnum):
+    DONE = 0
+    NO_WORKSPACE = 1  # for packing
+    CANCELLED = 2
+
+
 def symbol(element: str) -> str:
     """The kernel for "double" or "float": `C = A @ B`, or `C += A @ B` if `add`.
 
-        i1 (ptr call, i64 m, i64 n, i64 k, ptr a, i64 a_row, i64 a_col, ptr b, i64 b_row, i64 b_col,
-            ptr c, i64 c_row, i64 c_col, i1 add, i1 strong_zero)
+        i32 (ptr call, i64 m, i64 n, i64 k, ptr a, i64 a_row, i64 a_col, ptr b, i64 b_row, i64 b_col,
+             ptr c, i64 c_row, i64 c_col, i1 add, i1 strong_zero)
 
     Strides count elements and may be anything, but C must not overlap A or B. With `strong_zero`, a product with a
-    zero factor is 0 even against inf or NaN. The result is false if there was no workspace for packing.
+    zero factor is 0 even against inf or NaN. The result is an `Outcome`.
     """
     return f"@adcc.matmul.f{_BITS[element]}"
 
 
 def definitions(element: str, vector_bits: int, registers: int) -> dict[str, str]:
-    """The kernel and its helpers, by symbol. They need workspace.ll, and like it leave intrinsics undeclared."""
+    """The kernel and its helpers, by symbol. They need workspace.ll and cancelling.ll, and declare no intrinsics."""
     rows, vectors = (8, 3) if registers >= 32 else (6, 2)
     plan = _Plan(element, vector_bits // _BITS[element], rows, vectors, wide=vector_bits >= 512)
     tiles = [_tile(plan, count) for count in range(1, vectors + 1)]
@@ -222,9 +229,9 @@ def _entry(plan: _Plan) -> _Function:
         "ptr %call, i64 %m, i64 %n, i64 %k, ptr %a, i64 %a_row, i64 %a_col, ptr %b, i64 %b_row, i64 %b_col, "
         "ptr %c, i64 %c_row, i64 %c_col, i1 %add, i1 %strong_zero"
     )
-    f = _Function(plan, "i1", symbol(plan.element), parameters)
+    f = _Function(plan, "i32", symbol(plan.element), parameters)
     with f.when(f.test("eq", f.minimum("%m", "%n"), 0)):
-        f.do("ret i1 true")
+        f.do(f"ret i32 {Outcome.DONE}")
 
     # Vectors run along the rows of C, so a column-major C is computed as C.T = B.T @ A.T.
     transpose = f.both(f.test("eq", "%c_row", 1), f.test("ne", "%c_col", 1))
@@ -244,7 +251,7 @@ def _entry(plan: _Plan) -> _Function:
     count = f.integer("mul", deepest, f.integer("add", widest, plan.padded_rows))
     packed_b = f.let(f"call ptr @adcc.allocate(ptr %call, i64 {f.integer('mul', count, plan.element_bytes)})")
     with f.when(f.let(f"icmp eq ptr {packed_b}, null")):
-        f.do("ret i1 false")
+        f.do(f"ret i32 {Outcome.NO_WORKSPACE}")
     packed_a = f.at(packed_b, deepest, widest)
 
     # An empty sum still takes one pass, in which C is set to zero.
@@ -261,9 +268,20 @@ def _entry(plan: _Plan) -> _Function:
             f"ptr {f.select(in_place, 'ptr', corner, packed_b)}, i64 {f.select(in_place, 'i64', b_row, 0)}, "
             f"ptr {f.at('%c', column, c_col)}, i64 {c_row}, i64 {c_col}, i1 {add}, i1 %strong_zero, ptr {packed_a})"
         )
+        _poll(f, f.integer("lshr", f.integer("mul", m, f.integer("mul", width, f.integer("or", depth, 1))), 2))
     f.do(f"call void @adcc.release(ptr %call, ptr {packed_b})")
-    f.do("ret i1 true")
+    f.do(f"ret i32 {Outcome.DONE}")
     return f
+
+
+def _poll(f: _Function, work: str) -> None:
+    place = f.let("getelementptr %adcc.call, ptr %call, i64 0, i32 13")
+    fuel = f.integer("sub", f.load("i64", place), work)
+    f.store("i64", fuel, place)
+    with f.when(f.test("slt", fuel, 0)):
+        free = f.let("call preserve_mostcc i1 @adcc.attend(ptr %call)")
+        with f.when(f.let(f"xor i1 {free}, true")):
+            f.do(f"ret i32 {Outcome.CANCELLED}")
 
 
 def _needs_no_packing(f: _Function, m: str, n: str, b: str, b_row: str, b_col: str) -> str:

@@ -40,13 +40,13 @@ declare i32 @pthread_once(ptr, ptr) nounwind
 declare i32 @pthread_atfork(ptr, ptr, ptr) nounwind
 declare i32 @pthread_attr_init(ptr) nounwind
 declare i32 @pthread_attr_setstacksize(ptr, i64) nounwind
-declare i32 @pthread_attr_destroy(ptr) nounwind
 declare i32 @pthread_sigmask(i32, ptr, ptr) nounwind
 declare i32 @pthread_create(ptr, ptr, ptr, ptr) nounwind
 declare i32 @pthread_join(i64, ptr) nounwind
 declare i32 @pthread_mutex_lock(ptr) nounwind
 declare i32 @pthread_mutex_unlock(ptr) nounwind
 declare i32 @pthread_cond_wait(ptr, ptr) nounwind
+declare i32 @pthread_cond_timedwait(ptr, ptr, ptr) nounwind
 declare i32 @pthread_cond_broadcast(ptr) nounwind
 declare i32 @sched_yield() nounwind
 declare i32 @sigfillset(ptr) nounwind
@@ -213,9 +213,10 @@ define internal void @adcc.wake_pool() nounwind {
   ret void
 }
 
-; Gives up the mutex until %counter has changed, or may have.
-define internal void @adcc.await(ptr %counter, ptr %condition) noinline nounwind optsize {
+; Gives up the mutex until %counter has changed, or may have. A %call that waits goes on asking its hook.
+define internal void @adcc.await(ptr %counter, ptr %condition, ptr %call) noinline nounwind optsize {
 entry:
+  %deadline = alloca [2 x i64]
   %seen = load atomic i64, ptr %counter monotonic, align 8
   call i32 @pthread_mutex_unlock(ptr @adcc.pool)
   br label %spin
@@ -232,9 +233,31 @@ lock:
   call i32 @pthread_mutex_lock(ptr @adcc.pool)
   %last = load atomic i64, ptr %counter monotonic, align 8
   %still = icmp eq i64 %last, %seen
-  br i1 %still, label %sleep, label %done
+  br i1 %still, label %choose, label %done
+choose:
+  %idle = icmp eq ptr %call, null
+  br i1 %idle, label %sleep, label %doze
 sleep:
   call i32 @pthread_cond_wait(ptr %condition, ptr @adcc.pool)
+  br label %done
+doze:  ; for an eighth of a second
+  call i32 @clock_gettime(i32 0, ptr %deadline)
+  %nanoseconds.at = getelementptr i64, ptr %deadline, i64 1
+  %seconds = load i64, ptr %deadline
+  %nanoseconds = load i64, ptr %nanoseconds.at
+  %later = add i64 %nanoseconds, 125000000
+  %carry = udiv i64 %later, 1000000000
+  %new_seconds = add i64 %seconds, %carry
+  %new_nanoseconds = urem i64 %later, 1000000000
+  store i64 %new_seconds, ptr %deadline
+  store i64 %new_nanoseconds, ptr %nanoseconds.at
+  %late = call i32 @pthread_cond_timedwait(ptr %condition, ptr @adcc.pool, ptr %deadline)
+  %woken = icmp eq i32 %late, 0
+  br i1 %woken, label %done, label %attend
+attend:
+  call i32 @pthread_mutex_unlock(ptr @adcc.pool)
+  call preserve_mostcc i1 @adcc.attend(ptr %call)
+  call i32 @pthread_mutex_lock(ptr @adcc.pool)
   br label %done
 done:
   ret void
@@ -260,7 +283,7 @@ done:
 }
 
 ; Does the team's next share, and gives up the mutex meanwhile.
-define internal void @adcc.do_share(ptr %at) noinline nounwind {
+define internal void @adcc.do_share(ptr %at, i1 %helping) noinline nounwind {
 entry:
   %share = alloca %adcc.share
   %offered.at = getelementptr %adcc.pool, ptr @adcc.pool, i64 0, i32 4
@@ -290,6 +313,14 @@ entry:
   store ptr %waiting, ptr %waiting.at
   call void @adcc.enter(ptr %share, ptr %context)
   store ptr @adcc.lend, ptr %lender.at
+  %root.at = getelementptr %adcc.call, ptr %share, i64 0, i32 14
+  %helping.at = getelementptr %adcc.call, ptr %share, i64 0, i32 16
+  %room.at = getelementptr %adcc.call, ptr %share, i64 0, i32 17
+  %is_helping = zext i1 %helping to i64
+  %room = select i1 %helping, i64 4194304, i64 0  ; half of the stack, which holds the host's thread-local data too
+  store ptr %waiting, ptr %root.at
+  store i64 %is_helping, ptr %helping.at
+  store i64 %room, ptr %room.at
   %status = call i32 %task(ptr %share, i64 %number, ptr %arguments)
 
   call i32 @pthread_mutex_lock(ptr @adcc.pool)
@@ -355,10 +386,10 @@ look:
   %idle = icmp eq ptr %team, null
   br i1 %idle, label %wait, label %work
 wait:
-  call void @adcc.await(ptr %offers.at, ptr %changed)
+  call void @adcc.await(ptr %offers.at, ptr %changed, ptr null)
   br label %loop
 work:
-  call void @adcc.do_share(ptr %team)
+  call void @adcc.do_share(ptr %team, i1 true)
   br label %loop
 done:
   call i32 @pthread_mutex_unlock(ptr @adcc.pool)
@@ -412,14 +443,14 @@ loop:
   %more = icmp ult i64 %taken, %shares
   br i1 %more, label %work, label %join
 work:
-  call void @adcc.do_share(ptr %team)
+  call void @adcc.do_share(ptr %team, i1 false)
   br label %loop
 join:
   %unfinished = load atomic i64, ptr %unfinished.at monotonic, align 8
   %all_done = icmp eq i64 %unfinished, 0
   br i1 %all_done, label %leave, label %wait
 wait:
-  call void @adcc.await(ptr %unfinished.at, ptr %finished)
+  call void @adcc.await(ptr %unfinished.at, ptr %finished, ptr %call)
   br label %join
 leave:
   call i32 @pthread_mutex_unlock(ptr @adcc.pool)
@@ -435,6 +466,8 @@ release:
   call void @adcc.release(ptr %call, ptr %chunk)
   br label %repay
 done:
+  %fuel.at = getelementptr %adcc.call, ptr %call, i64 0, i32 13
+  store i64 -1, ptr %fuel.at  ; the shares had their own
   %status = load i32, ptr %status.at
   ret i32 %status
 }

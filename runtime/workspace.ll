@@ -23,8 +23,23 @@
   %adcc.slot,        ; 7 without one, the arena's only chunk, or null
   %adcc.slot,        ; 8 the chain for the next results
   %adcc.slot,        ; 9 the chain that holds the last results
-  [19 x %adcc.slot],
+  %adcc.host,        ; 10
   i64                ; 11 threads
+}
+
+; What a context knows of its host. Unlike the memory, this survives context_use.
+%adcc.host = type {
+  i64,          ; 0 whether calls are cancelled; any thread may write it
+  %adcc.slot,   ; 1 null, or the bindings' hook, `int (void)`, which gives 1 to stop the call
+  i64,          ; 2 when the hook is next due
+  %adcc.stack,  ; 3
+  [13 x %adcc.slot]
+}
+
+%adcc.stack = type {
+  i64,  ; 0 twice the identity of the thread that it is of, 1 if context_stack has given it, or 0
+  i64,  ; 1 its lowest address
+  i64   ; 2 its size
 }
 
 ; The free part of a segment: cursor and limit.
@@ -44,8 +59,15 @@
   %adcc.span,  ; 10 where the next result goes
   ptr,         ; 11 the context's %adcc.buffer, or null to use malloc
   ptr,         ; 12 null, or the function that gives a thread of threads.ll all its segments
-  [160 x %adcc.slot]  ; 13 a free list per size class; undefined until the call is opened
+  i64,         ; 13 fuel: the work that may be done before the next look at the context
+  ptr,         ; 14 the call that the host made: this one, or the one that a share is part of
+  i64,         ; 15 in that call, whether the hook has stopped it
+  i64,         ; 16 whether this is on a thread of the pool
+  i64,         ; 17 the bytes of stack below this that recursion is known to have
+  [160 x %adcc.slot]  ; 18 a free list per size class; undefined until the call is opened
 }
+
+@adcc.full_tank = internal constant i64 1048576  ; FULL_TANK of codegen/work.py
 
 ; The 16 bytes before a block. Blocks are whole cache lines apart, so each lends its last 16 bytes to the next.
 %adcc.block = type {
@@ -97,10 +119,28 @@ define internal ptr @adcc.span_take(ptr %span, i64 %bytes) alwaysinline nounwind
 ; ---- The life of a call
 
 define internal void @adcc.enter(ptr %call, ptr %context) alwaysinline nounwind {
-  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 13
+  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 18
   %bytes = call i64 @adcc.distance(ptr %call, ptr %lists)
   call void @llvm.memset.p0.i64(ptr align 8 %call, i8 0, i64 %bytes, i1 false)
+  %fuel.at = getelementptr %adcc.call, ptr %call, i64 0, i32 13
+  %root.at = getelementptr %adcc.call, ptr %call, i64 0, i32 14
+  %room.at = getelementptr %adcc.call, ptr %call, i64 0, i32 17
+  %fuel = load i64, ptr @adcc.full_tank
   store ptr %context, ptr %call
+  store i64 %fuel, ptr %fuel.at
+  store ptr %call, ptr %root.at
+  store i64 16384, ptr %room.at
+  %no_context = icmp eq ptr %context, null
+  br i1 %no_context, label %done, label %read
+read:
+  %cancelled.at = getelementptr %adcc.context, ptr %context, i64 0, i32 10, i32 0
+  %cancelled = load atomic i64, ptr %cancelled.at monotonic, align 8
+  %free = icmp eq i64 %cancelled, 0
+  br i1 %free, label %done, label %drain
+drain:  ; so that even a short call fails, at its first poll
+  store i64 -1, ptr %fuel.at
+  br label %done
+done:
   ret void
 }
 
@@ -117,7 +157,7 @@ define internal void @adcc.open(ptr %call) noinline nounwind {
   br i1 %open, label %done, label %clear
 clear:
   %bound.at = getelementptr %adcc.call, ptr %call, i64 0, i32 1
-  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 13
+  %lists = getelementptr %adcc.call, ptr %call, i64 0, i32 18
   %bound = load i64, ptr @adcc.absurd_bytes
   store i64 %bound, ptr %bound.at
   call void @llvm.memset.p0.i64(ptr align 8 %lists, i8 0, i64 1280, i1 false)
@@ -361,7 +401,7 @@ define internal { ptr, i64 } @adcc.size_class(ptr %call, i64 %bytes) alwaysinlin
   %leading = lshr i64 %last_line, %shift
   %group = shl i64 %shift, 2
   %class = add i64 %group, %leading
-  %list = getelementptr %adcc.call, ptr %call, i64 0, i32 13, i64 %class
+  %list = getelementptr %adcc.call, ptr %call, i64 0, i32 18, i64 %class
   %steps = add i64 %leading, 1
   %lines = shl i64 %steps, %shift
   %plain = shl i64 %lines, 6
@@ -722,6 +762,24 @@ reserve:
   %last = call ptr @adcc.carve_segment(ptr %buffer, ptr %base, i64 %result_bytes)
   store ptr %next, ptr %next.at
   store ptr %last, ptr %last.at
+  br label %done
+done:
+  ret void
+}
+
+define internal void @adcc.context_stack(ptr %context, ptr %lowest, %size_t %size) nounwind optsize {
+  %no_context = icmp eq ptr %context, null
+  br i1 %no_context, label %done, label %record
+record:
+  %given = icmp ne ptr %lowest, null
+  %owner = zext i1 %given to i64
+  %address = ptrtoint ptr %lowest to i64
+  %bytes = call i64 @adcc.from_size(%size_t %size)
+  %with.owner = insertvalue %adcc.stack poison, i64 %owner, 0
+  %with.address = insertvalue %adcc.stack %with.owner, i64 %address, 1
+  %stack = insertvalue %adcc.stack %with.address, i64 %bytes, 2
+  %stack.at = getelementptr %adcc.context, ptr %context, i64 0, i32 10, i32 3
+  store %adcc.stack %stack, ptr %stack.at
   br label %done
 done:
   ret void

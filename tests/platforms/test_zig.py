@@ -147,8 +147,8 @@ def test_the_runtime_agrees_with_apples_headers(tmp_path, architecture):
     facts = [f"({name}) == {number}" for number, name in numbers]
     facts += [f"sizeof({type}) <= {size}" for type, size in room.items()]
     facts += [f"sizeof(va_list) == {8 if architecture == 'aarch64' else 24}", "offsetof(Dl_info, dli_fname) == 0"]
-    headers = ("dlfcn", "pthread", "signal", "stdarg", "stddef", "unistd", "xlocale")
+    headers = ("dlfcn", "pthread", "signal", "stdarg", "stddef", "time", "unistd", "xlocale")
     lines = [*(f"#include <{name}.h>" for name in headers), *(f'_Static_assert({fact}, "");' for fact in facts)]
     (tmp_path / "facts.c").write_text("\n".join(lines))
-    assert len(numbers) == 5
+    assert len(numbers) == 6
     run(tmp_path, ZIG, "cc", "-target", f"{architecture}-macos", "-c", "facts.c")

@@ -23,7 +23,8 @@ define zeroext i1 @product(i1 %starved, {operands}) {{
   call void @adcc.context_use(ptr %context, ptr null, i64 0)
   %chosen = select i1 %starved, ptr %context, ptr null
   call void @adcc.enter(ptr %call, ptr %chosen)
-  %ok = call i1 {kernel}(ptr %call, {operands})
+  %outcome = call i32 {kernel}(ptr %call, {operands})
+  %ok = icmp eq i32 %outcome, 0
   call i32 @adcc.leave(ptr %call, i32 0)
   ret i1 %ok
 }}
@@ -39,7 +40,8 @@ LAYOUTS = {
 
 class Kernel:
     def __init__(self, element, unit):
-        runtime = [(files("adcc.runtime") / name).read_text() for name in ("linux.ll", "segments.ll", "workspace.ll")]
+        names = ("linux.ll", "segments.ll", "workspace.ll", "cancelling.ll")
+        runtime = [(files("adcc.runtime") / name).read_text() for name in names]
         wrapper = WRAPPER.format(operands=OPERANDS, kernel=matmul.symbol(element))
         module = llvm.parse_assembly("\n".join([*runtime, *matmul.definitions(element, *unit).values(), wrapper]))
         module.verify()
