@@ -22,7 +22,7 @@ from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, const, integer
 from adcc.ir.passes.opening import entry_of, open_opaque, splice, with_callees
 from adcc.ir.passes.schedule import open_and_simplify, simplify
-from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.rewriter import map_functions, without
 from adcc.ir.signature import (
     ArraySpec,
     Leaf,
@@ -156,12 +156,7 @@ def silenced(module: Module, mode: str) -> Module:
                 op.span,
                 hint="make the call in the host and pass its result in, or use hvp on a result that is not a list",
             )
-    return map_functions(module, lambda function: _Silencer().run(function), only_with=("print",))
-
-
-class _Silencer(Rewriter):
-    def rewrite(self, op: Op) -> Values:
-        return [] if op.name == "print" else self.copy(op)
+    return map_functions(module, lambda f: without(f, {op for op in f.body.walk() if op.name == "print"}))
 
 
 def _effects(module: Module) -> list[Op]:

@@ -29,8 +29,7 @@ class Replaying:
         blocks = self.untaped_blocks(period)
         checkpoints = b.alloc(element_of(self.handles.states.type), [blocks])
         taping.new.update(zip(self.handles, (period, checkpoints), strict=True))
-        plain = Rewriter(b)
-        plain.new = dict(taping.new)
+        plain = Rewriter(b, taping.new)
 
         def block(number: Value, *firsts: Value) -> Values:
             plain.new.update(zip(loop.body.params[1:], firsts, strict=True))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
 
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value
@@ -13,9 +14,10 @@ from adcc.ir.polynomial import Polynomial, polynomial
 class Rewriter:
     """Copies unchanged, apart from what the Builder folds. Subclasses override `rewrite`."""
 
-    def __init__(self, builder: Builder | None = None) -> None:
+    def __init__(self, builder: Builder | None = None, known: Mapping[Value, Value] | None = None) -> None:
+        """To go on from where another one is, pass its builder and its `new`."""
         self.b = builder or Builder(Region())
-        self.new: dict[Value, Value] = {}
+        self.new = dict(known or {})  # what stands for each old value
 
     def rewrite(self, op: Op) -> Values:
         """Emit what replaces `op`, and return what replaces its results."""
@@ -83,3 +85,34 @@ def map_functions(
         return function if skip else change(function)
 
     return Module({name: changed(function) for name, function in module.functions.items()}, module.entries)
+
+
+def without(function: Function, dropped: Collection[Op]) -> Function:
+    """Nothing may use their results."""
+    return _Dropper(dropped).run(function) if dropped else function
+
+
+def with_attrs(function: Function, attrs: Mapping[Op, Any]) -> Function:
+    """Some loops, calls or allocations get new attributes."""
+    return _Relabeller(attrs).run(function) if attrs else function
+
+
+class _Dropper(Rewriter):
+    def __init__(self, dropped: Collection[Op]) -> None:
+        super().__init__()
+        self.dropped = dropped
+
+    def rewrite(self, op: Op) -> Values:
+        return [] if op in self.dropped else self.copy(op)
+
+
+class _Relabeller(Rewriter):
+    def __init__(self, attrs: Mapping[Op, Any]) -> None:
+        super().__init__()
+        self.attrs = attrs
+
+    def rewrite(self, op: Op) -> Values:
+        results = self.copy(op)
+        if op in self.attrs:
+            self.b.region.ops[-1].attr = self.attrs[op]
+        return results

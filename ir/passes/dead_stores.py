@@ -6,17 +6,15 @@ from collections.abc import Hashable, Iterator
 
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.analysis.nesting import regions_of
-from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, is_buffer
-from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.rewriter import map_functions, without
 
 
 def remove_dead_stores(module: Module) -> Module:
     aliasing = Aliasing(module)
 
     def remove(function: Function) -> Function:
-        dead = {store for region in regions_of(function) for store in _overwritten(region, aliasing)}
-        return _Remover(dead).run(function) if dead else function
+        return without(function, {store for region in regions_of(function) for store in _overwritten(region, aliasing)})
 
     return map_functions(module, remove)
 
@@ -32,12 +30,3 @@ def _overwritten(region: Region, aliasing: Aliasing) -> Iterator[Op]:
             stores[place] = op
         elif unread and (read := aliasing.reads(op)):
             unread = {roots: stores for roots, stores in unread.items() if roots.isdisjoint(read)}
-
-
-class _Remover(Rewriter):
-    def __init__(self, dead: set[Op]) -> None:
-        super().__init__()
-        self.dead = dead
-
-    def rewrite(self, op: Op) -> Values:
-        return [] if op in self.dead else self.copy(op)

@@ -6,10 +6,9 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.analysis.overwriting import Pair
-from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, is_buffer
 from adcc.ir.ops import SCALAR_OPS
-from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.rewriter import map_functions, with_attrs
 
 _MOST_PAIRS = 200
 _KNOWN = frozenset({*SCALAR_OPS, *ACCESSES, "alloc", "table", "check", "if", "for", "while"})
@@ -19,10 +18,8 @@ def mark_independent(module: Module) -> Module:
     aliasing = Aliasing(module)
 
     def mark(function: Function) -> Function:
-        loops = {
-            op for op in function.body.walk() if op.name == "for" and not op.attr and _is_independent(op, aliasing)
-        }
-        return _Marker(loops).run(function) if loops else function
+        unmarked = (op for op in function.body.walk() if op.name == "for" and not op.attr)
+        return with_attrs(function, {loop: True for loop in unmarked if _is_independent(loop, aliasing)})
 
     return map_functions(module, mark)
 
@@ -50,15 +47,3 @@ def _is_independent(loop: Op, aliasing: Aliasing) -> bool:
 def _passes_buffer(op: Op) -> bool:
     moved = op.operands[2:] if op.name == "store" else [] if op.name in ("alloc", "table") else op.results
     return any(map(is_buffer, moved))
-
-
-class _Marker(Rewriter):
-    def __init__(self, loops: set[Op]) -> None:
-        super().__init__()
-        self.loops = loops
-
-    def rewrite(self, op: Op) -> Values:
-        results = self.copy(op)
-        if op in self.loops:
-            self.b.region.ops[-1].attr = True
-        return results

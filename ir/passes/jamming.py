@@ -72,10 +72,10 @@ class _Jammer(Rewriter):
         done = b.op("mul", blocks, rows)
 
         def block(number: Value, *sums: Value) -> Values:
-            copies = [Rewriter(b) for _ in range(_ROWS)]
+            copies = [Rewriter(b, self.new) for _ in range(_ROWS)]
             for row, copy in enumerate(copies):
                 starts = [const(each.type, -0.0) for each in sums] if row else sums
-                copy.new = {**self.new, **dict(zip(op.body.params[1:], starts, strict=True))}
+                copy.new.update(zip(op.body.params[1:], starts, strict=True))
                 copy.new[op.body.params[0]] = b.op("add", b.op("mul", number, rows), integer(row))
             return [_total(b, terms) for terms in zip(*_side_by_side(b, op.body, copies), strict=True)]
 

@@ -92,8 +92,8 @@ class _Blocks(Rewriter):
     """The whole blocks of one loop."""
 
     def __init__(self, around: Rewriter, plan: Lockstep) -> None:
-        super().__init__(around.b)
-        self.new, self.plan = dict(around.new), plan
+        super().__init__(around.b, around.new)
+        self.plan = plan
         self.vector, self.width = _lanes(plan)
         self.windows = {extent.key: self._window(extent, plan.ways[op]) for op, extent in plan.extents.items()}
         self.memory: dict[object, Value] = {}  # for each window

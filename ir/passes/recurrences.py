@@ -66,8 +66,8 @@ class _Block(Rewriter):
     """Its loops pass values on in columns, with an element for each iteration."""
 
     def __init__(self, around: Rewriter, loop: Op, split: Split) -> None:
-        super().__init__(around.b)
-        self.new, self.loop, self.split = dict(around.new), loop, split
+        super().__init__(around.b, around.new)
+        self.loop, self.split = loop, split
         self.columns: dict[Hashable, Value] = {}
         self.matrix: list[_Affine] = []
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from adcc.ir.builder import Values
-from adcc.ir.nodes import Function, Module, Op
-from adcc.ir.rewriter import Rewriter
+from adcc.ir.nodes import Function, Module
+from adcc.ir.rewriter import with_attrs
 
 _suffixes = itertools.count()
 
@@ -16,21 +15,9 @@ def rename_callees(module: Module) -> Module:
         return module
     suffix = next(_suffixes)
     names = {name: name if name in module.entries else f"{name}.copy{suffix}" for name in module.functions}
+    calls = {op: names[op.attr] for op in module.walk() if op.name == "call"}
     functions = {
-        names[name]: Function(names[name], _Renamer(names).run(function).body, function.span)
+        names[name]: Function(names[name], with_attrs(function, calls).body, function.span)
         for name, function in module.functions.items()
     }
     return Module(functions, module.entries)
-
-
-class _Renamer(Rewriter):
-    def __init__(self, names: dict[str, str]) -> None:
-        super().__init__()
-        self.names = names
-
-    def rewrite(self, op: Op) -> Values:
-        if op.name != "call":
-            return self.copy(op)
-        return self.b.emit(
-            "call", self.values(op.operands), [result.type for result in op.results], self.names[op.attr]
-        )

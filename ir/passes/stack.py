@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from adcc.ir.analysis.escape import is_recursive, temporaries
-from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Function, Module, Op
 from adcc.ir.ops import Space
-from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.rewriter import map_functions, with_attrs
 from adcc.ir.types import Scalar, element_of
 
 # In bytes: one allocation, all those of a function, and all those of a function that may call itself.
@@ -24,7 +23,7 @@ def place_on_stack(module: Module) -> Module:
             if sizes[op] <= min(room, _LARGEST):
                 room -= sizes[op]
                 chosen.add(op)
-        return _Placer(chosen).run(function) if chosen else function
+        return with_attrs(function, dict.fromkeys(chosen, Space.STACK))
 
     return map_functions(module, place, only_with=("alloc",))
 
@@ -38,14 +37,3 @@ def _bytes(alloc: Op) -> int | None:
             return None
         size *= extent.value
     return size
-
-
-class _Placer(Rewriter):
-    def __init__(self, chosen: set[Op]) -> None:
-        super().__init__()
-        self.chosen = chosen
-
-    def rewrite(self, op: Op) -> Values:
-        if op in self.chosen:
-            return [self.b.alloc(element_of(op.result.type), self.values(op.operands), Space.STACK)]
-        return self.copy(op)

@@ -245,8 +245,8 @@ class _Scanner(Rewriter):
     """Runs as much of a loop as it takes to find the least and the greatest position of a sum."""
 
     def __init__(self, around: Rewriter, sum: Sum) -> None:
-        super().__init__(around.b)
-        self.new, self.sum = dict(around.new), sum
+        super().__init__(around.b, around.new)
+        self.sum = sum
 
     def extremes(self, loop: Op) -> Values:
         return self.scan([loop], integer(1 << 62), ZERO)
