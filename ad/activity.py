@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 
-from adcc.ad.foreign import foreign_outputs, refuse_foreign_derivatives
+from adcc.ad.foreign import refuse_foreign_derivatives
 from adcc.ad.partials import PIECEWISE_CONSTANT
 from adcc.ir.analysis.aliasing import Aliasing, arrivals, flows, moved_buffer
+from adcc.ir.analysis.graphs import reached
 from adcc.ir.nodes import Module, Op, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read, buffers_written, field_accessed
-from adcc.ir.signature import ArraySpec, Signature, positions
+from adcc.ir.signature import ArraySpec, Signature, active_positions, positions
 from adcc.ir.types import FLOATS, fields_of, stored_type
 
 
@@ -22,14 +22,14 @@ class Activity:
 
     def __init__(self, module: Module, signature: Signature) -> None:
         self.module, self.aliasing = module, Aliasing(module)
-        self.entry = module.functions[module.entries[0]]
+        self.entry = module.entry
         self._ops = list(module.walk())
         arguments = [(self.entry.params[at], leaf) for at, leaf in positions(signature.arguments) if leaf.active]
-        sinks = [self.entry.body.yields[at] for at, leaf in positions(signature.outputs) if leaf.active]
+        sinks = [self.entry.body.yields[at] for at in active_positions(signature.outputs)]
         sinks += [param for param, leaf in arguments if isinstance(leaf, ArraySpec) and leaf.written]
         edges = [edge for op in self._ops for edge in self._edges(op)]
-        varied = _reached([node for param, _ in arguments for node in self._nodes(param)], edges)
-        useful = _reached([node for sink in sinks for node in self._nodes(sink)], [edge[::-1] for edge in edges])
+        varied = reached([node for param, _ in arguments for node in self._nodes(param)], edges)
+        useful = reached([node for sink in sinks for node in self._nodes(sink)], [edge[::-1] for edge in edges])
         self._active = {node[0] if isinstance(node, tuple) else node for node in varied & useful}
         self._share_shadows()
         refuse_foreign_derivatives(self, [param for param, _ in arguments])
@@ -50,11 +50,8 @@ class Activity:
         if op.name in SCALAR_OPS:
             if is_float(op.result) and op.name not in PIECEWISE_CONSTANT:
                 yield from ((operand, op.result) for operand in op.operands if is_float(operand))
-        elif op.name == "opaque":
+        elif op.name in ("opaque", "foreign", "clobber"):
             for node in (node for output in (*op.results, *buffers_written(op)) for node in self._nodes(output)):
-                yield from ((origin, node) for operand in op.operands for origin in self._nodes(operand))
-        elif op.name in ("foreign", "clobber"):
-            for node in (node for output in foreign_outputs(op) for node in self._nodes(output)):
                 yield from ((origin, node) for operand in op.operands for origin in self._nodes(operand))
         elif not op.regions and not moved_buffer(op):
             sources = buffers_read(op) or op.operands[2:]
@@ -89,15 +86,3 @@ class Activity:
             if active == functions:
                 return found
             functions = active
-
-
-def _reached(starts: Iterable[Hashable], edges: Iterable[tuple[Hashable, Hashable]]) -> set[Hashable]:
-    following = defaultdict(list)
-    for source, target in edges:
-        following[source].append(target)
-    reached, pending = set(), list(starts)
-    while pending:
-        if (value := pending.pop()) not in reached:
-            reached.add(value)
-            pending += following[value]
-    return reached

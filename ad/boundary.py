@@ -6,13 +6,13 @@ from adcc.ad.facts import Facts
 from adcc.ad.reverse import Adjoints, Primal, Reverse, totals
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ZERO, Function, Value, const, is_buffer, is_float
-from adcc.ir.signature import positions
+from adcc.ir.signature import active_positions
 from adcc.ir.types import Buffer, Type
 
 
 def seeded(facts: Facts) -> list[int]:
     """The positions of the entry's active results."""
-    return [position for position, leaf in positions(facts.signature.outputs) if leaf.active]
+    return active_positions(facts.signature.outputs)
 
 
 def seed_types(facts: Facts) -> list[Type]:

@@ -15,8 +15,8 @@ from adcc.ad.partials import Recall
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import ONE, Const, Op, Value, const, is_buffer, is_float, uses
-from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, buffers_written
+from adcc.ir.nodes import ONE, Const, Op, Value, captured_values, const, is_buffer, is_float
+from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
 from adcc.ir.polynomial import polynomial
 from adcc.ir.types import F64, I64, Scalar, as_scalar, element_of
 
@@ -110,40 +110,21 @@ def _is_foreseeable(value: Value, loop: Op) -> bool:
 def checkpointed(facts: Facts, loop: Op) -> Checkpointed | None:
     """None if a saved buffer has no known size, or if anything could tell that it has been put back."""
     aliasing, body = facts.aliasing, facts.entry.body
-    inside = set(loop.walk())
-    writes = [(op, target) for op in facts.module.walk() for target in buffers_written(op)]
-    # Those into the arrays that a step has made itself change no state.
-    own = [target for op, target in writes if op in inside and not (target.op in inside and target.made_by("alloc"))]
-    later = [target for op, target in writes if op not in inside and facts.order.may_follow(loop, op, target)]
-    changing = aliasing.reads(loop) & {root for target in own + later for root in aliasing.roots(target)}
-    visible = filter(is_buffer, [*inputs(loop), *loop.body.params])
+    own, later = facts.writes_to_state(loop)
+    changing = aliasing.reads(loop) & aliasing.roots_of(own + later)
+    visible = filter(is_buffer, [*captured_values(loop), *loop.body.params])
     saved = [buffer for buffer in visible if aliasing.roots(buffer) & changing]
-    outside = (root for value in (*body.params, *body.yields) if is_buffer(value) for root in aliasing.roots(value))
-    lasting = aliasing.reached_from(outside)
-    sizes = {buffer: size_of(facts, buffer) for buffer in saved}
+    lasting = aliasing.reached_from(aliasing.roots_of([*body.params, *body.yields]))
+    sizes = {buffer: facts.size_of(buffer) for buffer in saved}
     if not all(sizes.values()) or any(aliasing.roots(buffer) & lasting for buffer in saved + own):
         return None
     # The reverse of an outer loop may take a later iteration next, and load what that one left in memory.
     for outer in owners(loop):
         if outer.is_loop and (outer.attr or facts.is_unordered(outer)):
-            disturbed = (root for buffer in (saved if outer.attr else saved + own) for root in aliasing.roots(buffer))
+            disturbed = aliasing.roots_of(saved if outer.attr else saved + own)
             if any(outer.body not in root.region.ancestry() for root in disturbed):
                 return None
     return Checkpointed(loop, sizes)
-
-
-def inputs(loop: Op) -> list[Value]:
-    """The values from outside that a step uses."""
-    used = dict.fromkeys([*(value for op in loop.body.ops for value in uses(op)), *loop.body.yields])
-    return [value for value in used if is_invariant(value, loop) and not isinstance(value, Const)]
-
-
-def size_of(facts: Facts, buffer: Value) -> Values:
-    if alloc := buffer.made_by("alloc"):
-        return alloc.operands or [ONE]
-    if buffer in facts.arguments:
-        return [facts.entry.params[facts.entry.params.index(buffer) + 1]]
-    return [identity.size] if (identity := facts.identities.of.get(buffer)) else []
 
 
 class Estimate:
@@ -165,7 +146,7 @@ class Estimate:
         return b.op("max", chosen, ONE)
 
     def taped_bytes(self, kept: Collection[Value]) -> Iterator[Value]:
-        held = {root for value in kept if is_buffer(value) for root in self.facts.aliasing.roots(value)}
+        held = self.facts.aliasing.roots_of(kept)
         for op in self.loop.body.walk():
             if op.name == "alloc" and op.result in held:
                 yield self.product(_bytes(op.result), [*self.counts(op), *op.operands])
@@ -175,7 +156,7 @@ class Estimate:
     def state_bytes(self) -> Iterator[Value]:
         firsts = {each.current: each.first for each in self.loop.carried()}
         for buffer in (*self.state.saved, *filter(is_buffer, firsts)):
-            yield self.product(_bytes(buffer), size_of(self.facts, firsts.get(buffer, buffer)))
+            yield self.product(_bytes(buffer), self.facts.size_of(firsts.get(buffer, buffer)))
 
     def work(self) -> Iterator[Value]:
         for loop in self.loop.body.walk():

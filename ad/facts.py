@@ -10,10 +10,13 @@ from adcc.ad.activity import Activity
 from adcc.ad.blaming import Blame
 from adcc.ad.identities import identify
 from adcc.ad.rules import Halves, usage_of, where
+from adcc.ir.analysis.aliasing import reachable
+from adcc.ir.analysis.nesting import owners
 from adcc.ir.analysis.order import Order
 from adcc.ir.analysis.overwriting import is_spared
-from adcc.ir.analysis.reductions import reduction
-from adcc.ir.nodes import Carried, Function, Module, Op, Value, is_buffer, users_in
+from adcc.ir.analysis.reductions import is_sum
+from adcc.ir.builder import Values
+from adcc.ir.nodes import ONE, Function, Module, Op, Value, is_buffer
 from adcc.ir.ops import buffers_written, field_accessed
 from adcc.ir.passes.lowering import lower_resizes
 from adcc.ir.remarks import Reason, because
@@ -32,10 +35,10 @@ class Facts:
             self.active = Activity(self.module, signature)
         self.aliasing, self.entry, self.order = self.active.aliasing, self.active.entry, Order(self.module)
         self.blame = Blame(self.active)
-        self.users = {v: users for f in self.module.functions.values() for v, users in users_in(f.body).items()}
+        self.users = self.module.users()
         self.arguments = {self.entry.params[at]: leaf for at, leaf in positions(signature.arguments)}
-        owners = [parameter for parameter in signature.parameters for _ in leaves(parameter.spec)]
-        self.parameters = dict(zip(self.arguments, owners, strict=True))
+        holders = [parameter for parameter in signature.parameters for _ in leaves(parameter.spec)]
+        self.parameters = dict(zip(self.arguments, holders, strict=True))
         self._writes: dict[tuple[Value, int | None], list[tuple[Op, Value]]] = defaultdict(list)  # by field
         for op in self.module.walk():
             for target in buffers_written(op):
@@ -107,8 +110,7 @@ class Facts:
         """Whether the elements that `write` overwrites have no derivative, so that their shadows need no clearing."""
         if not buffer.made_by("alloc"):
             return False
-        loops = [r.owner for r in write.parent.ancestry() if r.repeats and r.depth > buffer.region.depth and r.owner]
-        repeats = not all(loop.attr for loop in loops)
+        repeats = any(loop.is_loop and not loop.attr for loop in owners(write, buffer.region))
         return not any(
             (repeats if other is write else self.order.may_follow(other, write, buffer))
             and not self._is_spared(other, write, buffer)
@@ -116,14 +118,10 @@ class Facts:
             if other.name in ("matmul", "opaque") or other.operands[2] in self.active
         )
 
-    def is_sum(self, carried: Carried) -> bool:
-        found = reduction(carried, self.users)
-        return found is not None and found.kind == "add"
-
     def is_unordered(self, loop: Op) -> bool:
         """Whether the reverse sweep may take a loop's iterations in any order."""
         carried = [each for each in loop.carried() if each.current in self.active or each.last in self.active]
-        if any(is_buffer(each.current) or not self.is_sum(each) for each in carried):
+        if any(is_buffer(each.current) or not is_sum(each, self.users) for each in carried):
             return False
         return bool(loop.attr) or not any(root in self.active for root in self.outer_writes(loop))
 
@@ -134,3 +132,20 @@ class Facts:
             return written
         outer = (root for root in written if all(region.owner is not op for region in root.region.ancestry()))
         return written & self.aliasing.reached_from(outer)
+
+    def writes_to_state(self, loop: Op) -> tuple[list[Value], list[Value]]:
+        """The buffers that a loop writes, but for those that a step makes itself; and those written after it."""
+        inside = set(reachable(self.module, loop))
+        writes = [(op, target) for op in self.module.walk() for target in buffers_written(op)]
+        own = [
+            target for op, target in writes if op in inside and not (target.op in inside and target.made_by("alloc"))
+        ]
+        return own, [target for op, target in writes if op not in inside and self.order.may_follow(loop, op, target)]
+
+    def size_of(self, buffer: Value) -> Values:
+        """Its factors, or none if it is not known."""
+        if alloc := buffer.made_by("alloc"):
+            return alloc.operands or [ONE]
+        if buffer in self.arguments:
+            return [self.entry.params[self.entry.params.index(buffer) + 1]]
+        return [identity.size] if (identity := self.identities.of.get(buffer)) else []

@@ -14,19 +14,16 @@ if TYPE_CHECKING:
     from adcc.ad.activity import Activity
 
 
-def foreign_outputs(op: Op) -> list[Value]:
-    return op.operands[:1] if op.name == "clobber" else op.results if op.name == "foreign" else []
-
-
 def refuse_foreign_derivatives(active: Activity, arguments: Iterable[Value]) -> None:
     """`arguments` are the active ones. A buffer that is active only after a call brings no derivative into it."""
     ops, aliasing = list(active.module.walk()), active.aliasing
-    suspects = [op for op in ops if any(output in active for output in foreign_outputs(op))]
+    calls = (op for op in ops if op.name in ("foreign", "clobber"))
+    suspects = [op for op in calls if any(output in active for output in (*op.results, *buffers_written(op)))]
     if not suspects:
         return
     order, given = Order(active.module), aliasing.reached_from(filter(is_buffer, arguments))
     outputs = (v for op in ops if op.name in ("resize", "opaque") for v in (*op.results, *buffers_written(op)))
-    given.update(root for output in outputs if is_buffer(output) for root in aliasing.roots(output))
+    given.update(aliasing.roots_of(outputs))
     writes = [
         (op, target)
         for op in ops

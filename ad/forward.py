@@ -16,12 +16,12 @@ from adcc.ad.blaming import Blame, noting
 from adcc.ad.partials import emit, partials, scaled
 from adcc.ad.rules import completed, usage_of, where
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float, users_in
+from adcc.ir.nodes import Function, Module, Op, Region, Value, const, is_buffer, is_float
 from adcc.ir.ops import EFFECTS, SCALAR_OPS, Matrix, Product, matrices
 from adcc.ir.passes.opening import splice
 from adcc.ir.printer import records_in
 from adcc.ir.rewriter import Rewriter
-from adcc.ir.signature import Signature, Spec, positions
+from adcc.ir.signature import Signature, active_positions, positions
 from adcc.ir.types import FLOATS, Buffer, Type, as_scalar, element_of, stored_type
 
 ENTRY = "jvp"
@@ -57,7 +57,7 @@ class Duals:
         needs = {(self._roots(buffer), self._roots(buffer)) for buffer in buffers} | set(self._holdings())
         while lacking := [then for given, then in needs if given & self._memory and then - self._memory]:
             self._memory.update(*lacking)
-        used = {value for function in activity.module.functions.values() for value in users_in(function.body)}
+        used = activity.module.users()
         opaque = (op for op in activity.module.walk() if op.name == "opaque")
         self.usages = {op: usage for op in opaque if (usage := usage_of(op, self.__contains__, used))}
 
@@ -273,7 +273,3 @@ class Forward(Rewriter):
         if not adding:
             zero = const(stored_type(d_out.buffer.type, None))
             b.nest(sizes[:2], lambda at: b.store(d_out.buffer, d_out.position(b, *at), zero))
-
-
-def active_positions(spec: Spec | None) -> list[int]:
-    return [position for position, leaf in positions(spec) if leaf.active]

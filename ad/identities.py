@@ -40,7 +40,7 @@ def identify(activity: Activity) -> tuple[Module, Identities]:
     chosen = {buffer for op in module.walk() for buffer in arrivals(module, op) if buffer in activity}
     if not chosen:
         return module, identities
-    numbered = {root for buffer in chosen for root in activity.aliasing.roots(buffer)}
+    numbered = activity.aliasing.roots_of(chosen)
     widening = Widening(module, [op for op in module.walk() if op.name == "load" and op.result in chosen])
     functions = {
         name: _Identifier(activity, chosen, numbered, identities, widening).run(function)

@@ -10,16 +10,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from adcc.ad.checkpoints import Checkpointed, checkpointed_loops, inputs
+from adcc.ad.checkpoints import Checkpointed, checkpointed_loops
 from adcc.ad.deferral import Deferral, defer
 from adcc.ad.facts import Facts
 from adcc.ad.mincut import Edge, sink_side
 from adcc.ad.needs import Needs
 from adcc.ad.snapshots import Revolved, revolved_loops
-from adcc.ir.analysis.aliasing import moved_buffer
-from adcc.ir.analysis.dependence import ACCESSES
+from adcc.ir.analysis.aliasing import accesses_elements
 from adcc.ir.analysis.nesting import is_invariant
-from adcc.ir.nodes import Const, Op, Value, is_buffer, is_float
+from adcc.ir.nodes import Const, Op, Value, captured_values, is_float
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices
 from adcc.ir.remarks import Reason, because
 from adcc.ir.types import Scalar, element_of
@@ -59,7 +58,7 @@ def _plan(
     checkpointed: dict[Op, Checkpointed],
     asked: dict[Op, Revolved],
 ) -> Plan:
-    needed, copied = needs.values | dict.fromkeys(value for loop in checkpointed for value in inputs(loop)), {}
+    needed, copied = needs.values | dict.fromkeys(value for loop in checkpointed for value in captured_values(loop)), {}
     needed |= dict.fromkeys(value for each in asked.values() for value in each.needs)
     for product, position in needs.factors:
         factor = matrices(product)[position]
@@ -74,7 +73,8 @@ def _plan(
     planner = _Planner(facts, deferral, split, naive)
     wanted = [value for value in needed if not planner.is_at_hand(value)]
     late = sink_side(planner.edges(wanted), _SOURCE, _SINK)
-    replayed = {value for loop in (*checkpointed, *asked) for value in inputs(loop)}  # a second run knows no pools
+    # A second run of a loop knows nothing of pools.
+    replayed = {value for loop in (*checkpointed, *asked) for value in captured_values(loop)}
     kept, recomputed, pooled = {}, set(), set()
     for value in wanted:  # grows as it goes
         if value.op is None or (value, "made") not in late:
@@ -85,7 +85,7 @@ def _plan(
         elif value.op not in recomputed:
             recomputed.add(value.op)
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
-    roots = {root for value in wanted if is_buffer(value) for root in facts.aliasing.roots(value)}
+    roots = facts.aliasing.roots_of(wanted)
     snapshots = roots & facts.volatile.keys() if split else set()
     return Plan(
         kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled), checkpointed, revolved
@@ -101,10 +101,7 @@ def _can_pool(facts: Facts, op: Op) -> bool:
         and loop.name == "for"
         and isinstance(element_of(op.result.type), Scalar)
         and all(is_invariant(extent, loop) for extent in op.operands)
-        and all(
-            isinstance(user, Op) and user.name in (*ACCESSES, "matmul") and not moved_buffer(user)
-            for user in facts.users[op.result]
-        )
+        and all(map(accesses_elements, facts.users[op.result]))
     )
 
 
@@ -177,13 +174,7 @@ class _Planner:
     def _is_exact(self, value: Value) -> bool:
         """Whether recomputing it gives the same bits, which it may not where a product can be fused into a sum."""
         op = value.op
-        if (
-            op is None
-            or not is_float(value)
-            or op.name not in SCALAR_OPS
-            or op.name in ELEMENTARY
-            or op.name in _ROUNDING
-        ):
+        if op is None or not is_float(value) or op.name not in SCALAR_OPS or op.name in (*ELEMENTARY, *_ROUNDING):
             return True
         fusible = op.name in ("add", "sub") and any(operand.made_by("mul", "mul0", "neg") for operand in op.operands)
         return not fusible and all(map(self.is_exact, op.operands))

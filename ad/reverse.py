@@ -11,8 +11,20 @@ from adcc.ad.partials import emit, partials, scaled, sharing
 from adcc.ad.reloading import lasting_stores
 from adcc.ad.shadows import Shadows
 from adcc.ir.analysis.recurrences import ADJOINT
+from adcc.ir.analysis.reductions import is_sum
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import ONE, Function, Op, Region, Value, const, free_values, is_buffer, is_float, uses
+from adcc.ir.nodes import (
+    ONE,
+    Function,
+    Op,
+    Region,
+    Value,
+    captured_values,
+    const,
+    free_values,
+    is_buffer,
+    is_float,
+)
 from adcc.ir.ops import SCALAR_OPS, Matrix, Product, matrices
 from adcc.ir.types import stored_type
 
@@ -166,7 +178,7 @@ class Reverse:
 
     def _outer(self, op: Op) -> list[Value]:
         """The active scalars from outside that the regions of `op` read."""
-        inside = {v for region in op.regions for v in (*region.yields, *(u for o in region.ops for u in uses(o)))}
+        inside = set(captured_values(op))
         return self.scalars([value for value in free_values(op) if value in inside])
 
     def _if(self, op: Op, adjoints: Adjoints) -> None:
@@ -187,7 +199,7 @@ class Reverse:
         b, primal, facts = self.b, self.primal, self.facts
         count = b.op("extent", primal.value(op.operands[0] if op.name == "for" else op.results[-1]))
         active = [each for each in op.carried() if self.scalars([each.current, each.last])]
-        sums = [each for each in active if facts.is_sum(each)]  # their adjoints are the same in every iteration
+        sums = [each for each in active if is_sum(each, facts.users)]  # their adjoints are the same in every iteration
         chained = [each for each in active if each not in sums]
         outer, unordered = self._outer(op), not primal.enter(op) and facts.is_unordered(op)
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from adcc.ad.checkpoints import size_of
 from adcc.ad.snapshots import Revolved
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Value, const, free_values, is_buffer
@@ -43,7 +42,7 @@ class Revolving:
         older = [value for value in free_values(self.loop) if is_buffer(value)]
         same = [(old, self.taping.value(old), self.taping.value(old)) for old in older]
         for result, new in results.items():
-            if is_buffer(result) and isinstance(element_of(result.type), Scalar) and (size := size_of(facts, result)):
+            if is_buffer(result) and isinstance(element_of(result.type), Scalar) and (size := facts.size_of(result)):
                 results[result] = self.copy(result, new, self.size(size, {}), same)
                 same.append((result, new, results[result]))
         return list(results.values())

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from adcc.ad.checkpoints import inputs, size_of
 from adcc.ad.facts import Facts
 from adcc.ir.analysis.aliasing import flows, reachable
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Const, Module, Op, Value, is_buffer, is_float
-from adcc.ir.ops import EFFECTS, buffers_written
+from adcc.ir.nodes import Const, Module, Op, Value, captured_values, is_buffer, is_float
+from adcc.ir.ops import EFFECTS
 from adcc.ir.remarks import Reason, because, warn
 from adcc.ir.types import Scalar, element_of
 
@@ -35,7 +34,8 @@ class Revolved:
     def needs(self) -> list[Value]:
         """All that a second run takes from before the loop, beside copies of what changes."""
         sizes = [size for sizes in (*self.changing.values(), *self.scratch.values()) for size in sizes]
-        kept = [v for v in (*inputs(self.loop), *self.state) if v not in self.changing and v not in self.scratch]
+        copied = self.changing | self.scratch
+        kept = [value for value in (*captured_values(self.loop), *self.state) if value not in copied]
         return [v for v in map(self.first, (self.snapshots, *kept, *sizes)) if not isinstance(v, Const)]
 
 
@@ -65,19 +65,15 @@ def _revolved(facts: Facts, loop: Op, snapshots: Value, *, split: bool) -> Revol
         return because("{} must not happen twice", effect)
     if doubt := _doubtful_allocation(facts, loop, ops):
         return because("floats decide whether or how large {} is made, and a second run may round differently", doubt)
-    inside = set(ops)
-    writes = [(op, target) for op in facts.module.walk() for target in buffers_written(op)]
-    own = [target for op, target in writes if op in inside and not (target.op in inside and target.made_by("alloc"))]
-    later = [target for op, target in writes if op not in inside and facts.order.may_follow(loop, op, target)]
-    written = {root for target in own for root in aliasing.roots(target)}
-    spoilt = written | {root for target in later for root in aliasing.roots(target)}
+    own, later = facts.writes_to_state(loop)
+    spoilt = aliasing.roots_of(own + later)
     spoilt |= {param for param, leaf in facts.volatile.items() if split and leaf.written}
     changing: dict[Value, Values] = {}
     scratch: dict[Value, Values] = {}
-    for buffer in filter(is_buffer, [*inputs(loop), *loop.body.params]):
+    for buffer in filter(is_buffer, [*captured_values(loop), *loop.body.params]):
         if spoilt.isdisjoint(aliasing.reached_from(aliasing.roots(buffer))):
             continue
-        size = size_of(facts, buffer)
+        size = facts.size_of(buffer)
         if not size or not isinstance(element_of(buffer.type), Scalar):
             return because("it passes on a list, or an array without a derivative, that is also changed in place")
         unread = buffer.region is not loop.body and aliasing.reads(loop).isdisjoint(aliasing.roots(buffer))
@@ -102,7 +98,7 @@ def _doubtful_allocation(facts: Facts, loop: Op, ops: list[Op]) -> Op | None:
         count = len(shaky)
         for op in ops:
             shaky.update(to for source, to in flows(facts.module, op) if source in shaky)
-            if op.regions and not shaky.isdisjoint(_controls(op)):
+            if op.regions and not shaky.isdisjoint(op.controls):
                 shaky.update(op.results, *(region.params for region in op.regions))
             elif not op.regions and op.name not in ("call", "opaque"):
                 reloads = op.name == "load" and written & facts.aliasing.roots(op.operands[0])
@@ -111,10 +107,6 @@ def _doubtful_allocation(facts: Facts, loop: Op, ops: list[Op]) -> Op | None:
     def is_numbered(op: Op) -> bool:
         return op.name in ("alloc", "table", "opaque") and not facts.identities.of.keys().isdisjoint(op.results)
 
-    deciders = {op: _controls(op) if op.regions else op.operands for op in ops if op.regions or op.name == "alloc"}
+    deciders = {op: op.controls if op.regions else op.operands for op in ops if op.regions or op.name == "alloc"}
     doubtful = (op for op, values in deciders.items() if not shaky.isdisjoint(values))
     return next((inner for op in doubtful for inner in reachable(facts.module, op) if is_numbered(inner)), None)
-
-
-def _controls(op: Op) -> list[Value]:
-    return [op.operands[0], *(op.body.yields[-1:] if op.name == "while" else ())]

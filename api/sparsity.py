@@ -20,7 +20,7 @@ from types import FunctionType
 from typing import Any, NoReturn, cast
 
 from adcc.ad.activity import Activity
-from adcc.ad.forward import Duals, active_positions
+from adcc.ad.forward import Duals
 from adcc.ad.products import Modules, gradient_of, silenced
 from adcc.ad.sparse.fingerprint import fingerprint_module
 from adcc.ad.sparse.graph import graph_module
@@ -39,7 +39,7 @@ from adcc.ir.passes.schedule import simplify
 from adcc.ir.passes.trusting import trust
 from adcc.ir.remarks import collecting
 from adcc.ir.rules import Rule, Usage
-from adcc.ir.signature import ArraySpec, Leaf, Parameter, ScalarSpec, Signature, ir_types, positions
+from adcc.ir.signature import ArraySpec, Leaf, Parameter, ScalarSpec, Signature, active_positions, ir_types, positions
 from adcc.ir.source import NOWHERE
 from adcc.ir.types import BOOL, I32, I64, Type
 

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from adcc.ir.analysis.aliasing import accesses_elements
 from adcc.ir.analysis.dependence import ACCESSES
-from adcc.ir.analysis.nesting import is_invariant, owners
-from adcc.ir.analysis.positions import dense_span
+from adcc.ir.analysis.nesting import owners
+from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Value, const, is_buffer, users_in, uses
+from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Users, Value, const, is_buffer, users_in, uses
 from adcc.ir.ops import Space
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter
@@ -29,7 +30,7 @@ def absorb_clearing(module: Module, signature: Signature) -> tuple[Module, froze
 
     If there are any, it has a last parameter that says whether to.
     """
-    entry = module.functions[module.entries[0]]
+    entry = module.entry
     sizes = [
         entry.params[at + 1]
         for at, leaf in positions(signature.arguments)
@@ -39,7 +40,7 @@ def absorb_clearing(module: Module, signature: Signature) -> tuple[Module, froze
     plans = {
         number: _Shadow(shadow, size, list(_first_uses(entry.body, shadow)))
         for number, (shadow, size) in enumerate(zip(shadows, sizes, strict=True))
-        if all(isinstance(user, Op) and user.name in (*ACCESSES, "matmul") for user in users.get(shadow, ()))
+        if all(map(accesses_elements, users.get(shadow, ())))
     }
     plans = {number: plan for number, plan in plans.items() if any(use.write for use in plan.first_uses)}
     if not plans:
@@ -77,16 +78,14 @@ def _first_uses(region: Region, shadow: Value) -> Iterator[_Use]:
 
 
 def _length(write: Op, nest: Op) -> Polynomial | None:
-    loops = list(owners(write, nest.parent))
-    if not all(
-        loop.name == "for" and loop.attr in (None, True) and is_invariant(loop.operands[0], nest) for loop in loops
-    ):
+    counts = rectangle(write, nest)
+    if counts is None or not all(loop.attr in (None, True) for loop in owners(write, nest.parent)):
         return None
-    span = dense_span(polynomial(write.operands[1]), {loop.body.params[0]: loop.operands[0] for loop in loops})
+    span = dense_span(polynomial(write.operands[1]), counts)
     return span[1] if span and span[0].constant == 0 else None
 
 
-def _lodger(shadow: _Shadow, users: dict[Value, list[Op | Region]]) -> Op | None:
+def _lodger(shadow: _Shadow, users: Users) -> Op | None:
     """An allocation whose elements are each read for the last time just before the shadow's own are set."""
     (place, write, _), *others = shadow.first_uses
     if others or write is None or not isinstance(place, Op):
@@ -103,7 +102,7 @@ def _lodger(shadow: _Shadow, users: dict[Value, list[Op | Region]]) -> Op | None
 
 
 class _Clearer(Rewriter):
-    def __init__(self, shadows: list[_Shadow], users: dict[Value, list[Op | Region]]) -> None:
+    def __init__(self, shadows: list[_Shadow], users: Users) -> None:
         super().__init__()
         self.uses: dict[Op | Region, list[tuple[_Shadow, _Use]]] = {}
         for shadow in shadows:

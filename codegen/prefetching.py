@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from adcc.codegen.memory import element_size
 from adcc.ir.analysis.dependence import Dependence
 from adcc.ir.nodes import Const, Op, Value
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial, unclamped
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of, unclamped
 
 if TYPE_CHECKING:
     from adcc.codegen.emitter import Emitter
@@ -31,7 +31,7 @@ def find_streams(dependence: Dependence) -> list[Op]:
 def _may_be_long(buffer: Value, start: Polynomial, loop: Op) -> bool:
     """A loop inside another counts only if each run takes up about where the last one stopped."""
     alloc, count = buffer.made_by("alloc"), loop.operands[0]
-    if alloc and (size := _size(alloc)) is not None and size < _LONG:
+    if alloc and (size := product_of(alloc.operands).constant) is not None and size < _LONG:
         return False
     around = next((region for region in loop.parent.ancestry() if region.repeats), None)
     if around is None or buffer in around.params:
@@ -39,13 +39,6 @@ def _may_be_long(buffer: Value, start: Polynomial, loop: Op) -> bool:
     step, _ = start.divide((around.params[0],))
     gap = (step - polynomial(unclamped(count))).constant
     return step.key == polynomial(count).key or (gap is not None and 0 <= gap < _LINE)
-
-
-def _size(alloc: Op) -> int | None:
-    size = Polynomial.number(1)
-    for extent in alloc.operands:
-        size *= polynomial(extent)
-    return size.constant
 
 
 def prefetch(emitter: Emitter, access: Op, lanes: int) -> None:

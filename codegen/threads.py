@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit, with_attributes
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.nodes import Op, is_buffer
+from adcc.ir.nodes import Op
 from adcc.ir.ops import THREADS, Space
 
 POOL = "@adcc.pool"
@@ -45,7 +45,7 @@ def handed_over(aliasing: Aliasing) -> set[Op]:
     module, found = aliasing.module, set()
     for team in (op for op in module.walk() if op.name == "for" and op.attr == THREADS):
         (call,) = team.body.ops
-        shared = aliasing.reached_from(root for v in filter(is_buffer, call.operands) for root in aliasing.roots(v))
+        shared = aliasing.reached_from(aliasing.roots_of(call.operands))
         own = module.functions[call.attr].body.walk()
         found |= {op for op in own if op.name == "alloc" and op.attr == Space.WORKSPACE and op.result in shared}
     return found

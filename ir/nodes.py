@@ -82,6 +82,11 @@ class Op:
     def is_loop(self) -> bool:
         return self.name in ("for", "while")
 
+    @property
+    def controls(self) -> list[Value]:
+        """What decides whether a branch's or a loop's regions run, and how often."""
+        return [self.operands[0], *self.body.yields[-1:] * (self.name == "while")] if self.regions else []
+
     def carried(self) -> list[Carried]:
         """The values that a `for` or `while` passes from each iteration to the next."""
         return list(map(Carried, self.operands[1:], self.body.params[1:], self.body.yields, self.results))
@@ -171,12 +176,20 @@ class Module:
     entries: tuple[str, ...]
 
     @property
+    def entry(self) -> Function:
+        """The first, and mostly the only one."""
+        return self.functions[self.entries[0]]
+
+    @property
     def is_debug(self) -> bool:
         return any(self.functions[name].span.watched for name in self.entries)
 
     def walk(self) -> Iterator[Op]:
         for function in self.functions.values():
             yield from function.body.walk()
+
+    def users(self) -> Users:
+        return {value: users for f in self.functions.values() for value, users in users_in(f.body).items()}
 
 
 def const(type: Type, value: Any = 0) -> Const:
@@ -229,9 +242,18 @@ def free_values(op: Op) -> list[Value]:
     return [value for value in dict.fromkeys(uses(op)) if value.region.depth <= depth and not isinstance(value, Const)]
 
 
-def users_in(region: Region) -> dict[Value, list[Op | Region]]:
+def captured_values(op: Op) -> list[Value]:
+    """Those of its `free_values` that its regions read."""
+    read = (v for region in op.regions for v in (*(u for inner in region.ops for u in uses(inner)), *region.yields))
+    return [v for v in dict.fromkeys(read) if v.region.depth <= op.parent.depth and not isinstance(v, Const)]
+
+
+Users = dict[Value, list[Op | Region]]
+
+
+def users_in(region: Region) -> Users:
     """For each value, the operations that take it and the regions that yield it, once per use."""
-    users: dict[Value, list[Op | Region]] = {}
+    users: Users = {}
     regions = [region]
     for op in region.walk():
         regions += op.regions

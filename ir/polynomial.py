@@ -10,7 +10,8 @@ A value equals its polynomial modulo 2**64. Where it may have wrapped, the polyn
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeAlias
 
 from adcc.ir import intervals
@@ -147,6 +148,10 @@ def polynomial(value: Value) -> Polynomial:
             expanded = None if value.op is None else combine(value.op.name, value.op.operands)
             value.polynomial = expanded or Polynomial({(value,): 1})
     return value.polynomial
+
+
+def product_of(values: Iterable[Value]) -> Polynomial:
+    return math.prod(map(polynomial, values), start=Polynomial.number(1))
 
 
 def may_overflow(value: Value) -> bool:

@@ -135,6 +135,10 @@ def positions(spec: Spec | None) -> Iterator[tuple[int, Leaf]]:
         position += len(ir_types(leaf))
 
 
+def active_positions(spec: Spec | None) -> list[int]:
+    return [position for position, leaf in positions(spec) if leaf.active]
+
+
 def active_sizes(spec: Spec | None, values: Sequence[Value]) -> Iterator[tuple[Leaf, Value]]:
     """Each active leaf, with its number of elements from among the IR's values."""
     return ((x, values[at + 1] if isinstance(x, ArraySpec) else ONE) for at, x in positions(spec) if x.active)

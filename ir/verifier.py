@@ -95,7 +95,7 @@ def _well_typed(module: Module, op: Op) -> bool:
         case "threads":
             return not operands and results == [I64]
         case "opaque":
-            plain = op.attr.plain.functions[op.attr.plain.entries[0]]
+            plain = op.attr.plain.entry
             return operands == _types(plain.params) and results == plain.result_types
         case "foreign" | "clobber":
             offsets = [operands[at + 1 : at + 2] for at, type in enumerate(operands) if isinstance(type, Buffer)]

@@ -6,7 +6,6 @@ put off to a single loop over the directions, which runs in lockstep.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.analysis.dependence import ACCESSES
+from adcc.ir.analysis.graphs import reached
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, integer, is_buffer, is_float, users_in
 from adcc.ir.ops import EFFECTS, ELEMENTARY, LOCKSTEP, SCALAR_OPS, Matrix, buffer_written, buffers_read, matrices
@@ -52,16 +52,7 @@ class _Wide:
 
     def __init__(self, module: Module, tangents: Values) -> None:
         self.module, self._roots = module, Aliasing(module).roots
-        following = defaultdict[Value, list[Value]](list)
-        for op in module.walk():
-            for source, target in self._edges(op):
-                following[source].append(target)
-        self._found: set[Value] = set()
-        pending = list(tangents)
-        while pending:
-            if (value := pending.pop()) not in self._found:
-                self._found.add(value)
-                pending += following[value]
+        self._found = reached(tangents, (edge for op in module.walk() for edge in self._edges(op)))
 
     def __contains__(self, value: Value) -> bool:
         return value in self._found

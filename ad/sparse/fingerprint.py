@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from adcc.ad.forward import Duals, active_positions
+from adcc.ad.forward import Duals
 from adcc.ad.sparse.outline import spared
 from adcc.ir.analysis.aliasing import flows
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_buffer, is_float
 from adcc.ir.ops import EFFECTS, SCALAR_OPS
 from adcc.ir.rewriter import Rewriter
-from adcc.ir.signature import Signature
+from adcc.ir.signature import Signature, active_positions
 from adcc.ir.types import I64, Buffer
 
 _ODD, _HALF, _LOW_HALF = integer(0x9E3779B97F4A7C15), integer(32), integer(2**32 - 1)
@@ -49,7 +49,7 @@ def _deciding(duals: Duals, signature: Signature) -> set[Value]:
         if isinstance(item, Region):
             pending += [item.owner] if item.owner else callers[item]
         elif isinstance(item, Op):
-            pending += [item.parent, *_controls(item)]
+            pending += [item.parent, *item.controls]
         elif item.op and item.op.name in SCALAR_OPS and all(map(_is_repeatable, item.op.operands)):
             pending += item.op.operands
         else:
@@ -62,10 +62,6 @@ def _deciding(duals: Duals, signature: Signature) -> set[Value]:
 def _is_repeatable(operand: Value) -> bool:
     """Floats and addresses differ between calls that take the same path, so only what is made of them is hashed."""
     return not is_float(operand) and not operand.made_by("address")
-
-
-def _controls(op: Op) -> list[Value]:
-    return [op.operands[0], *op.body.yields[-1:] * (op.name == "while")] if op.regions else []
 
 
 def _places(op: Op) -> Iterator[Value]:

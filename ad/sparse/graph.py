@@ -9,13 +9,13 @@ from __future__ import annotations
 import functools
 import itertools
 
-from adcc.ad.forward import Duals, Forward, active_positions
+from adcc.ad.forward import Duals, Forward
 from adcc.ad.partials import partials
 from adcc.ad.sparse.outline import size_at, spared
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Function, Module, Op, Region, Value, const, integer, is_buffer
 from adcc.ir.ops import Matrix, matrices
-from adcc.ir.signature import Signature
+from adcc.ir.signature import Signature, active_positions
 from adcc.ir.types import BOOL, FLOATS, I64, Buffer, Field, Record, Scalar, Type, fields_of, stored_type
 
 _UNION, _TRACED = "graph.union", "graph.traced"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from adcc.ad.forward import active_positions, forward_mode
+from adcc.ad.forward import forward_mode
 from adcc.ad.products import silenced
 from adcc.ad.sparse.directions import WIDTH, widened
 from adcc.ad.sparse.outline import size_at, spared
@@ -11,7 +11,7 @@ from adcc.ir.nodes import ONE, ZERO, Function, Module, Region, Value, const, int
 from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.opening import entry_of, splice, with_callees
-from adcc.ir.signature import Signature, leaves
+from adcc.ir.signature import Signature, active_positions, leaves
 from adcc.ir.types import F64, I32, I64, Buffer, Scalar
 
 
@@ -19,10 +19,8 @@ def values_module(module: Module, signature: Signature, name: str) -> tuple[Modu
     """`name(arguments, column blocks, passes, colours, groups, sources, targets, values)`, and the colours to a
     pass. `frontend/prelude/colouring.py` makes the plan. It leaves the arguments as they are.
     """
-    primal, jvp = (
-        entry_of(module),
-        remove_dead_code(remove_gradient_barriers(silenced(forward_mode(module, signature), name))),
-    )
+    primal = module.entry
+    jvp = remove_dead_code(remove_gradient_barriers(silenced(forward_mode(module, signature), name)))
     outputs = len(primal.body.yields)
     wide = widened(jvp, len(primal.params), outputs)
     b = Builder(Region(), signature.span)

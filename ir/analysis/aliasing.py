@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import product
 
-from adcc.ir.nodes import Const, Module, Op, Value, is_buffer
+from adcc.ir.nodes import Const, Module, Op, Region, Value, is_buffer
 from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.types import Record, element_of, stored_type
 
@@ -33,6 +33,11 @@ def moved_buffer(op: Op) -> Value | None:
     """The buffer that `op` loads from a record or stores in one."""
     moved = op.result if op.name == "load" else op.operands[2] if op.name == "store" else None
     return moved if moved and is_buffer(moved) else None
+
+
+def accesses_elements(user: Op | Region) -> bool:
+    """Whether a user of a buffer only reads or writes numbers, and so gives no buffer another name."""
+    return isinstance(user, Op) and user.name in ("load", "store", "accumulate", "matmul") and not moved_buffer(user)
 
 
 def arrivals(module: Module, op: Op) -> list[Value]:
@@ -118,6 +123,10 @@ class Aliasing:
 
     def roots(self, buffer: Value) -> Roots:
         return frozenset() if isinstance(buffer, Const) else frozenset(self._roots[buffer])
+
+    def roots_of(self, values: Iterable[Value]) -> set[Value]:
+        """Of the buffers among them."""
+        return {root for buffer in filter(is_buffer, values) for root in self.roots(buffer)}
 
     def may_alias(self, a: Value, b: Value) -> bool:
         return not self._roots[a].isdisjoint(self._roots[b])

@@ -1,4 +1,4 @@
-"""Bounds, known before a loop, on the integers that it computes once its checks have passed."""
+"""Bounds, known before a loop, on the integers that it computes."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Op, Value
-from adcc.ir.polynomial import Polynomial, exact, is_natural, last_index, newest, polynomial, trip_count
+from adcc.ir.polynomial import Polynomial, exact, is_natural, last_index, newest, polynomial, trip_count, unclamped
 
 _DEPTH, _MOST = 10, 16
 
 
 def highest(p: Polynomial, loop: Op, depth: int = _DEPTH) -> list[Polynomial] | None:
-    """Expressions of values from before `loop`, such that `p` is never above all of them inside it."""
+    """Expressions of values from before `loop`, such that `p` is never above all of them once its checks pass."""
     moving = [atom for atom in p.atoms() if not is_invariant(atom, loop)]
     if not moving:
         return [p]
@@ -35,6 +35,31 @@ def highest(p: Polynomial, loop: Op, depth: int = _DEPTH) -> list[Polynomial] | 
 def lowest(p: Polynomial, loop: Op) -> list[Polynomial] | None:
     negated = highest(-p, loop)
     return negated and [-bound for bound in negated]
+
+
+def least_values(p: Polynomial, loop: Op) -> list[Polynomial] | None:
+    """Expressions of values from before `loop`, such that `p` is never below all of them inside it.
+
+    Unlike `lowest`, it follows only loop indices, and so relies on no check.
+    """
+    moving = [atom for atom in p.atoms() if not is_invariant(atom, loop)]
+    if not p.is_small:
+        return None
+    if not moving:
+        return [p]
+    atom = newest(moving)
+    slope, rest = p.divide((atom,))
+    stretch = atom.made_by("stretch")
+    count = stretch.operands[1] if stretch else trip_count(atom)
+    if count is None or atom in slope.atoms():
+        return None
+    first, last = rest, rest + slope * (polynomial(unclamped(count)) - 1)
+    values: list[Polynomial] = []
+    for end in [first] if is_natural(slope) else [last] if is_natural(-slope) else [first, last]:
+        if (found := least_values(end, loop)) is None:
+            return None
+        values += found
+    return values
 
 
 def _ends(atom: Value, upper: bool) -> Iterator[list[Polynomial]]:

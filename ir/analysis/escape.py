@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from adcc.ir.analysis.aliasing import Aliasing, reachable
-from adcc.ir.nodes import Function, Module, Op, Value, is_buffer
+from adcc.ir.nodes import Function, Module, Op, is_buffer
 from adcc.ir.ops import Space
 from adcc.ir.types import Record, Type, element_of
 
@@ -28,12 +28,8 @@ def temporaries(module: Module) -> set[Op]:
     Records that hold buffers are left out: their release has work to do.
     """
     aliasing = Aliasing(module)
-    kept: set[Value] = set()
-    for op in module.walk():
-        if op.name == "resize":
-            kept |= aliasing.roots(op.operands[0])
-        elif op.name == "store" and is_buffer(op.operands[2]):
-            kept |= aliasing.roots(op.operands[2])
+    kept = aliasing.roots_of(op.operands[0] for op in module.walk() if op.name == "resize")
+    kept |= aliasing.roots_of(op.operands[2] for op in module.walk() if op.name == "store")
 
     def is_temporary(op: Op) -> bool:
         scope = next(region for region in op.parent.ancestry() if region.repeats or region.owner is None)

@@ -8,17 +8,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.bounds import least_values
 from adcc.ir.analysis.dependence import ACCESSES, varying_in
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
-from adcc.ir.analysis.ranges import least_values
 from adcc.ir.analysis.reductions import reduction
-from adcc.ir.nodes import Op, Region, Value, is_buffer, is_float
+from adcc.ir.nodes import Op, Users, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.remarks import Reason, because, no_vector_form, recurrence
 from adcc.ir.types import BOOL, Scalar, element_of
-
-Users = dict[Value, list[Op | Region]]
 
 _TRIPS, _GATHER, _WIDEST_WINDOW, _MOST_OPS = 8, 8, 4, 500
 _PASSES_NAN = frozenset({"add", "sub", "neg", "mul", "mul0", "div", "select", "convert"})
@@ -76,8 +74,8 @@ def lockstep(loop: Op, aliasing: Aliasing, users: Users, temporaries: set[Op]) -
             return because("the length of {} differs between iterations", op)
     accesses = [op for op in ops if op.name in ACCESSES]
     shared = [op for op in accesses if is_invariant(op.operands[0], loop)]
-    read = {root for op in shared if op.name == "load" for root in aliasing.roots(op.operands[0])}
-    written = {root for op in shared if op.name != "load" for root in aliasing.roots(op.operands[0])}
+    read = aliasing.roots_of(op.operands[0] for op in shared if op.name == "load")
+    written = aliasing.roots_of(op.operands[0] for op in shared if op.name != "load")
     if not loop.attr and read & written:
         write = next(op for op in shared if op.name != "load" and not read.isdisjoint(aliasing.roots(op.operands[0])))
         return because("it reads an array that {} writes", write)

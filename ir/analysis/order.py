@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 
+from adcc.ir.analysis.nesting import owners
 from adcc.ir.nodes import Module, Op, Value
 from adcc.ir.ops import ALLOCATIONS
 
@@ -53,4 +54,4 @@ def _renewing(buffer: Value) -> Op | None:
 
 def _enclosing(op: Op) -> list[Op]:
     """From the outermost operation around `op` down to `op`."""
-    return [*(region.owner for region in reversed(list(op.parent.ancestry())) if region.owner), op]
+    return [op, *owners(op)][::-1]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from adcc.ir.analysis.nesting import holds_loop, is_invariant
-from adcc.ir.nodes import Op, Value
-from adcc.ir.polynomial import Given, Polynomial, is_natural, polynomial, unclamped
+from adcc.ir.analysis.dependence import ACCESSES
+from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
+from adcc.ir.nodes import Const, Op, Region, Value
+from adcc.ir.polynomial import Given, Polynomial, is_natural, polynomial, product_of, unclamped
+from adcc.ir.types import I64
 
 
 def row_major(indices: Sequence[Value], extents: Sequence[Value]) -> Polynomial:
@@ -43,17 +45,24 @@ def row_and_column(
     return None
 
 
-def uses_only_position(map: Op) -> bool:
-    """Whether the body of a map depends on its indices only through their row-major position."""
-    *outer, last = map.body.params
-    flattened = {**dict.fromkeys(outer, Polynomial.number(0)), last: row_major(map.body.params, map.operands)}
-    used = list(map.body.yields)
-    for op in map.body.walk():
+def rectangle(op: Op, nest: Op) -> dict[Value, Value] | None:
+    """The index and the count of each loop from `op` out to `nest`, if `op` runs for every combination of them."""
+    loops = list(owners(op, nest.parent))
+    if not all(loop.name == "for" and is_invariant(loop.operands[0], nest) for loop in loops):
+        return None
+    return {loop.body.params[0]: loop.operands[0] for loop in loops}
+
+
+def uses_only_position(body: Region, indices: Sequence[Value], extents: Sequence[Value]) -> bool:
+    """Whether the body of a map or a nest depends on its indices only through their row-major position."""
+    flattened = {**dict.fromkeys(indices[:-1], Polynomial.number(0)), indices[-1]: row_major(indices, extents)}
+    used = list(body.yields)
+    for op in body.walk():
         used += [value for region in op.regions for value in region.yields]
-        if not (op.results and op.result.type is last.type and op.result not in polynomial(op.result).atoms()):
+        if not (op.results and op.result.type is I64 and op.result not in polynomial(op.result).atoms()):
             used += op.operands
-    indices = (polynomial(value) for value in used if value.type is last.type)
-    return all(index.substitute(flattened).key == index.key for index in indices)
+    integers = (polynomial(value) for value in used if value.type is I64)
+    return all(each.substitute(flattened).key == each.key for each in integers)
 
 
 def dense_span(position: Polynomial, counts: dict[Value, Value]) -> tuple[Polynomial, Polynomial] | None:
@@ -86,3 +95,16 @@ def is_sparse_row(loop: Op) -> bool:
     return not holds_loop(loop.body) and any(
         is_looked_up(op.operands[0]) and not is_invariant(op.operands[0], loop) for op in wraps
     )
+
+
+def constant_size(buffer: Value) -> int | None:
+    alloc = buffer.made_by("alloc")
+    is_constant = alloc and all(isinstance(extent, Const) and extent.value >= 0 for extent in alloc.operands)
+    return product_of(alloc.operands).constant if alloc and is_constant else None
+
+
+def constant_index(user: Op | Region, buffer: Value) -> int | None:
+    """If all that `user` does with a buffer is to access one fixed element: its index."""
+    if isinstance(user, Op) and user.name in ACCESSES and buffer not in user.operands[1:]:
+        return index.value if isinstance(index := user.operands[1], Const) else None
+    return None

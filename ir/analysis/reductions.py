@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from adcc.ir.nodes import Carried, Op, Region, Value
+from adcc.ir.nodes import Carried, Op, Region, Users, Value
 
 _KINDS = {"add": "add", "sub": "add", "min": "min", "max": "max", "and": "and", "or": "or"}
 
@@ -14,7 +14,7 @@ class Reduction(NamedTuple):
     steps: list[Op]  # those that fold a term in
 
 
-def reduction(carried: Carried, users: dict[Value, list[Op | Region]]) -> Reduction | None:
+def reduction(carried: Carried, users: Users) -> Reduction | None:
     """Partial results may pass through selects, branches and inner loops, but nothing else may read them."""
     partials, steps = {carried.current: None}, []
     merged: list[Value] = []  # the other inputs of merges, which must turn out to be partial results too
@@ -40,6 +40,11 @@ def reduction(carried: Carried, users: dict[Value, list[Op | Region]]) -> Reduct
     if len(kinds) == 1 and linear and all(value in partials for value in [carried.next, *merged]):
         return Reduction(kinds.pop(), steps)
     return None
+
+
+def is_sum(carried: Carried, users: Users) -> bool:
+    found = reduction(carried, users)
+    return found is not None and found.kind == "add"
 
 
 def _merge(user: Op | Region, value: Value, carried: Carried) -> tuple[list[Value], list[Value]] | None:

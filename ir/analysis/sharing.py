@@ -13,13 +13,11 @@ from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.analysis.reductions import reduction
-from adcc.ir.nodes import ONE, Const, Op, Region, Value, free_values, is_buffer
+from adcc.ir.nodes import Const, Op, Region, Users, Value, free_values
 from adcc.ir.ops import SCALAR_OPS, buffers_read, buffers_written, has_effect, matrices
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial, unclamped
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of, unclamped
 from adcc.ir.remarks import Reason, because, recurrence
 from adcc.ir.types import Scalar, element_of, is_rewritable
-
-Users = dict[Value, list[Op | Region]]
 
 
 class Touch(NamedTuple):
@@ -57,7 +55,7 @@ def sharing(loop: Op, aliasing: Aliasing, users: Users) -> Sharing | Reason:
         if not (found := reduction(carried, users)):
             return recurrence(carried)
         kinds.append(found.kind)
-    shared = aliasing.reached_from(root for v in filter(is_buffer, free_values(loop)) for root in aliasing.roots(v))
+    shared = aliasing.reached_from(aliasing.roots_of(free_values(loop)))
     touches: list[Touch] = []
     for op in loop.body.walk():
         if op.name == "call":
@@ -178,10 +176,7 @@ def _sum(touches: list[Touch], loop: Op, aliasing: Aliasing) -> Sum | None:
         low, high = (list({end.key: end for each in ends for end in each or ()}.values()) for ends in (lows, highs))
         return Sum(ops, low, high, set())
     if alloc := touches[0].buffer.made_by("alloc"):
-        size = polynomial(ONE)
-        for extent in alloc.operands:
-            size *= polynomial(extent)
-        return Sum(ops, [Polynomial({})], [size - 1], set())
+        return Sum(ops, [Polynomial({})], [product_of(alloc.operands) - 1], set())
     scan = _scan(ops, loop, aliasing) if all(op.name == "accumulate" for op in ops) else None
     return None if scan is None else Sum(ops, [], [], scan)
 

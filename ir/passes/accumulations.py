@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.nesting import owners, regions_of
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Function, Module, Op, Region, Value, is_float, users_in
+from adcc.ir.nodes import Function, Module, Op, Region, Users, Value, is_float, users_in
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import INTEGERS
@@ -24,9 +24,7 @@ def recognise_accumulations(module: Module) -> Module:
     return map_functions(module, recognise, only_with=("store",))
 
 
-def _updates(
-    region: Region, aliasing: Aliasing, users: dict[Value, list[Op | Region]]
-) -> Iterator[tuple[Op, tuple[str, Value]]]:
+def _updates(region: Region, aliasing: Aliasing, users: Users) -> Iterator[tuple[Op, tuple[str, Value]]]:
     """Each such store, with "add" or "sub" and the term."""
     current: set[Value] = set()  # the loaded values that are still in memory
     for op in region.ops:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.nesting import lifted_to, surely_reached
+from adcc.ir.analysis.positions import constant_index, constant_size
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ZERO, Const, Module, Op, Region, Value, const, integer, is_buffer, users_in
+from adcc.ir.nodes import ZERO, Const, Module, Op, Region, Value, const, integer, is_buffer
 from adcc.ir.ops import buffers_written
-from adcc.ir.passes.scalarising import constant_index, constant_size
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, as_scalar, element_of
 
@@ -46,7 +46,7 @@ def _merges(op: Op) -> list[_Merge]:
 class _Planner:
     def __init__(self, module: Module) -> None:
         self.module, self.aliasing = module, Aliasing(module)
-        self.users = {v: users for f in module.functions.values() for v, users in users_in(f.body).items()}
+        self.users = module.users()
         self.changes: dict[Value, list[Op]] = defaultdict(list)  # what could tell a root from a copy of it
         for op in module.walk():
             for target in op.operands[:1] if op.name in ("address", "resize") else buffers_written(op):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import holds_loop, is_invariant
-from adcc.ir.analysis.positions import row_major
+from adcc.ir.analysis.positions import uses_only_position
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Value
 from adcc.ir.ops import SCALAR_OPS
-from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64
 
@@ -38,20 +38,8 @@ def _inner_loop(outer: Op) -> Op | None:
     if not carried.isdisjoint(value for op in inner.walk() for region in op.regions for value in region.yields):
         return None
     moves = any(op.name in ACCESSES and column in polynomial(op.operands[1]).atoms() for op in inner.body.ops)
-    return inner if moves and _sees_only_position(outer, inner) else None
-
-
-def _sees_only_position(outer: Op, inner: Op) -> bool:
-    row, column = outer.body.params[0], inner.body.params[0]
-    flat = {row: Polynomial.number(0), column: row_major([row, column], [outer.operands[0], inner.operands[0]])}
-    ops = [op for op in outer.body.walk() if not _is_polynomial(op)]
-    used = (value for op in ops for value in [*op.operands, *(v for region in op.regions for v in region.yields)])
-    indices = (polynomial(value) for value in used if value.type is I64)
-    return all(index.substitute(flat).key == index.key for index in indices)
-
-
-def _is_polynomial(op: Op) -> bool:
-    return op.name in SCALAR_OPS and op.result.type is I64 and op.result not in polynomial(op.result).atoms()
+    indices, counts = [outer.body.params[0], column], [outer.operands[0], inner.operands[0]]
+    return inner if moves and uses_only_position(outer.body, indices, counts) else None
 
 
 class _Collapser(Rewriter):

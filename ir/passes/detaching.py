@@ -8,13 +8,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from adcc.ir.analysis.reductions import reduction
+from adcc.ir.analysis.reductions import is_sum
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Carried, Function, Module, Op, Region, Value, const, is_float, users_in, uses
+from adcc.ir.nodes import Function, Module, Op, Region, Users, Value, const, is_float, users_in, uses
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.rewriter import Rewriter, map_functions
-
-_Users = dict[Value, list[Op | Region]]
 
 
 def detach_sums(module: Module) -> Module:
@@ -35,24 +33,19 @@ def _detach(function: Function) -> Function:
     return _Detacher(chained).run(function) if chained else function
 
 
-def _chained(op: Op, late: set[Value], users: _Users) -> Iterator[tuple[Value, Value]]:
+def _chained(op: Op, late: set[Value], users: Users) -> Iterator[tuple[Value, Value]]:
     """Each late value to which `op` only adds, with the result that holds the sum."""
     used = Counter(value for value in uses(op) if value in late and value.region is op.parent)
     for start in (value for value, times in used.items() if times == len(op.regions) and is_float(value)):
         for at, result in enumerate(op.results):
             if op.is_loop:
-                if at < len(op.operands) - 1 and op.operands[at + 1] is start and _is_sum(op.carried()[at], users):
+                if at < len(op.operands) - 1 and op.operands[at + 1] is start and is_sum(op.carried()[at], users):
                     yield start, result
             elif all(_adds_to(start, side.yields[at], side, users) for side in op.regions):
                 yield start, result
 
 
-def _is_sum(carried: Carried, users: _Users) -> bool:
-    found = reduction(carried, users)
-    return found is not None and found.kind == "add"
-
-
-def _adds_to(start: Value, value: Value, side: Region, users: _Users) -> bool:
+def _adds_to(start: Value, value: Value, side: Region, users: Users) -> bool:
     """Whether one side of a branch makes `value` by adding terms to `start`, and reads no partial sum."""
     pending = [value]
     for partial in pending:
@@ -62,7 +55,7 @@ def _adds_to(start: Value, value: Value, side: Region, users: _Users) -> bool:
             if op.name in ("add", "sub"):
                 pending += op.operands[: 2 if op.name == "add" else 1]
             elif op.is_loop:
-                pending += [each.first for each in op.carried() if each.last is partial and _is_sum(each, users)]
+                pending += [each.first for each in op.carried() if each.last is partial and is_sum(each, users)]
     return False
 
 

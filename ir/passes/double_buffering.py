@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from adcc.ir.analysis.aliasing import moved_buffer
+from adcc.ir.analysis.aliasing import accesses_elements
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, users_in
+from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Users, Value, users_in
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.passes.fusion import fuse_maps
-from adcc.ir.polynomial import Polynomial, exact, is_natural, polynomial, unclamped
+from adcc.ir.polynomial import Polynomial, exact, is_natural, polynomial, product_of, unclamped
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, element_of
 
@@ -53,16 +53,12 @@ def _steps(function: Function) -> Iterator[_Step]:
             yield step
 
 
-def _is_private(array: Value, users: dict[Value, list[Op | Region]]) -> bool:
+def _is_private(array: Value, users: Users) -> bool:
     """Whether it goes by no other name while its region runs."""
     return (
         bool(array.made_by("alloc", "map"))
         and isinstance(element_of(array.type), Scalar)
-        and all(
-            user.name in ("load", "store", "accumulate", "matmul") if isinstance(user, Op) else user is array.region
-            for user in users[array]
-        )
-        and not any(isinstance(user, Op) and moved_buffer(user) for user in users[array])
+        and all(accesses_elements(user) or user is array.region for user in users[array])
     )
 
 
@@ -92,7 +88,7 @@ def _step(store: Op) -> _Step | None:
     return _Step(store, loops, start, strides, spans) if strides[-1].constant == 1 else None
 
 
-def _reads_temporary(step: _Step, users: dict[Value, list[Op | Region]]) -> bool:
+def _reads_temporary(step: _Step, users: Users) -> bool:
     """Whether it is the only reader of a map that is computed from its array."""
     return any(
         (map := load.operands[0].made_by("map"))
@@ -104,8 +100,8 @@ def _reads_temporary(step: _Step, users: dict[Value, list[Op | Region]]) -> bool
 
 
 def _fills_most(step: _Step) -> bool:
-    size = _product(_extents(step.array))
-    left = size - _product([unclamped(loop.operands[0]) for loop in step.loops])
+    size = product_of(_extents(step.array))
+    left = size - product_of(unclamped(loop.operands[0]) for loop in step.loops)
     if size.constant is not None:
         return size.constant > _SMALL and left.constant is not None and 2 * left.constant <= size.constant
     return max(map(len, left.terms), default=0) < max(map(len, size.terms))
@@ -114,10 +110,6 @@ def _fills_most(step: _Step) -> bool:
 def _extents(array: Value) -> list[Value]:
     assert array.op is not None
     return array.op.operands
-
-
-def _product(values: Values) -> Polynomial:
-    return polynomial(values[0]) * _product(values[1:]) if values else Polynomial.number(1)
 
 
 class _Doubler(Rewriter):

@@ -88,7 +88,11 @@ class _Plan:
         return (buffer.op for buffer in buffers if buffer.op)
 
     def is_flat(self, map: Op) -> bool:
-        return len(map.operands) < 2 or (uses_only_position(map) and all(self.is_flat(p) for p in self.producers(map)))
+        if len(map.operands) < 2:
+            return True
+        return uses_only_position(map.body, map.body.params, map.operands) and all(
+            self.is_flat(p) for p in self.producers(map)
+        )
 
     # Whether it pays
 

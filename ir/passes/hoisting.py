@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from adcc.ir.analysis.escape import temporaries
-from adcc.ir.analysis.nesting import is_repeated
+from adcc.ir.analysis.nesting import is_invariant, is_repeated
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Module, Op, Value
 from adcc.ir.rewriter import Rewriter, map_functions
@@ -26,23 +26,19 @@ class _Guard(NamedTuple):
 
 def _guards(alloc: Op, loop: Op) -> list[_Guard] | None:
     """What must hold for `loop` to reach `alloc`; None if that, or the size, is not known before the loop."""
-
-    def invariant(value: Value) -> bool:
-        return value.region.depth <= loop.parent.depth
-
     guards, op = [], alloc
     while op is not loop:
         region = op.parent
         earlier = region.ops[: region.ops.index(op)]
         # A check that varies is passed over: if it fails before the first allocation, the call fails either way.
         guards += [_Guard(check.operands[0]) for check in earlier if check.name == "check"]
-        guards = [guard for guard in guards if invariant(guard.value)]
+        guards = [guard for guard in guards if is_invariant(guard.value, loop)]
         assert region.owner is not None
         op = region.owner
-        if not invariant(op.operands[0]):
+        if not is_invariant(op.operands[0], loop):
             return None
         guards.append(_Guard(op.operands[0], region is op.body))
-    return guards if all(map(invariant, alloc.operands)) else None
+    return guards if all(is_invariant(extent, loop) for extent in alloc.operands) else None
 
 
 class _Hoister(Rewriter):

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.nesting import is_invariant, owners
-from adcc.ir.analysis.positions import dense_span
+from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Function, Module, Op, Value
 from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read
@@ -44,10 +44,8 @@ def _nest(write: Op) -> Op | None:
 
 def _covered(write: Op, nest: Op) -> Hashable:
     """The range of which `write` writes each element once in the course of `nest`; None if there is none."""
-    loops = list(owners(write, nest.parent))
-    if not all(loop.name == "for" and is_invariant(loop.operands[0], nest) for loop in loops):
-        return None
-    span = dense_span(polynomial(write.operands[1]), {loop.body.params[0]: loop.operands[0] for loop in loops})
+    counts = rectangle(write, nest)
+    span = None if counts is None else dense_span(polynomial(write.operands[1]), counts)
     if span is None or not all(is_invariant(value, nest) for value in [write.operands[0], *span[0].atoms()]):
         return None
     return write.operands[0], span[0].key, span[1].key

@@ -11,7 +11,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
-from adcc.ir.analysis.reductions import reduction
+from adcc.ir.analysis.reductions import is_sum
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, const, integer, is_float, users_in
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
@@ -46,8 +46,7 @@ def _gains(loop: Op) -> bool:
     ):
         return False
     users, index = users_in(loop.body), inner.body.params[0]
-    sums = [is_float(each.first) and reduction(each, users) for each in loop.carried()]
-    if not all(found and found.kind == "add" for found in sums):
+    if not all(is_float(each.first) and is_sum(each, users) for each in loop.carried()):
         return False
     starts = {op: polynomial(op.operands[1]) - polynomial(index) for op in inner.body.ops if op.name in ACCESSES}
     if not all(is_invariant(atom, inner) for start in starts.values() for atom in start.atoms()):

@@ -40,7 +40,8 @@ class _Lowerer(Rewriter):
         b, extents = self.b, self.values(op.operands)
         buffer = b.alloc(element_of(op.result.type), extents)
         # One long loop vectorises better than a nest, but a nest of constant extents unrolls better.
-        if len(extents) > 1 and not all(isinstance(extent, Const) for extent in extents) and uses_only_position(op):
+        is_long = len(extents) > 1 and not all(isinstance(extent, Const) for extent in extents)
+        if is_long and uses_only_position(op.body, op.body.params, op.operands):
             return self.fill(op, buffer, [b.product(extents)])
         return self.fill(op, buffer, extents)
 

@@ -26,7 +26,7 @@ class _Opener(Rewriter):
 
 
 def entry_of(module: Module) -> Function:
-    return module.functions[module.entries[0]]
+    return module.entry
 
 
 def splice(b: Builder, module: Module, arguments: Values) -> list[Value]:

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Module, Op, Region, Value, free_values, is_buffer
+from adcc.ir.nodes import Module, Op, Region, Value, captured_values, free_values, is_buffer
 from adcc.ir.ops import Space
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import is_rewritable
@@ -34,8 +34,7 @@ def _consumed(op: Op) -> list[Value]:
 def _borrowed(op: Op) -> list[Value]:
     """What must stay alive while `op` runs."""
     if op.is_loop:
-        inside = [*op.body.yields, *(value for inner in op.body.ops for value in free_values(inner))]
-        return [value for value in inside if value.region.depth <= op.parent.depth]
+        return captured_values(op)
     return free_values(op) if op.regions else op.operands[:2] if op.name == "store" else op.operands
 
 
@@ -51,8 +50,8 @@ class _Plan:
         self.blocks.update(borrowed)
         # A dying record releases whatever it holds, and a wrapper may have passed that from the workspace.
         stored = (op.operands[2] for op in ops if op.name == "store" and is_buffer(op.operands[2]))
-        self.blocks.update(root for buffer in stored for root in aliasing.roots(buffer) if root.op is None)
-        self.resized = {root for op in ops if op.name == "resize" for root in aliasing.roots(op.operands[0])}
+        self.blocks.update(root for root in aliasing.roots_of(stored) if root.op is None)
+        self.resized = aliasing.roots_of(op.operands[0] for op in ops if op.name == "resize")
         for function in module.functions.values() if self.blocks else ():
             self.region(function.body, [])
 

@@ -5,17 +5,16 @@ The iterations then share no memory. `hoist_allocations` moves it out again at t
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 
-from adcc.ir.analysis.aliasing import moved_buffer
+from adcc.ir.analysis.aliasing import accesses_elements
 from adcc.ir.analysis.dependence import ACCESSES
-from adcc.ir.analysis.nesting import is_invariant, lifted_to, owners
-from adcc.ir.analysis.positions import dense_span
+from adcc.ir.analysis.nesting import lifted_to
+from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import buffers_read, matrices
-from adcc.ir.polynomial import Polynomial, is_natural, polynomial
+from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, element_of
 
@@ -32,8 +31,8 @@ def _privatise(function: Function) -> Function:
         if op.name != "alloc" or not isinstance(element_of(op.result.type), Scalar):
             continue
         found = users.get(op.result, [])
-        accesses = [user for user in found if isinstance(user, Op) and user.name in (*ACCESSES, "matmul")]
-        if len(accesses) == len(found) and not any(map(moved_buffer, accesses)) and (home := _home(op, accesses)):
+        accesses = [user for user in found if isinstance(user, Op) and accesses_elements(user)]
+        if len(accesses) == len(found) and (home := _home(op, accesses)):
             region, length = home
             homes[region][op] = length
             dropped |= {op, *(access for access in accesses if region not in access.parent.ancestry())}
@@ -52,10 +51,6 @@ def _home(alloc: Op, accesses: list[Op]) -> tuple[Region, Polynomial] | None:
     return None
 
 
-def _size(alloc: Op) -> Polynomial:
-    return math.prod(map(polynomial, alloc.operands), start=Polynomial.number(1))
-
-
 def _length_defined(alloc: Op, region: Region, write: Op, later: list[Op]) -> Polynomial | None:
     """The length of the front of the buffer, if `write` sets that before it is read and nothing else is touched."""
     nest, span = lifted_to(write, region), _span(write, region)
@@ -66,7 +61,7 @@ def _length_defined(alloc: Op, region: Region, write: Op, later: list[Op]) -> Po
     def is_covered(op: Op) -> bool:
         if lifted_to(op, region) is nest:
             return write.name == "store" and op.name in ACCESSES and op.operands[1] is write.operands[1]
-        if length.key == _size(alloc).key:
+        if length.key == product_of(alloc.operands).key:
             return True
         return op.name in ACCESSES and is_natural(length - polynomial(op.operands[1]) - 1)
 
@@ -75,10 +70,8 @@ def _length_defined(alloc: Op, region: Region, write: Op, later: list[Op]) -> Po
 
 def _span(write: Op, region: Region) -> tuple[Polynomial, Polynomial] | None:
     """The start and length of the range that `write` is sure to overwrite each time that the region runs."""
-    nest, loops = lifted_to(write, region), list(owners(write, region))
-    if not all(loop.name == "for" and is_invariant(loop.operands[0], nest) for loop in loops):
+    if (counts := rectangle(write, lifted_to(write, region))) is None:
         return None
-    counts = {loop.body.params[0]: loop.operands[0] for loop in loops}
     if write.name == "store":
         position = polynomial(write.operands[1])
     elif write.name == "matmul" and not write.attr.add:
@@ -105,8 +98,8 @@ class _Privatiser(Rewriter):
         return self.values(region.yields)
 
     def rewrite(self, op: Op) -> Values:
-        if op not in self.dropped or (length := self.lengths[op]).key == _size(op).key:
+        if op not in self.dropped or (length := self.lengths[op]).key == product_of(op.operands).key:
             return self.copy(op)
         b = self.b
-        used = b.op("max", b.op("min", self.evaluate(length), self.evaluate(_size(op))), ZERO)
+        used = b.op("max", b.op("min", self.evaluate(length), self.evaluate(product_of(op.operands))), ZERO)
         return [b.alloc(element_of(op.result.type), [used])]

@@ -4,35 +4,18 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from adcc.ir.analysis.dependence import ACCESSES
+from adcc.ir.analysis.positions import constant_index, constant_size
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, const, users_in
+from adcc.ir.nodes import Function, Module, Op, Value, const, users_in
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import stored_type
 
 _MAX_ELEMENTS = 64
-_ACCESSES = ("load", "store", "accumulate")
 
 
 def scalarise_allocations(module: Module) -> Module:
     return map_functions(module, _scalarise, only_with=("alloc",))
-
-
-def constant_size(buffer: Value) -> int | None:
-    alloc, size = buffer.made_by("alloc"), 1
-    if alloc is None:
-        return None
-    for extent in alloc.operands:
-        if not isinstance(extent, Const):
-            return None
-        size *= extent.value
-    return size
-
-
-def constant_index(user: Op | Region, buffer: Value) -> int | None:
-    """If all that `user` does with a buffer is to access one fixed element: its index."""
-    if isinstance(user, Op) and user.name in _ACCESSES and buffer not in user.operands[1:]:
-        return index.value if isinstance(index := user.operands[1], Const) else None
-    return None
 
 
 def _scalarise(function: Function) -> Function:
@@ -68,7 +51,7 @@ class _Scalariser(Rewriter):
     def rewrite(self, op: Op) -> Values:
         if op.name == "alloc" and op.result in self.chosen:
             return []
-        if op.name in _ACCESSES and op.operands[0] in self.chosen:
+        if op.name in ACCESSES and op.operands[0] in self.chosen:
             return self.access(op)
         if op.regions and (cells := self.written_by(op)):
             return self.thread(op, cells)

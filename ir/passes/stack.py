@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from adcc.ir.analysis.escape import is_recursive, temporaries
-from adcc.ir.nodes import Const, Function, Module, Op
+from adcc.ir.analysis.positions import constant_size
+from adcc.ir.nodes import Function, Module, Op
 from adcc.ir.ops import Space
 from adcc.ir.rewriter import map_functions, with_attrs
 from adcc.ir.types import Scalar, element_of
@@ -30,10 +31,5 @@ def place_on_stack(module: Module) -> Module:
 
 def _bytes(alloc: Op) -> int | None:
     """A bound on the size, if that is constant."""
-    element = element_of(alloc.result.type)
-    size = element.size if isinstance(element, Scalar) else 8 * len(element.fields)
-    for extent in alloc.operands:
-        if not isinstance(extent, Const) or extent.value < 0:
-            return None
-        size *= extent.value
-    return size
+    element, size = element_of(alloc.result.type), constant_size(alloc.result)
+    return size and size * (element.size if isinstance(element, Scalar) else 8 * len(element.fields))

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import operator
-
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, users_in
-from adcc.ir.polynomial import polynomial
+from adcc.ir.polynomial import polynomial, product_of
 from adcc.ir.rewriter import Rewriter, map_functions
 
 
@@ -28,9 +25,8 @@ def _flat_reader(map: Op, users: list[Op | Region]) -> Op | None:
     loop = loads[0].parent.owner if loads and len(loads) == len(users) else None
     if loop is None or loop.name != "for" or loop.parent is not map.parent:
         return None
-    size = functools.reduce(operator.mul, (polynomial(extent) for extent in map.operands))
     in_turn = all(load.parent is loop.body and load.operands[1] is loop.body.params[0] for load in loads)
-    return loop if in_turn and polynomial(loop.operands[0]).key == size.key else None
+    return loop if in_turn and polynomial(loop.operands[0]).key == product_of(map.operands).key else None
 
 
 class _Nester(Rewriter):

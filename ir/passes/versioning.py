@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from adcc.ir.analysis.bounds import least_values
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, is_repeated, owners
-from adcc.ir.analysis.ranges import least_values
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
 from adcc.ir.polynomial import Polynomial, at_most, is_natural, may_come_round, polynomial

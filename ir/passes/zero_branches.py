@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, is_float, users_in
+from adcc.ir.nodes import Const, Function, Module, Op, Region, Users, Value, is_float, users_in
 from adcc.ir.ops import SCALAR_OPS
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -56,7 +56,7 @@ def _vanishes(op: Op, zero: list[bool]) -> bool:
 
 
 class _Mover(Rewriter):
-    def __init__(self, moves: dict[Op, list[Op]], users: dict[Value, list[Op | Region]]) -> None:
+    def __init__(self, moves: dict[Op, list[Op]], users: Users) -> None:
         super().__init__()
         self.moves, self.users = moves, users
         self.moved = {op for followers in moves.values() for op in followers}
