@@ -22,11 +22,12 @@ from adcc.codegen.vector_loop import emit_vector_loop
 from adcc.codegen.vector_plan import Declined, plan_loop
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.escape import holds_buffers, is_recursive
+from adcc.ir.analysis.nesting import loop_depth
 from adcc.ir.analysis.positions import is_looked_up, is_sparse_row
 from adcc.ir.analysis.reductions import Reduction, reduction
 from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import SCALAR_OPS, THREADS, Failure, Space, Status, failure, matrices
-from adcc.ir.passes.outlining import weight_of
+from adcc.ir.passes.outlining import PIECE_DEPTH, weight_of
 from adcc.ir.remarks import collecting
 from adcc.ir.source import Span
 from adcc.ir.types import I64, Scalar, Type, as_scalar, element_of
@@ -87,7 +88,8 @@ class Emitter:
     def define(self) -> None:
         code, function = self.code, self.function
         names = [f"%p{position}" for position in range(len(function.params))]
-        attributes = "noinline " * (sum(1 for _ in function.body.walk()) > _INLINED_OPS or bool(self.lines))
+        is_large = sum(1 for _ in function.body.walk()) > _INLINED_OPS or loop_depth(function.body.ops) >= PIECE_DEPTH
+        attributes = "noinline " * (is_large or bool(self.lines))
         if is_recursive(self.shared.module, function):
             attributes = 'noinline "disable-tail-calls"="true" '  # endless recursion must reach the limit
             self.require(has_stack(code, stack_for(self.shared.module, function)), function.span, _TOO_DEEP)

@@ -152,6 +152,7 @@ def test_a_deep_nest_is_cut_into_functions(tmp_path):
         model("s = 0.0", *nest, " " * 13 + "s += x * (i0 + i12)", "return s", parameters="x: float, n: int")
     )
     outputs = adcc.build(file, tmp_path / "libmodel.so", emit=["llvm"])
+    assert re.search(r"^define .*primal\.nest", outputs.listings["llvm"].read_text(), re.M)
     f = adcc.load(outputs.library).f
     assert (f(0.5, 2), f.grad(0.5, 2)) == (2**12, 2**13)
 
