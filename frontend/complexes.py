@@ -60,6 +60,8 @@ def call(t: Tracer, function: Val, target: Any, arguments: Sequence[Val], keywor
         result = calls.call(t, function, arguments, keywords)
         return calls.call(t, Static(COMPLEX_METHODS["out"]), [out, result, Static(target)])
     if version := next((COMPLEX_VERSIONS[key] for key in keys if key in COMPLEX_VERSIONS), None):
+        if isinstance(target, FunctionType) and np.result_type not in keys:
+            _refuse_stray_dtypes(function, bound(function, target, arguments, keywords))
         return calls.call(t, Static(version), [function, *arguments], keywords)
     raise CompileError(
         f"{getattr(keys[0], '__name__', keys[0])}() is not supported for complex numbers",
@@ -72,6 +74,14 @@ def bound(function: Val, target: Any, arguments: Sequence[Val], keywords: Mappin
         return inspect.signature(target).bind(*arguments, **keywords)
     except TypeError as error:
         raise calls.misfit(describe(function), str(error)) from None
+
+
+def _refuse_stray_dtypes(function: Val, given: inspect.BoundArguments) -> None:
+    """A complex version would pass such a one on as it is, and so be called again without end."""
+    for name, value in given.arguments.items():
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+        if name != "dtype" and any(map(is_dtype, inner)):
+            raise CompileError(f"'{name}' of {describe(function)}() cannot be a dtype", hint="give it as dtype=")
 
 
 def _without_out(

@@ -14,6 +14,7 @@ from adcc.frontend.values import (
     Array,
     Choice,
     Closure,
+    Complex,
     Composite,
     Dict,
     List,
@@ -188,5 +189,8 @@ class Matcher:
 
 
 def _structure(value: Composite) -> str:
+    """It may be a skeleton, whose leaves have no types."""
+    if isinstance(value, Complex):
+        return "a complex value"
     counted = isinstance(value, Tuple | Mutable)
     return f"a {python_type(value).__name__} of {len(value.items)} items" if counted else describe(value)

@@ -205,7 +205,7 @@ class Builder:
             self.narrow(test.operands[0], Interval(-MAX_SIZE - 1, MAX_SIZE))
         op.results = [Value(type, op.parent, op) for type in types]
         op.parent.ops.append(op)
-        return op.results
+        return op.results.copy()
 
     def _fill(self, op: Op, *builders: Callable[..., Values | None]) -> list[Value]:
         for region, build in zip(op.regions, builders, strict=True):

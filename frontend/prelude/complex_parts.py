@@ -111,7 +111,7 @@ def linear(*data: int | str) -> Primitive:
         names = [name for each in data if (name := declared[each] if isinstance(each, int) else each) in values]
         for name, value in values.items():
             inner = value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
-            if name not in (*names, "dtype") and any(complexes.holds(t, v) or complexes.is_dtype(v) for v in inner):
+            if name not in (*names, "dtype") and any(complexes.holds(t, v) for v in inner):
                 raise CompileError(f"'{name}' of {describe(function)}() cannot be complex", hint="take its .real")
         if values.get("dtype", NONE) != NONE:
             values["dtype"] = calls.call(t, Static(part_type), [values["dtype"]])

@@ -34,7 +34,10 @@ REFUSED = [
     (lambda x: np.dot(x, 1j, x), "cannot be written", "np.dot(x, 1j, x)", "dtype=complex"),
     (lambda x: np.fft.rfft(x * 1j), "needs real input", "np.fft.rfft(x * 1j)", ".real"),
     (lambda x: np.fft.fft(x, norm="unit"), "not supported", 'np.fft.fft(x, norm="unit")', "ortho"),
-    (lambda x: np.sum(x, complex), "cannot be complex", "np.sum(x, complex)", ".real"),
+    (lambda x: np.sum(x, complex), "cannot be a dtype", "np.sum(x, complex)", "dtype="),
+    (lambda x: np.sum(complex), "cannot be a dtype", "np.sum(complex)", "dtype="),
+    (lambda x: np.atleast_1d(x, "c16"), "cannot be a dtype", 'np.atleast_1d(x, "c16")', "dtype="),
+    (lambda x: adcc.vjp(np.conj, x * 1j)[1]([x]), "a complex value", "adcc.vjp(np.conj, x * 1j)[1]([x])", "structure"),
     (into_a_real_array, "not complex", "x[0]", "dtype=complex"),
     (added_to_a_real_array, "cannot be written", "x += 1j", "dtype=complex"),
 ]

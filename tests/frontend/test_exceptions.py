@@ -115,9 +115,19 @@ def always_fails_inside(x, n):
     return y
 
 
+def searches_inside(x, n):
+    try:
+        while x[n] > 0:
+            n += 1
+        for i in range(9):
+            return x[n + i] * x[1]
+    except IndexError:
+        return x[0] * n
+
+
 MODELS = (
     *(past_the_end, from_a_callee, returns_through_finally, nested, raised_again, until_it_factorises),
-    *(bound_only_inside, always_fails_inside),
+    *(bound_only_inside, always_fails_inside, searches_inside),
 )
 
 
