@@ -6,6 +6,7 @@ import ast
 import functools
 import inspect
 import linecache
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -27,6 +28,7 @@ def exports_of(
     module: ModuleType, names: Sequence[str] = (), wrt: Collection[str] | None = None
 ) -> list[tuple[FunctionType, Signature]]:
     """The functions in `names`; else those marked with `@export`; else the public ones that are fully annotated."""
+    names, wrt = [*map(_as_parsed, names)], wrt and [*map(_as_parsed, wrt)]
     functions = {name: _named(module, name) for name in names} or _marked(module) or _annotated(module)
     if not functions:
         raise CompileError(
@@ -66,6 +68,8 @@ def configured(
     wrt: Collection[str] | None = None,
 ) -> tuple[Parameter, ...]:
     """The parameters as the options leave them. `span_of` tells where an option is written."""
+    chosen, between = (names and (*map(_as_parsed, names),) for names in (options.wrt, options.modified_between))
+    options = replace(options, wrt=chosen, modified_between=between)
     _check_options(options, parameters, span_of)
     wrt = options.wrt if wrt is None else wrt
     return tuple(
@@ -76,6 +80,11 @@ def configured(
         )
         for parameter in parameters
     )
+
+
+def _as_parsed(name: str) -> str:
+    """Python puts identifiers in normal form, so the micro sign becomes mu. It leaves strings as they are."""
+    return unicodedata.normalize("NFKC", name)
 
 
 def _functions(module: ModuleType) -> dict[str, FunctionType]:

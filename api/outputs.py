@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -61,9 +62,8 @@ class Outputs:
             if kind not in LISTINGS:
                 raise UsageError(f"--emit: there is no listing '{kind}'", hint=f"choose from {', '.join(LISTINGS)}")
             listings[kind] = path.with_name(stem + LISTINGS[kind])
-        module = re.sub(r"\W", "_", stem)
         language = "mjs" if path.suffix == ".wasm" else "py"
-        bindings = None if path.suffix == ".a" else path.with_name(f"{module}_bindings.{language}")
+        bindings = None if path.suffix == ".a" else path.with_name(f"{_importable(stem)}_bindings.{language}")
         rule = None if depfile is None else Path(os.path.abspath(depfile))
         if extension and bindings is None:
             raise UsageError("--extension needs a shared library", hint=f"name it as in -o lib{stem}.so")
@@ -88,6 +88,12 @@ class Outputs:
     def paths(self) -> list[Path]:
         paths = [self.library, self.header, self.bindings, self.extension, *self.listings.values(), self.depfile]
         return list(filter(None, paths))
+
+
+def _importable(stem: str) -> str:
+    """As an `import` statement reads it, which is in normal form."""
+    name = "".join(c if f"_{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", stem))
+    return name if name.isidentifier() else f"model_{name}"
 
 
 def refuse_foreign(paths: Iterable[Path]) -> None:

@@ -187,6 +187,7 @@ def _unused(name: str, taken: Collection[str]) -> str:
 
 
 def _docstring(text: str, indent: str) -> str:
+    text = text.encode(errors="backslashreplace").decode()  # a class's docstring cannot hold a surrogate
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     first, *rest = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in escaped).split("\n")
     lines = [f'{indent}"""{first}', *(line and indent + line for line in rest)]

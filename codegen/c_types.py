@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from adcc.codegen.identifiers import Scope, identifier
+from adcc.codegen.identifiers import Scope, c_name, identifier
 from adcc.codegen.layout import held
 from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, Spec, StructSpec, TupleSpec, is_active
 from adcc.ir.types import BOOL, F32, F64, I32, I64
@@ -58,7 +57,7 @@ class CTypes:
         hints = [f"{self._prefix}_{cls}_{identifier(name, 'field')}" for name in spec.names]
         types = {k: self.name(spec.items[k], function, hints[k], derivative) for k in held(spec, derivative)}
         scope = Scope(self.declarations)  # in C++, a member may not hide a type
-        names = [scope.new(_member(name)) for name in spec.names]
+        names = [scope.new(c_name(name, "field")) for name in spec.names]
         declaration = Declaration(tuple(f"{type} {names[k]}" for k, type in types.items()), spec, derivative)
         own = f"{cls}_grad" if derivative else cls
         owner = function if f"{self._prefix}_{own}" in self._scope.taken else self._prefix
@@ -80,8 +79,3 @@ class CTypes:
             self._names[key] = self._scope.new(wanted)
             self.declarations[self._names[key]] = declaration
         return self._names[key]
-
-
-def _member(field: str) -> str:
-    """The field's own name wherever C allows it."""
-    return field if re.fullmatch(r"(?!_[A-Z_])\w+", field, re.ASCII) else identifier(field, "field")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 
-from adcc.codegen.identifiers import Scope
+from adcc.codegen.identifiers import Scope, c_name, shielded
 from adcc.codegen.naming import FunctionNames, Names
 from adcc.codegen.prototypes import Prototype, Role, is_sparse, prototypes, wrapped
 from adcc.ir.signature import is_active
@@ -30,8 +30,6 @@ _SPELLINGS = {
 
 def cxx_layer(prefix: str, names: Names) -> Iterator[str]:
     """Blocks of text, to follow the C declarations."""
-    namespace = Scope().new(prefix + "_" * bool(re.fullmatch(_BESIDE_MODELS, prefix)))
-    scope = Scope([*names.types.declarations, *(f.records[f.tape] for f in names.functions), *_INSIDE_MODELS])
     yield (
         "#if defined(__cplusplus) && __cplusplus >= 201703L && !defined(ADCC_NO_CXX)\n"
         'extern "C++" {  // even if this header is included inside extern "C"'
@@ -40,20 +38,26 @@ def cxx_layer(prefix: str, names: Names) -> Iterator[str]:
     yield (
         "// The functions above, for C++17. A result that is a number is returned, and a failure throws adcc::Error.\n"
         "// An array is a std::vector, std::array, std::span, row-major Eigen object, adcc::view or C descriptor, and\n"
-        "// nullptr stands for NULL. Nothing is copied or resized.\n"
-        f"namespace adcc::{namespace} {{"
+        "// nullptr stands for NULL. Nothing is copied or resized."
     )
+    yield from shielded(_namespace(prefix, names))
+    yield '}  // extern "C++"\n#endif'
+
+
+def _namespace(prefix: str, names: Names) -> Iterator[str]:
+    namespace = Scope().new(prefix + "_" * bool(re.fullmatch(_BESIDE_MODELS, prefix)))
+    scope = Scope([*names.types.declarations, *(f.records[f.tape] for f in names.functions), *_INSIDE_MODELS])
+    yield f"namespace adcc::{namespace} {{"
     context = wrapped("using Context = v1::Context", [f"::{prefix}_context_free", f"::{prefix}_context_use"], ";", "<>")
     yield f"using v1::In, v1::InOut, v1::Out;\n{context}"
     for function in names.functions:
         yield from _function(function, prefix, scope, names.scope)
     yield f"}}  // namespace adcc::{namespace}"
-    yield '}  // extern "C++"\n#endif'
 
 
 def _function(names: FunctionNames, prefix: str, scope: Scope, c_scope: Scope) -> Iterator[str]:
     def local(symbol: str) -> str:
-        return scope.new(symbol.removeprefix(f"{prefix}_"))
+        return scope.new(c_name(symbol.removeprefix(f"{prefix}_"), "function"))
 
     signature, symbol, tape = names.function.signature, names.symbol, names.records[names.tape]
     owners = {tape: local(tape)}

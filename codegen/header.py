@@ -10,7 +10,7 @@ from importlib.resources import files
 
 from adcc.codegen.c_types import Declaration
 from adcc.codegen.cxx import cxx_layer
-from adcc.codegen.identifiers import Scope
+from adcc.codegen.identifiers import Scope, shielded
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, held, layout_of
 from adcc.codegen.naming import FunctionNames, Names
@@ -40,15 +40,18 @@ A layer for C++17 is at the end."""
 def header_text(interface: Interface, pointer_bytes: int = 8) -> str:
     padding = " ADCC_PADDED" * (pointer_bytes < 8)  # of the pointers in tapes
     names, guard = Names(interface), f"ADCC_LIBRARY_{interface.prefix}_H"
-    blocks = [
-        _comment(f"The functions of {interface.model} and their derivatives, for C99 and C++11.\n\n{_CONVENTIONS}"),
-        f"#ifndef {guard}\n#define {guard}",
-        (files("adcc.runtime") / "adcc.h").read_text(encoding="utf-8").strip(),
+    declarations = [
         *(_typedef(*pair) for pair in names.types.declarations.items()),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         *_library(interface),
         *(block for function in names.functions for block in _function(function, names.scope, padding)),
         "#ifdef __cplusplus\n}\n#endif",
+    ]
+    blocks = [
+        _comment(f"The functions of {interface.model} and their derivatives, for C99 and C++11.\n\n{_CONVENTIONS}"),
+        f"#ifndef {guard}\n#define {guard}",
+        (files("adcc.runtime") / "adcc.h").read_text(encoding="utf-8").strip(),
+        *shielded(declarations),
         *cxx_layer(interface.prefix, names),
         f"#endif /* {guard} */",
     ]

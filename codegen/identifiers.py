@@ -16,7 +16,13 @@ _MACROS = "I NULL EOF NAN INFINITY BUFSIZ complex errno imaginary linux noreturn
 RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *_MACROS.split()])
     + r"|(u?int\w+|w?char\d*|size|ptrdiff|nullptr|max_align)_t|[A-Z\d_]{3,}_(MIN|MAX|WIDTH|EPSILON)|M_[A-Z\d_]*[A-Z\d]"
-    + r"|adcc_(status|context|pattern|(bool|[if]\d\d)_(\d+|list)(_list)*)|ADCC_\w*[^\W_]"
+    + r"|adcc_(status|context|pattern|(bool|[if]\d\d)_(\d+|list)(_list)*)|ADCC_[A-Z\d_]*[A-Z\d]"
+    + r"|ADCC_LIBRARY_\w+_H"
+)
+# What may or may not be a macro, according to what the host has included. Such a name is kept, and shielded.
+_MAYBE_MACRO = re.compile(
+    r"[A-Z][A-Z\d_]{2,}|(PRI|SCN|[LMP]_|si_|sa_|sigev_|va_|pthread_)\w+|hto[bl]e\d+|[bl]e\d+toh|(sig)?setjmp|strn?dupa"
+    r"|alloca|assert_perror|issubnormal|math_errhandling|sigmask|i386"
 )
 
 
@@ -25,6 +31,20 @@ def identifier(text: str, fallback: str) -> str:
     spelt = "".join(f"u{ord(c):04x}" if c.isalnum() and not c.isascii() else c for c in text)
     words = re.findall(r"[A-Za-z0-9]+", spelt)
     return "_".join(words if words and words[0][0].isalpha() else [fallback, *words])
+
+
+def c_name(name: str, fallback: str) -> str:
+    """The name itself, unless it is not ASCII or starts as those of the compiler do."""
+    return name if re.fullmatch(r"(?!_[A-Z_])\w+", name, re.ASCII) else identifier(name, fallback)
+
+
+def shielded(blocks: Iterable[str]) -> list[str]:
+    """Blocks of C, between pragmas that put aside any macro of the host's, such as EDOM, that they use as a name."""
+    blocks = list(blocks)
+    words = re.findall(r"\w+", re.sub(r"(?s)/\*.*?\*/", "", "\n".join(blocks)))
+    names = [word for word in dict.fromkeys(words) if _MAYBE_MACRO.fullmatch(word) and not RESERVED.fullmatch(word)]
+    before = "\n".join(f'#pragma push_macro("{name}")\n#undef {name}' for name in names)
+    return [before, *blocks, "\n".join(f'#pragma pop_macro("{name}")' for name in names)] if names else blocks
 
 
 class Scope:

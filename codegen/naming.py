@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from adcc.codegen.c_types import C_SCALARS, CTypes
 from adcc.codegen.forward_wrappers import MATRIX
-from adcc.codegen.identifiers import RESERVED, Scope, identifier
+from adcc.codegen.identifiers import Scope, identifier
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, layout_of, tape_record
-from adcc.codegen.modes import MODES, suffixes
+from adcc.codegen.modes import MODES
 from adcc.ir.printer import records_in
 from adcc.ir.signature import Compiled, Spec
-from adcc.ir.source import CompileError
 from adcc.ir.types import Field, Record, Scalar
-
-_FUNCTION_SUFFIXES = ("", "grad", "vjp", "augmented", "reverse", "tape", "tape_free", "tape_bytes")
-_LIBRARY_SUFFIXES = ("context_use", "context_free", "build_id")
 
 
 class Member(NamedTuple):
@@ -37,7 +32,7 @@ class Names:
     """The names of one library's types. The header and the manifest both read them here."""
 
     def __init__(self, interface: Interface) -> None:
-        self.scope = Scope(_symbols(interface))
+        self.scope = Scope(interface.symbols)
         self.types = CTypes(interface.prefix, self.scope)
         self.functions = [
             FunctionNames(interface, function, self.scope, self.types) for function in interface.functions
@@ -83,22 +78,3 @@ def _field_name(field: Field) -> str:
         return identifier(field.name, "value")
     text = field.span.text if field.span else ""
     return identifier(text, "value") if re.fullmatch(r"[\w.]{1,24}(\[[\w, ]{1,12}\])?", text) else "value"
-
-
-def _symbols(interface: Interface) -> Iterable[str]:
-    """The names that the interface fixes, which therefore cannot give way to each other."""
-    owners = {f"{interface.prefix}_{suffix}": "the library" for suffix in _LIBRARY_SUFFIXES}
-    for function in interface.functions:
-        signature = function.signature
-        for suffix in (*_FUNCTION_SUFFIXES, *suffixes(signature)):
-            if suffix == "grad" and not signature.has_grad:
-                continue
-            symbol = interface.symbol(function, suffix)
-            if symbol in owners or RESERVED.fullmatch(symbol):
-                raise CompileError(
-                    f"'{signature.name}' needs the C name {symbol}, which belongs to {owners.get(symbol, 'C itself')}",
-                    signature.span,
-                    hint="rename the function, or leave it out of the exports",
-                )
-            owners[symbol] = f"'{signature.name}'"
-    return owners

@@ -143,7 +143,7 @@ class Instance {
   /** What the last call reported. A class of the model's own is named as "module.Qualname:BuiltinBase". */
   failure() {
     const name = this.text(this.pointerAt(this.context + CONTEXT.exception));
-    return new ModelError(name.split(":")[0].split(".").at(-1), this.text(this.context + CONTEXT.message));
+    return new ModelError(name.replace(/:\w+$/, "").split(".").at(-1), this.text(this.context + CONTEXT.message));
   }
 
   descriptor(address, rank) {
@@ -494,6 +494,8 @@ async function open(manifest, source, print) {
   if (!instance || instance.text(instance.exports[identify]()) !== manifest.build_id) {
     throw new Error("the library and these bindings come from different builds; use the pair from one build");
   }
-  const functions = manifest.functions.map((entry) => [entry.name, new Compiled(library, entry).callable()]);
+  // `await` would call a function named `then`.
+  const key = (name) => name.replace(/^then_*$/, "$&_");
+  const functions = manifest.functions.map((entry) => [key(entry.name), new Compiled(library, entry).callable()]);
   return Object.defineProperty(Object.fromEntries(functions), "$exports", { get: () => library.instance.exports });
 }

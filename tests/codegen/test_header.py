@@ -9,7 +9,7 @@ from handmade import FLOAT, INT, STRICT, VECTOR, function, interface, run
 from adcc.codegen.header import header_text
 from adcc.codegen.manifest import manifest_of
 from adcc.ir.signature import ArraySpec, ListSpec, Parameter, ScalarSpec, StructSpec, TupleSpec
-from adcc.ir.source import CompileError, Span
+from adcc.ir.source import Span
 from adcc.ir.types import BOOL, F32, F64, I32, Buffer, Field, Record
 
 X = Parameter("x", VECTOR)
@@ -107,10 +107,13 @@ def test_names_that_cxx_or_its_layer_keeps(tmp_path):
     accepted(tmp_path, *others, interface(*functions), after=after)
 
 
-@pytest.mark.parametrize("second", ["f_grad", "f_tape", "context_free"])
-def test_clashing_symbols_are_a_located_error(second):
-    with pytest.raises(CompileError, match=f"model.py:3:1: error: '{second}' needs the C name m_{second}"):
-        header_text(interface(function("f", [X]), function(second, [X])))
+def test_a_function_gives_way_only_if_its_symbols_are_taken(tmp_path):
+    names = ["f_grad_grad", "f_grad_fn", "f_grad", "f", "f_tape", "context_free", "f_jvp"]
+    library = interface(*(function(name, [X]) for name in names))
+    stems = ["f_grad_grad", "f_grad_fn", "f_grad_fn_fn", "f", "f_tape_fn", "context_free_fn", "f_jvp"]
+    assert [library.symbol(each) for each in library.functions] == [f"m_{stem}" for stem in stems]
+    of_c = [interface(function(b, [X]), prefix=a) for a, b in (("size", "t"), ("pthread", "join"), ("ADCC", "OK"))]
+    accepted(tmp_path, library, *of_c, before="#include <pthread.h>\n")
 
 
 def test_users_text_stays_in_its_comment(tmp_path):
