@@ -11,13 +11,14 @@ from adcc.libraries import build, load
 from adcc.rules import custom, inactive
 
 if TYPE_CHECKING:
-    from adcc.ir.source import CompileError, CompileWarning
+    from adcc.ir.source import CompileError, CompileWarning, InternalError
 
 __version__ = "0.1.0"
 __all__ = [
     "CompileError",
     "CompileWarning",
     "Const",
+    "InternalError",
     "UsageError",
     "build",
     "checkpoint",
@@ -41,7 +42,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> type:
-        if name not in ("CompileError", "CompileWarning"):
+        if name not in ("CompileError", "CompileWarning", "InternalError"):
             raise AttributeError(f"module 'adcc' has no attribute {name!r}")
         from adcc.ir import source
 

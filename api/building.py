@@ -30,11 +30,12 @@ from adcc.codegen.target import Optimised, Target, optimise
 from adcc.depfiles import depfile_bytes, linked_sources
 from adcc.errors import UsageError
 from adcc.exports import exports_of, mode_fault
+from adcc.faults import owning_faults
 from adcc.frontend.loading import imported, users_files
 from adcc.ir.printer import print_module
 from adcc.ir.remarks import warning_once
 from adcc.ir.signature import Compiled, Signature
-from adcc.ir.source import CompileError
+from adcc.ir.source import CompileError, Span
 from adcc.options import Options
 from adcc.outputs import Outputs, refuse_foreign, write_all
 from adcc.pipeline import compile_function
@@ -60,9 +61,8 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
             sources.update(users_files())  # afterwards, since compiled code may import too
         return compiled
 
-    refuse_foreign(outputs.paths)
-    try:
-        with one_at_a_time():
+    def made() -> dict[Path, str | bytes]:
+        try:
             target = target_named(options.cpu, options.target)
             if outputs.extension:
                 require_extensible(target)
@@ -74,8 +74,13 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
             if outputs.depfile:
                 needed = [model, *sorted(sources), *linked_sources(linked, target)]
                 contents[outputs.depfile] = depfile_bytes(outputs.spelling, needed)
-    except ToolchainError as error:
-        raise UsageError(error.message, hint=error.hint) from None
+        except ToolchainError as error:
+            raise UsageError(error.message, hint=error.hint) from None
+        return contents
+
+    refuse_foreign(outputs.paths)
+    with one_at_a_time():
+        contents = owning_faults(made, Span(str(model), 1))
     write_all(contents)
 
 

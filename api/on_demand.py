@@ -24,6 +24,7 @@ from adcc.codegen.linker import Linked, find_linked
 from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
 from adcc.errors import UsageError
+from adcc.faults import owning_faults
 from adcc.ir.signature import Signature
 from adcc.jitted import JitOptions
 from adcc.outputs import Outputs
@@ -64,13 +65,17 @@ class Versions(dict[Hashable, Version]):
 
 def version_of(purpose: str, call: Node, signature: Signature, reach: Reach, options: JitOptions) -> Version:
     """`reach` is that of `call`. The arguments before it are those of `Staged`."""
-    try:
-        with one_at_a_time():
+
+    def found() -> Version:
+        try:
             target = Target.named(options.cpu)
             request = _Request(purpose, call, signature, reach, target, [find_linked(x, target) for x in options.link])
             return request.version()
-    except ToolchainError as error:
-        raise UsageError(error.message, hint=error.hint) from None
+        except ToolchainError as error:
+            raise UsageError(error.message, hint=error.hint) from None
+
+    with one_at_a_time():
+        return owning_faults(found, signature.span)
 
 
 class _Request:

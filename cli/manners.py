@@ -85,7 +85,9 @@ def reporting() -> Iterator[Console]:
     except BrokenPipeError:
         raise
     except Exception as error:
-        if os.environ.get("ADCC_TRACEBACK") == "1":
+        from adcc.faults import wants_traceback
+
+        if wants_traceback():
             raise
         message, status = _failure(error)
         console.say(message)
@@ -93,13 +95,14 @@ def reporting() -> Iterator[Console]:
 
 
 def _failure(error: Exception) -> tuple[str, int]:
+    from adcc.faults import internal_error
+
     if isinstance(error, adcc.CompileError | adcc.UsageError):
         return str(error), MODEL_ERROR if isinstance(error, adcc.CompileError) else _USAGE_ERROR
     if isinstance(error, adcc.CompileWarning):
         return f"error: {error}\n  hint: this is a warning, which -W or PYTHONWARNINGS made an error", MODEL_ERROR
-    summary = f"{type(error).__name__}: {error}".splitlines()[0].removesuffix(": ")[:300]
-    hint = "this is a fault in adcc, not in the model; please report it, with the output under ADCC_TRACEBACK=1"
-    return f"adcc: internal error: {summary}\n  hint: {hint}", _INTERNAL_ERROR
+    fault = error if isinstance(error, adcc.InternalError) else internal_error(error)
+    return f"{'' if fault.span else 'adcc: '}{fault}", _INTERNAL_ERROR
 
 
 def split_lists(lists: tuple[str, ...]) -> list[str]:

@@ -42,8 +42,8 @@ class CompileWarning(UserWarning):
     """The model compiles, but not in the way that it asks for."""
 
 
-class CompileError(Exception):
-    """A fault in the model. The frontend fills in the span of an error that is raised without one."""
+class _LocatedError(Exception):
+    _KIND = "error"
 
     def __init__(self, message: str, span: Span | None = None, *, hint: str) -> None:
         super().__init__(message)
@@ -54,10 +54,10 @@ class CompileError(Exception):
 
     def __str__(self) -> str:
         if self.span is None:
-            return f"error: {self.message}\n  hint: {self.hint}"
+            return f"{self._KIND}: {self.message}\n  hint: {self.hint}"
         span, lines = self.span, []
         before = span.source_line.encode()[: span.column].decode(errors="replace")
-        lines.append(f"{_shown(span.file)}:{span.line}:{len(before) + 1}: error: {self.message}")
+        lines.append(f"{_shown(span.file)}:{span.line}:{len(before) + 1}: {self._KIND}: {self.message}")
         if span.source_line:
             lines.append(f"    {span.source_line}")
             indent = "".join(character if character == "\t" else " " for character in before)
@@ -67,6 +67,16 @@ class CompileError(Exception):
             span = span.caller
             callers.append(f"  called from {_shown(span.file)}:{span.line}: {span.source_line.strip()}")
         return "\n".join([*lines, *dict.fromkeys(callers), f"  hint: {self.hint}"])
+
+
+class CompileError(_LocatedError):
+    """A fault in the model. The frontend fills in the span of an error that is raised without one."""
+
+
+class InternalError(_LocatedError):
+    """A bug in adcc, which a line of the model has brought out."""
+
+    _KIND = "internal error"
 
 
 def _shown(file: str) -> str:
