@@ -9,6 +9,7 @@ import functools
 import gc
 import inspect
 import random
+import re
 import resource
 import subprocess
 import sys
@@ -33,12 +34,14 @@ from adcc.pipeline import compile_function
 from adcc.runtime.loader import Library
 
 _VALGRIND = ["valgrind", "--error-exitcode=1", "--fair-sched=yes", "--read-inline-info=no", "-q"]
+_VALGRIND += ["--vex-guest-max-insns=16"]  # a longer run of masked vector moves exhausts its translator
 TOOLS = {
     "bounds": [*_VALGRIND, "--leak-check=full", "--partial-loads-ok=no", "--redzone-size=128"],
     "races": [*_VALGRIND, "--tool=helgrind", "--history-level=approx"],
     "failures": [],
     "soak": [],
 }
+_CLEAN_JOB = re.compile(r"\*\*\d+\*\* job .*\n(?=\*\*\d+\*\* job )")
 _PAGE_KIB = resource.getpagesize() // 1024
 _SLACK_KIB = 1024  # by which the heap of a process may drift
 
@@ -58,9 +61,14 @@ def cases_of(model, export=()):
             cases = [(getattr(module, name), given) for name, given, *_ in module.CASES if name in (export or [name])]
             return [Case(function, _by_name(function, given)) for function, given in cases]
         exports = exports_of(module, export)
-        found = zip(exports, from_examples(module, exports), strict=True)
-        examples = [(f, Example(signature, given)) for (f, signature), given in found if not isinstance(given, Misfit)]
-        return [Case(function, example.arguments(example.point)) for function, example in examples]
+        return [_example(*each, given) for each, given in zip(exports, from_examples(module, exports), strict=True)]
+
+
+def _example(function, signature, given):
+    if isinstance(given, Misfit):
+        raise adcc.UsageError(f"{signature.name} has no arguments: {given}", hint="name the others with --export")
+    example = Example(signature, given)
+    return Case(function, example.arguments(example.point))
 
 
 def _by_name(function, arguments):
@@ -89,7 +97,7 @@ def run_check(library, check, only=".", calls=0):
     command = [*TOOLS[check], "./host", check, only, str(calls)]
     done = subprocess.run(command, cwd=library.parent, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise Fault(f"{' '.join(command)} ended with {done.returncode}\n{done.stderr}")
+        raise Fault(f"{' '.join(command)} ended with {done.returncode}\n{_CLEAN_JOB.sub('', done.stderr)}")
     lines = done.stdout.splitlines()
     figures = {line[2:].rpartition(" ")[0]: int(line.split()[-1]) for line in lines if line.startswith("= ")}
     if check == "soak":
@@ -146,8 +154,8 @@ def _examine(model, folder, options):
         cases = cases_of(model, options.export)
         if not library.exists():
             folder.mkdir(parents=True, exist_ok=True)
-            functions, extension = compiled(model, cases, options.mode), "python" in options.check
-            build_watched(functions, library, options.cpu, as_built=options.as_built, extension=extension)
+            how = {"wide": options.wide, "as_built": options.as_built, "extension": "python" in options.check}
+            build_watched(compiled(model, cases, options.mode), library, options.cpu, **how)
     except (adcc.CompileError, adcc.UsageError) as error:
         yield "build", Fault(error)
         return
@@ -170,6 +178,7 @@ def main():
     parser.add_argument("--export", type=listed, default=[], help="only these functions")
     parser.add_argument("--mode", type=listed, default=[], help="as for adcc build")
     parser.add_argument("--cpu", help="such as x86-64-v2, where valgrind meets an instruction that it does not know")
+    parser.add_argument("--wide", action="store_true", help="use the vector width of AVX-512, on a CPU without it")
     parser.add_argument("--calls", type=int, default=10**6, help="in a soak")
     parser.add_argument("--as-built", action="store_true", help="leave the code as it is; for bounds and races")
     parser.add_argument(

@@ -25,10 +25,17 @@ _NOTICES = {
 _GAP = 64  # as in watch.c
 
 
-def build_watched(functions, library, cpu=None, *, as_built=False, extension=False):
+class _Wide(Target):
+    """valgrind has no AVX-512. This gets the loops and tiles of AVX-512, which LLVM splits into narrower vectors."""
+
+    vector_bits, registers = 512, 32
+
+
+def build_watched(functions, library, cpu=None, *, wide=False, as_built=False, extension=False):
     """With `as_built`, the code is left as users get it, and a tool sees only the bounds of the whole workspace."""
     outputs = Outputs.beside(library, (), extension=extension)
     target = Target.named(cpu or _newest_cpu())
+    target = _Wide(target.triple, target.cpu, target.features) if wide else target
     linked = [find_linked(str(Path(__file__).with_name("watch.c")), target)]
     with mock.patch.object(building, "library_text", library_text if as_built else _watched_text):
         write_all(
