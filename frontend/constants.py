@@ -9,15 +9,7 @@ import sys
 from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import replace
-from types import (
-    FunctionType,
-    MappingProxyType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-    NoneType,
-    SimpleNamespace,
-)
+from types import FunctionType, MappingProxyType, MethodType, ModuleType, NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -47,6 +39,7 @@ from adcc.ir import limits
 from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
+from adcc.reach import fields_of
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
 _LARGE = 100  # parts, from which a container is lifted just once
@@ -94,6 +87,9 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
         limits.PARTS.require(len(items))
         return tuple(_if_possible(t, item, (*around, id(value))) for item in items)
 
+    if name := _override(value.__class__):
+        message = f"{value.__class__.__name__} is not supported, since it derives from a built-in class and has {name}"
+        raise CompileError(message, hint="convert it with float(), list() or the like, at the top of the module")
     if isinstance(value, complex | np.complexfloating):
         return Complex((lift(t, value.real), lift(t, value.imag)))
     if isinstance(value, np.number | np.bool_):
@@ -121,7 +117,7 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
     if value.__class__ in (dict, OrderedDict, MappingProxyType):
         return Dict(inner(value.values()), tuple(value), sites=frozen)
     if is_model_class(value.__class__) and not isinstance(value, type | enum.Enum | dict | str | BaseException):
-        fields = _fields(value)
+        fields = dict(sorted(fields_of(value).items()))
         return Object(inner(fields.values()), tuple(fields), value.__class__, sites=frozen)
     if isinstance(value, set):
         return Static(frozenset(value))
@@ -153,6 +149,20 @@ def _as_column(t: Tracer, items: Any) -> Rows | None:
     return Rows(type(items), Number(hole(first.type), first.weak), (column,), (False,), ZERO, length, length)
 
 
+@functools.lru_cache(maxsize=1024)
+def _override(cls: type) -> str | None:
+    """A method of the model's that compiled code would miss, if it took an instance for a plain number or sequence."""
+    if (
+        not issubclass(cls, int | float | complex | tuple | list)
+        or issubclass(cls, enum.Enum)
+        or hasattr(cls, "_fields")
+    ):
+        return None
+    members = (pair for base in cls.__mro__ if is_model_class(base) for pair in vars(base).items())
+    methods = (name for name, member in members if isinstance(member, FunctionType) and name != "__init__")
+    return next((name for name in methods if name.startswith("__") or hasattr(list, name)), None)
+
+
 def _if_possible(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
     """A container may hold what cannot be compiled, as long as that is not used."""
     try:
@@ -161,12 +171,6 @@ def _if_possible(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
         return Static(value)
     finally:
         t.spend(1)  # this refusal is not passed over
-
-
-def _fields(value: object) -> dict[str, Any]:
-    slots = [n for cls in type(value).__mro__ for n, v in vars(cls).items() if isinstance(v, MemberDescriptorType)]
-    held = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
-    return dict(sorted((held | getattr(value, "__dict__", {})).items()))
 
 
 def table(t: Tracer, array: np.ndarray[Any, Any]) -> Value:

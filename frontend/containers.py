@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -100,7 +99,7 @@ def _place_of(t: Tracer, held: dict[Hashable, Val], key: Val) -> Value:
         return integer(list(held).index(key_of(key)) if key_of(key) in held else -1)
     place: Value = integer(-1)
     for position, known in enumerate(held):
-        equal = operators.truth(t, operators.compare(t, ast.Eq(), key, lift(t, known)))
+        equal = operators.equal(t, key, lift(t, known))
         place = t.b.op("select", equal, integer(position), place)
     return place
 
@@ -148,5 +147,5 @@ def new_dict(t: Tracer, pairs: Val) -> Val:
 
 
 @Primitive
-def view(t: Tracer, source: Val, part: Val) -> Val:
-    return View((source, part))
+def view(t: Tracer, source: Val, part: Val, cls: Val) -> Val:
+    return View((source, part), static_value(cls))

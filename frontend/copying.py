@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import copy
 from dataclasses import replace
 
@@ -76,7 +75,7 @@ def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
 def _is_again(t: Tracer, one: Val, other: Val) -> bool:
     if not (isinstance(one, Mutable) and isinstance(other, Mutable) and one.sites & other.sites):
         return one is other
-    same = operators.truth(t, operators.compare(t, ast.Is(), one, other))
+    same = operators.identical(t, one, other)
     if t.b.truth(same):
         return True
     t.check(t.b.op("not", same), _SHARED)

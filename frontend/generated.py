@@ -84,7 +84,7 @@ def _comparison(cls: Any, op: ast.cmpop) -> Callable[..., Val]:
         names = [field.name for field in dataclasses.fields(cls) if field.compare]
         keys = [Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other)]
         if isinstance(op, ast.Eq) and any(isinstance(part, Array) for part in parts(keys[0])):
-            itself = operators.truth(t, operators.compare(t, ast.Is(), one, other))  # then its arrays are not compared
+            itself = operators.identical(t, one, other)  # then its arrays are not compared
             return branch(t, itself, lambda: lift(t, True), lambda: operators.compare(t, op, *keys))
         return operators.compare(t, op, *keys)
 

@@ -6,6 +6,8 @@ import ast
 import enum
 import operator
 from collections.abc import Callable, MappingView
+from inspect import getattr_static
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -127,10 +129,10 @@ def _overloaded(t: Tracer, op: ast.AST, name: str, operands: tuple[Val, ...]) ->
             return result
     if isinstance(op, ast.Eq | ast.NotEq) and any(isinstance(v, Mutable | Tuple | Closure) for v in operands):
         if isinstance(op, ast.NotEq):
-            equal = _overloaded(t, ast.Eq(), "eq", operands)
-            return equal and Number(t.b.op("not", truth(t, equal)), weak=True)
+            same = _overloaded(t, ast.Eq(), "eq", operands)
+            return same and Number(t.b.op("not", truth(t, same)), weak=True)
         if not any(_takes_over(one, python_type(other)) for one, other in (operands, operands[::-1])):
-            return Number(_identical(t, *operands), weak=True)
+            return Number(identical(t, *operands), weak=True)
     return None
 
 
@@ -170,9 +172,19 @@ def _on_objects(t: Tracer, python: Callable[..., Any], operands: tuple[Val, ...]
             return lift(t, python(*map(static_value, operands)))
         except (TypeError, ValueError, ArithmeticError):
             pass
-    elif python in (operator.eq, operator.ne) and not any(isinstance(v, Array | Text) for v in operands):
+    elif python in (operator.eq, operator.ne) and _surely_differ(operands):
         return Number(const(BOOL, python is operator.ne), weak=True)
     t.wrong_type(next(operand for operand in operands if isinstance(operand, Static | Text)), "a number or an array")
+
+
+def _surely_differ(operands: tuple[Val, ...]) -> bool:
+    """Of a run-time value and an object from build time, which may be a number or an array that is not compiled."""
+
+    def is_plain(value: object) -> bool:
+        by_identity = getattr_static(type(value), "__eq__") is object.__eq__
+        return by_identity or callable(value) or isinstance(value, str | np.dtype | NoneType)
+
+    return all(is_plain(v.value) if isinstance(v, Static) else not isinstance(v, Array | Text) for v in operands)
 
 
 def in_place(t: Tracer, op: ast.operator, target: Val, operand: Val) -> Val:
@@ -187,7 +199,7 @@ def in_place(t: Tracer, op: ast.operator, target: Val, operand: Val) -> Val:
 
 def compare(t: Tracer, op: ast.cmpop, left: Val, right: Val) -> Val:
     if isinstance(op, ast.Is | ast.IsNot):
-        holds = _identical(t, left, right)
+        holds = identical(t, left, right)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(t, t.present(right), left)
     elif isinstance(op, ast.Eq | ast.NotEq) and not any(isinstance(p, Array) for v in (left, right) for p in parts(v)):
@@ -197,20 +209,20 @@ def compare(t: Tracer, op: ast.cmpop, left: Val, right: Val) -> Val:
     return Number(holds if isinstance(op, ast.Is | ast.In) else t.b.op("not", holds), weak=True)
 
 
-def _equal(t: Tracer, a: Val, b: Val) -> Value:
+def equal(t: Tracer, a: Val, b: Val) -> Value:
     return truth(t, compare(t, ast.Eq(), a, b))
 
 
-def _identical(t: Tracer, a: Val, b: Val) -> Value:
+def identical(t: Tracer, a: Val, b: Val) -> Value:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Maybe) and other == NONE:
             return t.b.op("not", one.flag)
     if any(isinstance(side, Maybe) or choices.is_open(side) for side in (a, b)):
-        return t.number(choices.distribute(t, [a, b], lambda *given: Number(_identical(t, *given)), none=True)).ir
+        return t.number(choices.distribute(t, [a, b], lambda *given: Number(identical(t, *given)), none=True)).ir
     if isinstance(a, Static) or isinstance(b, Static) or python_type(a) is not python_type(b):
         return const(BOOL, a == b)
     if python_type(a) is bool:
-        return _equal(t, a, b)
+        return equal(t, a, b)
     if isinstance(a, Mutable) and isinstance(b, Mutable):
         return _same_object(t, a, b)
     raise CompileError(f"`is` does not work on {describe(a)}", hint="compare values with ==")
@@ -244,10 +256,9 @@ def _contains(t: Tracer, container: Val, item: Val) -> Value:
         return truth(t, _on_objects(t, operator.contains, (container, item)))
     if isinstance(container, Static) and isinstance(container.value, frozenset):
         container = lift(t, tuple(sorted(container.value, key=repr)))
-    if isinstance(held := heap.contents(t, container), Tuple | List) and not any(
-        isinstance(v, Mutable) for v in parts(item)
-    ):
-        return t.b.any(_equal(t, item, candidate) for candidate in held.items)
+    held = heap.contents(t, container)
+    if isinstance(held, Tuple | List) and not any(isinstance(part, Mutable) for part in parts(item)):
+        return t.b.any(equal(t, item, candidate) for candidate in held.items)
     if isinstance(container, Range):
         return truth(t, calls.call(t, Static(range.__contains__), [container, item]))
     if isinstance(container, Array):

@@ -27,9 +27,9 @@ def matches(t: Tracer, subject: Val, pattern: ast.pattern) -> Value:
 
 def _matches(t: Tracer, subject: Val, pattern: ast.pattern) -> Value:
     if isinstance(pattern, ast.MatchValue):
-        return operators.truth(t, operators.compare(t, ast.Eq(), subject, expressions.evaluate(t, pattern.value)))
+        return operators.equal(t, subject, expressions.evaluate(t, pattern.value))
     if isinstance(pattern, ast.MatchSingleton):
-        return operators.truth(t, operators.compare(t, ast.Is(), subject, lift(t, pattern.value)))
+        return operators.identical(t, subject, lift(t, pattern.value))
     if isinstance(pattern, ast.MatchOr):
         return _until(t, True, [(subject, option) for option in pattern.patterns])
     if isinstance(pattern, ast.MatchSequence):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Iterator, MappingView
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from types import FunctionType, GeneratorType, MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -196,8 +196,11 @@ class Super(Composite):
     """A class, and an object whose attributes are looked up in the classes after it."""
 
 
+@dataclass(frozen=True)
 class View(Composite):
     """The keys, values or items of a dict: the dict, and a function of it and a key."""
+
+    cls: type
 
 
 class Slice(Composite):
@@ -336,7 +339,6 @@ _PYTHON_CLASSES: dict[type, type] = {
     Array: np.ndarray,
     List: list,
     Dict: dict,
-    View: MappingView,
     Slice: slice,
     Range: range,
     Text: str,
@@ -354,7 +356,11 @@ def python_type(value: Val) -> type:
         return type(value.value)
     if isinstance(value, Complex):
         return np.ndarray if isinstance(value.real, Array) else complex if value.real.weak else value.dtype.type
-    return value.cls if isinstance(value, Tuple | Object | Ref | Columns) else _PYTHON_CLASSES.get(type(value), object)
+    return (
+        value.cls
+        if isinstance(value, Tuple | Object | Ref | Columns | View)
+        else _PYTHON_CLASSES.get(type(value), object)
+    )
 
 
 def describe(value: Val) -> str:

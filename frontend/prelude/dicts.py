@@ -10,6 +10,7 @@ from adcc.frontend.registry import implements
 
 GENERIC = True
 _ABSENT = object()
+_KEYS, _VALUES, _ITEMS = type({0: 0}.keys()), type({0: 0}.values()), type({0: 0}.items())
 
 
 def _pairs(source: Any) -> Any:
@@ -28,17 +29,17 @@ def from_keys(keys: Any, value: Any = None, /) -> Any:
 
 @implements(dict.keys)
 def keys(source: Any, /) -> Any:
-    return view(source, lambda _, key: key)
+    return view(source, lambda _, key: key, _KEYS)
 
 
 @implements(dict.values)
 def values(source: Any, /) -> Any:
-    return view(source, operator.getitem)
+    return view(source, operator.getitem, _VALUES)
 
 
 @implements(dict.items)
 def items(source: Any, /) -> Any:
-    return view(source, lambda held, key: (key, held[key]))
+    return view(source, lambda held, key: (key, held[key]), _ITEMS)
 
 
 @implements(dict.get)

@@ -166,12 +166,12 @@ def cycle(iterable: Any, /) -> Iterator[Any]:
 
 @implements(itertools.accumulate)
 def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    total = initial
-    if total is not None:
-        yield total
+    held = None if initial is None else (initial,)  # an item may be None too
+    if held is not None:
+        yield held[0]
     for item in iterable:
-        total = item if total is None else (operator.add if func is None else func)(total, item)
-        yield total
+        held = (item if held is None else (operator.add if func is None else func)(held[0], item),)
+        yield held[0]
 
 
 @implements(itertools.pairwise)

@@ -1,7 +1,15 @@
-"""Questions about classes and attributes have CPython's answers, or are refused."""
+"""Questions about classes, attributes and equality have CPython's answers, or are refused."""
+
+import itertools
+from collections.abc import Iterable, KeysView
+from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
-from running import assert_all_match_cpython, assert_matches_cpython, assert_refused, each
+import pytest
+from running import assert_all_match_cpython, assert_matches_cpython, assert_refused, each, translated
+
+from adcc.ir.source import CompileError
 
 X = np.array([0.5, -1.25, 2.0])
 
@@ -12,6 +20,9 @@ X = np.array([0.5, -1.25, 2.0])
     lambda x: getattr(float(x[0]), "ndim", -1),
     lambda x: (hasattr(range(len(x)), "stop"), hasattr(slice(len(x)), "stop"), hasattr(range(len(x)), "shape")),
     lambda x: (isinstance(KeyError("a"), LookupError), type(KeyError("a")) is KeyError),
+    lambda x: [total is None for total in itertools.accumulate((None, None), lambda a, b: x[0])],
+    lambda x: [isinstance(view, kind) for view in ({0: x}.keys(), {0: x}.values()) for kind in (Iterable, KeysView)],
+    lambda x: (x[0] == None, x[0] != "a", x[0] == np.sin, len(x) in (None, "a", 3)),  # noqa: E711
 )
 def test_answers(f):
     assert_matches_cpython(f, X)
@@ -37,3 +48,39 @@ def test_the_attributes_of_an_exception_are_refused():
             return float(hasattr(error, "args"))
 
     assert_refused(f, "attributes of an exception", at='hasattr(error, "args")', args=[X])
+
+
+class Doubling(list):
+    def __getitem__(self, index):
+        return 2 * super().__getitem__(index)
+
+
+class Degrees(float):
+    def __mul__(self, other):
+        return np.radians(float(self)) * other
+
+
+class Metres(float):
+    pass
+
+
+DATA, SHORT, HALF = SimpleNamespace(labels=np.array([1, 3], np.uint8)), [np.int16(3)], Fraction(1, 2)
+DOUBLING, ANGLE, LENGTH = Doubling([1.0, 2.0]), Degrees(90), Metres(2)
+
+
+@each(
+    lambda x: np.sum(DATA.labels == len(x)),
+    lambda x: len(x) in SHORT,
+    lambda x: x[0] == HALF,
+    lambda x: {"a": x}.keys() == {"a"},
+)
+def test_what_is_not_compiled_is_not_taken_to_be_unequal(f):
+    assert f(X)
+    with pytest.raises(CompileError, match="expected a number or an array"):
+        translated(f, X)
+
+
+def test_subclasses_of_built_in_classes():
+    assert_refused(lambda x: DOUBLING[1] * x, "has __getitem__", at="DOUBLING", args=[X])
+    assert_refused(lambda x: ANGLE * x, "has __mul__", at="ANGLE", args=[X])
+    assert_matches_cpython(lambda x: LENGTH * x, X)
