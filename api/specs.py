@@ -35,7 +35,7 @@ def spec_of(annotation: Any, namespace: dict[str, Any], enclosing: tuple[type, .
         spec = _array(array) if array else spec_of(arguments[0], namespace, enclosing)
         return without_derivative(spec) if is_const(annotation) else spec
     if origin is tuple:
-        if not arguments or Ellipsis in arguments:
+        if not _is_fixed(arguments):
             raise CompileError(
                 "a tuple needs a fixed length of one or more",
                 hint="list its items, as in tuple[float, f64[:]], or use list[float]",
@@ -53,6 +53,11 @@ def spec_of(annotation: Any, namespace: dict[str, Any], enclosing: tuple[type, .
         return ScalarSpec(_PYTHON_SCALARS[origin], python=True, active=origin is float)
     scalar = _machine_type(annotation)
     return ScalarSpec(scalar, active=scalar in FLOATS)
+
+
+def _is_fixed(items: tuple[Any, ...]) -> bool:
+    """Of what a `tuple[...]` holds, which may be anything, even an array."""
+    return bool(items) and not any(item is Ellipsis for item in items)
 
 
 def without_derivative(spec: Spec) -> Spec:
@@ -186,7 +191,7 @@ def _extent(extent: object) -> int | str | None:
 def _numpy_array(shape: Any = None, dtype: Any = None) -> ArraySpec:
     """From the arguments of `np.ndarray[tuple[int, Literal[3]], np.dtype[np.float64]]`."""
     axes, elements = typing.get_args(shape), typing.get_args(dtype)
-    if not axes or Ellipsis in axes or not elements or elements[0] is Any:
+    if not _is_fixed(axes) or not elements or elements[0] is Any:
         raise CompileError(VAGUE_ARRAY, hint=_ARRAYS)
     scalar = _machine_type(elements[0])
     sizes = [typing.get_args(axis) if typing.get_origin(axis) is Literal else () for axis in axes]

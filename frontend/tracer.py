@@ -141,9 +141,9 @@ class _Blame:
         effort.depth += 1
 
     def __exit__(self, kind: object, stop: BaseException | None, traceback: object) -> None:
-        if stop is not None and isinstance(stop, CompileError | Restart):
-            error = stop.otherwise if isinstance(stop, Restart) else stop
-            error.span = error.span or self.t.b.span
+        if stop is not None:  # a bug's exception gets a span too
+            notes = vars(stop.otherwise if isinstance(stop, Restart) else stop)
+            notes["span"] = notes.get("span") or self.t.b.span
         self.t.b.span, self.t.node = self.span, self.node
         self.t.program.effort.depth -= 1
 

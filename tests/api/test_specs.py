@@ -75,6 +75,7 @@ def test_annotations(annotation, spec):
         (f64[-1], "an extent is"),
         (f64[()], "at least one axis"),
         (tuple[float, ...], "fixed length"),
+        (tuple[np.ones(2)], "cannot take"),
         (list, "one type for its items"),
         (list[Labelled], "in the field Labelled.label: .* cannot take str"),
         (Tree, "in the field Tree.children: Tree contains itself"),
