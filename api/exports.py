@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-import linecache
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from adcc.decorators import ExportOptions, export_options
 from adcc.errors import UsageError
 from adcc.external import external_of
 from adcc.ir.signature import Parameter, Signature, Spec
-from adcc.ir.source import CompileError, Span
+from adcc.ir.source import CompileError, Span, source_text
 from adcc.jitted import unjitted
 from adcc.rules import rules_of
 from adcc.specs import TYPES, VAGUE_ARRAY, covers, named_leaves, plain_default, restricted, spec_of
@@ -181,7 +180,7 @@ class _Definition:
     def __init__(self, function: FunctionType) -> None:
         inner = inspect.unwrap(function, stop=lambda f: not isinstance(vars(f)["__wrapped__"], FunctionType))
         self.namespace, self.file, line = inner.__globals__, inner.__code__.co_filename, inner.__code__.co_firstlineno
-        node = _definitions("".join(linecache.getlines(self.file, self.namespace))).get(line)
+        node = _definitions(source_text(self.file, self.namespace)).get(line)
         if node is None:
             raise CompileError(
                 f"'{function.__name__}' has no `def` statement that can be compiled",

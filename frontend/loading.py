@@ -6,17 +6,20 @@ import ast
 import importlib
 import linecache
 import os
+import re
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
 
+from adcc.frontend.registry import load_prelude
 from adcc.ir import limits
-from adcc.ir.source import CompileError, Span
+from adcc.ir.source import CompileError, InternalError, Span
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _GUARD = (
@@ -27,6 +30,7 @@ _GUARD = (
 @contextmanager
 def imported(path: str | os.PathLike[str]) -> Iterator[ModuleType]:
     """The model as a module. Inside the block its neighbours can be imported; afterwards no trace of them is left."""
+    load_prelude()  # before a neighbour can take the place of a module that it needs
     model = Path(os.path.abspath(path))
     root = next((folder for folder in model.parents if not (folder / "__init__.py").is_file()), model.parent)
     folders = list(dict.fromkeys([model.parent, root]))
@@ -121,24 +125,60 @@ def _import(model: Path, root: Path, finder: _Finder) -> ModuleType:
     limits.SOURCE.require(len(source), Span(file, 1))
     if b"\0" in source:
         raise CompileError("this is not Python source in UTF-8", Span(file, 1), hint="save it as UTF-8, not UTF-16")
-    loader = finder.loader(model.stem, file)
     try:
-        if root != model.parent and _imports_relatively(ast.parse(source, file)):
-            return importlib.import_module(".".join(model.with_suffix("").relative_to(root).parts))
-        spec = spec_from_file_location(model.stem, file, loader=loader)
-        assert spec is not None
-        module = module_from_spec(spec)
-        sys.modules.setdefault(model.stem, module)  # a model called signal.py must not displace Python's own
-        loader.exec_module(module)
-        return module
-    except KeyboardInterrupt:
+        levels = _levels_up(source)
+        return _in_package(model, root, levels, finder) if levels else _run(model.stem, model, finder)
+    except (KeyboardInterrupt, InternalError):
         raise
     except BaseException as error:
-        raise _located(error, file, finder.files) from error
+        raise _located(error, file, {file, *finder.files}) from error
 
 
-def _imports_relatively(tree: ast.Module) -> bool:
-    return any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))
+def _levels_up(source: bytes) -> int:
+    """Of the relative import that reaches furthest. Warnings and syntax errors are left to the import."""
+    if re.search(rb"from[\s\\]*\.", source):  # few models are worth a second parse
+        with warnings.catch_warnings(action="ignore"), suppress(SyntaxError):
+            nodes = ast.walk(ast.parse(source))
+            return max((node.level for node in nodes if isinstance(node, ast.ImportFrom)), default=0)
+    return 0
+
+
+def _in_package(model: Path, root: Path, levels: int, finder: _Finder) -> ModuleType:
+    """Not by name, since a folder may have no __init__.py, a dot in its name, or the name of an installed package."""
+    depth = max(levels, len(model.relative_to(root).parents))
+    names: list[str] = []
+    package = None
+    for path in [*model.parents[:depth][::-1], *[model] * (model.name != "__init__.py")]:
+        names.append((path.stem if path is model else path.name).replace(".", "_") or "_")
+        while (module := sys.modules.get(name := ".".join(names))) and not _is_current(module, path, finder):
+            names[-1] += "_"
+        if not module:  # or else the package's __init__.py has imported it
+            module = _run(name, path, finder)
+            if package:
+                setattr(package, names[-1], module)
+        package = module
+    assert package
+    return package
+
+
+def _is_current(module: ModuleType, path: Path, finder: _Finder) -> bool:
+    """Whether it is that file or folder, and cannot have been edited since it was imported."""
+    places = getattr(module, "__file__", None), *getattr(module, "__path__", ())
+    return str(path) in places and (module.__name__ in finder.names or _is_installed(str(path)))
+
+
+def _run(name: str, path: Path, finder: _Finder) -> ModuleType:
+    """A file as a module, or a folder as a package."""
+    file = path / "__init__.py" if path.is_dir() else path
+    loader = finder.loader(name, str(file))
+    folders = [str(path)] if path.is_dir() else None
+    spec = spec_from_file_location(name, file, loader=loader, submodule_search_locations=folders)
+    assert spec is not None
+    module = module_from_spec(spec)
+    sys.modules.setdefault(name, module)  # a model called signal.py must not displace Python's own
+    if file.exists():
+        loader.exec_module(module)
+    return module
 
 
 def _located(error: BaseException, model: str, files: set[str]) -> CompileError:

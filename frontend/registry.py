@@ -82,6 +82,7 @@ def load_prelude() -> None:
 
 @functools.lru_cache(maxsize=1)
 def _load(modules_imported: int) -> None:
+    importlib.import_module("adcc.frontend.calls")  # the one way into the frontend's cycle of imports
     for module in pkgutil.iter_modules(prelude.__path__):
         library, submodule, *_ = *module.name.split("_"), ""
         if library != "scipy" or f"scipy.{submodule}" in sys.modules:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from adcc.ir import limits
-from adcc.ir.source import CompileError, Span
+from adcc.ir.source import CompileError, Span, source_text
 from adcc.reach import read_code
 
 _FUTURE = __future__.annotations.compiler_flag
@@ -22,7 +22,7 @@ def source_of(function: FunctionType) -> str:
     code = function.__code__
 
     def read() -> str:
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        text = source_text(code.co_filename, function.__globals__)
         limits.SOURCE.require(len(text), Span(code.co_filename, code.co_firstlineno))
         return text
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import functools
+import io
 import linecache
 import os
+import tokenize
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +39,21 @@ class Span:
 
 
 NOWHERE = Span("<none>", 0)
+
+
+def source_text(file: str, namespace: dict[str, Any] | None = None) -> str:
+    """Of a file or a cell that Python has run; empty if it has none. Python imports a file whose comments are not in
+    its encoding, but linecache does not read one.
+    """
+    if not linecache.getlines(file, namespace):
+        with suppress(OSError, SyntaxError), open(file, "rb") as stream:
+            encoding, _ = tokenize.detect_encoding(lambda: stream.readline().decode("ascii", "ignore").encode())
+            stream.seek(0)
+            text = stream.read().decode(encoding, "replace").removeprefix("\ufeff")
+            lines = io.StringIO(text, newline=None).readlines()
+            status = os.fstat(stream.fileno())
+            linecache.cache[file] = status.st_size, status.st_mtime, lines, file
+    return "".join(linecache.getlines(file, namespace))
 
 
 class CompileWarning(UserWarning):
