@@ -12,11 +12,10 @@ from dataclasses import dataclass
 
 from adcc.ad.facts import Facts
 from adcc.ad.partials import Recall
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, Const, Op, Value, captured_values, const, is_buffer, is_float
-from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
+from adcc.ir.ops import ACCESSES, ELEMENTARY, SCALAR_OPS
 from adcc.ir.polynomial import polynomial
 from adcc.ir.types import F64, I64, Scalar, as_scalar, element_of
 

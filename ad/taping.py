@@ -8,10 +8,9 @@ from collections.abc import Callable
 from adcc.ad.replaying import Replaying
 from adcc.ad.revolving import Revolving
 from adcc.ad.tape import Segment, Tape
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Op, Region, Value, const, integer
-from adcc.ir.ops import Matrix, matrices
+from adcc.ir.ops import ACCESSES, Matrix, matrices
 from adcc.ir.passes.opening import splice
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.types import Buffer, element_of

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
+from importlib.resources import files
 
 from adcc.codegen.target import Target
 from adcc.ir.nodes import Const
@@ -67,6 +68,11 @@ class Unit:
         """Add functions of the runtime, to be compiled for the target."""
         self.globals.update({symbol: with_attributes(text, TUNED) for symbol, text in definitions.items()})
 
+    def include_file(self, symbol: str, name: str) -> None:
+        """Add the file of the runtime that defines `symbol`, to be compiled for any CPU."""
+        if symbol not in self.globals:
+            self.globals[symbol] = with_attributes((files("adcc.runtime") / name).read_text(), PLAIN)
+
     def constant(self, data: bytes, alignment: int = 1) -> str:
         symbol = self._constants.setdefault((data, alignment), f"@constant.{len(self._constants)}")
         if symbol not in self.globals:
@@ -127,6 +133,11 @@ class Code:
         name = f"%v{next(self._numbers)}"
         self.do(f"{name} = {instruction}")
         return name
+
+    def shuffle(self, type: str, first: str, second: str, picks: Sequence[int]) -> str:
+        """The lanes of two vectors are numbered end to end."""
+        order = f"{vector_of('i32', len(picks))} {listed('i32', picks)}"
+        return self.let(f"shufflevector {type} {first}, {type} {second}, {order}")
 
     def slot(self, type: str, alignment: int) -> str:
         """Memory in the function's frame."""

@@ -11,12 +11,11 @@ from functools import partial
 from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import accesses_elements
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Users, Value, const, is_buffer, users_in, uses
-from adcc.ir.ops import Space
+from adcc.ir.ops import ACCESSES, Space
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.signature import Signature, positions

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.resources import files
 
 from adcc.codegen.arithmetic import Arithmetic
-from adcc.codegen.assembly import PLAIN, Code, global_name, llvm_type, with_attributes
+from adcc.codegen.assembly import Code, global_name, llvm_type
 from adcc.codegen.memory import address, from_memory, memory_type
 from adcc.ir.formats import NumberFormat, number_format
 from adcc.ir.nodes import Op, is_buffer
 from adcc.ir.types import BOOL, F32, F64, FLOATS, I64, Scalar
 
+_PRINTING = "@adcc.write", "printing.ll"
 _BASES = {"": 10, "d": 10, "b": 2, "o": 8, "x": 16, "X": 16}
 
 
@@ -84,7 +84,7 @@ def _layout(code: Code, format: NumberFormat, prefix: str, group: int, digits: s
     ]
     contents = f"{{ {', '.join(fields)} }}"
     symbol = global_name(f"layout {contents}")
-    _include_runtime(code)
+    code.unit.include_file(*_PRINTING)
     unit.globals[symbol] = f"{symbol} = private unnamed_addr constant %adcc.layout {contents}"
     return f"ptr {symbol}"
 
@@ -94,11 +94,6 @@ def _bytes(code: Code, text: str) -> list[str]:
     return [f"ptr {code.unit.constant(data)}", f"i64 {len(data)}"]
 
 
-def _include_runtime(code: Code) -> None:
-    if "@adcc.write" not in code.unit.globals:
-        code.unit.globals["@adcc.write"] = with_attributes((files("adcc.runtime") / "printing.ll").read_text(), PLAIN)
-
-
 def _call(code: Code, function: str, *arguments: str) -> None:
-    _include_runtime(code)
+    code.unit.include_file(*_PRINTING)
     code.do(f"call void @adcc.{function}({', '.join(arguments)})")

@@ -147,11 +147,15 @@ class ForwardWrapper(Wrapper):
 
     def run_plainly(self, arguments: list[Held]) -> tuple[list[Value], list[Held]]:
         """The one call that has effects. Gives the arguments as they were before it, and its outputs."""
-        originals = spread(arguments)
+        return self.spared(arguments), self.run("primal", spread(arguments))[0]
+
+    def spared(self, arguments: list[Held]) -> list[Value]:
+        """With a copy of each array that the function writes."""
+        values = spread(arguments)
         for at, leaf in positions(self.signature.arguments):
             if leaf.written:
-                originals[at] = self.copied(leaf, originals[at], originals[at + 1])
-        return originals, self.run("primal", spread(arguments))[0]
+                values[at] = self.copied(leaf, values[at], values[at + 1])
+        return values
 
     def copied(self, leaf: Leaf, buffer: Value, size: Value) -> Value:
         copy = self.b.alloc(leaf.type, [size])
@@ -256,10 +260,8 @@ class ForwardWrapper(Wrapper):
     ) -> None:
         """One reverse sweep for each element of the result, all from one tape."""
         b, signature = self.b, self.signature
-        results, inputs = (
-            list(active_sizes(signature.result, spread(outputs))),
-            list(active_sizes(signature.arguments, arguments)),
-        )
+        results = list(active_sizes(signature.result, spread(outputs)))
+        inputs = list(active_sizes(signature.arguments, arguments))
         finals = [const(ir_types(leaf)[0]) for leaf in leaves(signature.outputs) if leaf.active][len(results) :]
         seeds = [b.zeroed(leaf.type, [size]) for leaf, size in results]
         shadows = [b.alloc(leaf.type, [size]) for leaf, size in inputs]  # a scalar's gradient is put there too

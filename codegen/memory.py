@@ -8,10 +8,9 @@ from adcc.codegen.assembly import PLAIN, Code, Unit, global_name, llvm_type, quo
 from adcc.codegen.layout import layout_of
 from adcc.codegen.recursion import has_stack
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.escape import holds_buffers
 from adcc.ir.nodes import Op, Value
-from adcc.ir.ops import Space
+from adcc.ir.ops import ACCESSES, Space
 from adcc.ir.printer import records_in
 from adcc.ir.types import BOOL, Buffer, Record, Type, element_of, stored_type
 

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from importlib.resources import files
-
-from adcc.codegen.assembly import PLAIN, Code, with_attributes
+from adcc.codegen.assembly import Code
 from adcc.codegen.layout import layout_of
-from adcc.ir.nodes import Const, Function, Module, Op
+from adcc.ir.analysis.positions import constant_size
+from adcc.ir.nodes import Function, Module, Op
 from adcc.ir.ops import Space
 from adcc.ir.types import element_of
 
@@ -19,8 +17,7 @@ _FRAMES = {"matmul": _KERNELS, "threads": 2 * _KERNELS}
 
 def has_stack(code: Code, size: int) -> str:
     """Whether so many bytes are left below the frame of the code."""
-    if STACK not in code.unit.globals:
-        code.unit.globals[STACK] = with_attributes((files("adcc.runtime") / "stack.ll").read_text(), PLAIN)
+    code.unit.include_file(STACK, "stack.ll")
     return code.let(f"call i1 {STACK}(ptr %call, i64 {size})")
 
 
@@ -42,5 +39,4 @@ def stack_for(module: Module, function: Function) -> int:
 def _temporary_bytes(op: Op) -> int:
     if op.name != "alloc" or op.attr != Space.STACK:
         return 0
-    extents = (extent.value for extent in op.operands if isinstance(extent, Const))
-    return 64 + layout_of(element_of(op.result.type)).size * int(math.prod(extents))
+    return 64 + layout_of(element_of(op.result.type)).size * (constant_size(op.result) or 0)

@@ -14,9 +14,8 @@ from adcc.codegen.wrappers import Given, Held, spread
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Function, Value, integer
 from adcc.ir.ops import Space, Status, failure
-from adcc.ir.passes.opening import entry_of
 from adcc.ir.printer import print_module
-from adcc.ir.signature import ArraySpec, Compiled, leaves, positions
+from adcc.ir.signature import ArraySpec, Compiled, leaves
 from adcc.ir.types import BOOL, F64, I32, I64, Buffer, Field, Record, Type, as_scalar, element_of
 
 _INDICES, _WORDS = Buffer(I32), Buffer(I64)
@@ -171,19 +170,15 @@ class SparseWrapper(ForwardWrapper):
         """A seed that is more than numbers needs the shape of the result."""
         if not any(isinstance(leaf, ArraySpec) and leaf.active for leaf in leaves(self.signature.result)) or not seeds:
             return [*spread(arguments), *(value for seed in seeds for value in self.leaf(seed))]
-        copies = spread(arguments)
-        for at, leaf in positions(self.signature.arguments):
-            if leaf.written:
-                copies[at] = self.copied(leaf, *copies[at : at + 2])
         quiet = f"{self.mode}.quiet"
-        outputs = self.run(quiet if quiet in self.entries else "primal", copies)[0]
+        outputs = self.run(quiet if quiet in self.entries else "primal", self.spared(arguments))[0]
         return [*spread(arguments), *self.whole_seeds(seeds, outputs)]
 
     # The rest
 
     def call(self, part: str, operands: Values) -> list[Value]:
         name = f"{self.mode}.{part}"
-        return self.b.emit("call", operands, entry_of(self.compiled.modes[name]).result_types, self.entries[name])
+        return self.b.emit("call", operands, self.compiled.modes[name].entry.result_types, self.entries[name])
 
     def identity(self) -> Value:
         code = (print_module(module) for name, module in self.compiled.modes.items() if name.startswith(self.mode))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.resources import files
 
-from adcc.codegen.assembly import PLAIN, TUNED, Code, Unit, with_attributes
+from adcc.codegen.assembly import TUNED, Code
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import Op
 from adcc.ir.ops import THREADS, Space
@@ -14,13 +13,13 @@ POOL = "@adcc.pool"
 
 
 def thread_count(code: Code) -> str:
-    _include_runtime(code.unit)
+    code.unit.include_file(POOL, code.unit.target.platform.pool)
     return code.let("call i64 @adcc.thread_count(ptr %call)")
 
 
 def run_team(code: Code, symbol: str, threads: str, arguments: Sequence[str]) -> str:
     """Call a function with each number below `threads` and the typed `arguments`, and give the status."""
-    _include_runtime(code.unit)
+    code.unit.include_file(POOL, code.unit.target.platform.pool)
     types = [argument.split(" ", 1)[0] for argument in arguments]
     packed, task = f"{{ {', '.join(types)} }}", f'{symbol[:-1]} task"'
     _define_task(Code(code.unit), task, symbol, packed, types)
@@ -49,8 +48,3 @@ def handed_over(aliasing: Aliasing) -> set[Op]:
         own = module.functions[call.attr].body.walk()
         found |= {op for op in own if op.name == "alloc" and op.attr == Space.WORKSPACE and op.result in shared}
     return found
-
-
-def _include_runtime(unit: Unit) -> None:
-    if POOL not in unit.globals:
-        unit.globals[POOL] = with_attributes((files("adcc.runtime") / unit.target.platform.pool).read_text(), PLAIN)

@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from adcc.codegen.arithmetic import Arithmetic, Term
-from adcc.codegen.assembly import listed, llvm_type, vector_of
+from adcc.codegen.assembly import llvm_type, vector_of
 from adcc.codegen.layout import layout_of
 from adcc.codegen.memory import accessed_type, address, from_memory, memory_type, to_memory
 from adcc.codegen.vector_plan import Access, Pattern
@@ -74,8 +74,7 @@ class VectorAccess:
         part, place = Arithmetic(code, self.type, period), self.emitter.address(self.op)
         total = code.let(f"load {part.type}, ptr {place}, {self.alignment}{self.tag}")
         for start in range(0, self.lanes, period):
-            picks = f"{vector_of('i32', period)} {listed('i32', range(start, start + period))}"
-            piece = code.let(f"shufflevector {self.arithmetic.type} {value}, {self.arithmetic.type} poison, {picks}")
+            piece = code.shuffle(self.arithmetic.type, value, "poison", range(start, start + period))
             total = part.apply("add", total, piece)
         code.do(f"store {part.type} {total}, ptr {place}, {self.alignment}{self.tag}")
 
@@ -147,10 +146,7 @@ class VectorAccess:
         return vector_of(element, width), start, f"{vector_of('i1', width)} {mask}"
 
     def _shuffle(self, type: str, vector: str, picks: list[int]) -> str:
-        if self.access.stride == 1:
-            return vector
-        order = f"{vector_of('i32', len(picks))} {listed('i32', picks)}"
-        return self.code.let(f"shufflevector {type} {vector}, {type} zeroinitializer, {order}")
+        return vector if self.access.stride == 1 else self.code.shuffle(type, vector, "zeroinitializer", picks)
 
     def _spread(self, type: str, vector: str) -> str:
         """Each lane at its position in the window, and zeros between."""

@@ -14,11 +14,11 @@ from adcc.codegen.target import Target
 from adcc.codegen.vector_rows import Row, find_rows
 from adcc.codegen.vector_stencils import Shifts, find_stencils
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.analysis.dependence import ACCESSES, Dependence
+from adcc.ir.analysis.dependence import Dependence
 from adcc.ir.analysis.nesting import holds_loop
 from adcc.ir.analysis.reductions import Reduction
 from adcc.ir.nodes import Const, Op, Region, Value, is_buffer, is_float, users_in
-from adcc.ir.ops import ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
+from adcc.ir.ops import ACCESSES, ELEMENTARY, LOCKSTEP, VECTOR_BYTES, Space
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.remarks import Kind, Reason, are_wanted, because, no_vector_form, recurrence, remark
 from adcc.ir.types import BOOL, I64, Type
@@ -129,6 +129,13 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
     if conflict := dependence.conflict():
         return _decline(loop, because("{} may touch what {} does in another iteration", *conflict), declined)
 
+    return _tuned(model, kinds, trips, scattered=scattered)
+
+
+def _tuned(model: _Model, kinds: list[str], trips: int | None, *, scattered: bool) -> Plan:
+    """How to run a loop that is to be on vectors."""
+    dependence, accesses, target, lanes = model.dependence, model.accesses, model.target, model.lanes
+    loop = dependence.loop
     deferred = [
         op
         for op in model.fixed_sums
@@ -225,11 +232,8 @@ def _period(atom: Value, loop: Op) -> int | None:
     """`n`, if `atom` is the loop's index modulo a power of two, `n`, that divides its count."""
     low_bits = atom.made_by("and")
     mask = polynomial(low_bits.operands[1]).constant if low_bits and low_bits.operands[0] is loop.body.params[0] else 0
-    return (
-        mask + 1
-        if mask and mask > 0 and mask & (mask + 1) == 0 and mask < (polynomial(loop.operands[0]).constant or 0)
-        else None
-    )
+    count = polynomial(loop.operands[0]).constant or 0
+    return mask + 1 if mask and 0 < mask < count and mask & (mask + 1) == 0 else None
 
 
 def _is_rewritten_at_once(loop: Op, accesses: dict[Op, Access]) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from adcc.codegen.arithmetic import Arithmetic
-from adcc.codegen.assembly import listed, vector_of
 from adcc.codegen.layout import layout_of
 from adcc.codegen.memory import accessed_type, element_size
-from adcc.ir.analysis.dependence import ACCESSES, Dependence
+from adcc.ir.analysis.dependence import Dependence
 from adcc.ir.nodes import Op, Region
+from adcc.ir.ops import ACCESSES
 from adcc.ir.types import BOOL, as_scalar, element_of
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class RowAccess:
     def _mask(self, piece: int) -> str:
         """LLVM makes a plain access of one whose mask is all true."""
         truth, picks = self.vector.truth, [cell[0] if cell else self.lanes for cell in self._cells(piece)]
-        return f"{truth} {self._shuffle(truth, self.mask or 'splat (i1 true)', 'zeroinitializer', picks)}"
+        return f"{truth} {self.code.shuffle(truth, self.mask or 'splat (i1 true)', 'zeroinitializer', picks)}"
 
     def _load_piece(self, piece: int) -> str:
         type = self.vector.type
@@ -161,9 +161,5 @@ class RowAccess:
         result = "zeroinitializer"
         for number in dict.fromkeys(source[0] for source in sources if source):
             picks = [self.lanes + s[1] if s and s[0] == number else lane for lane, s in enumerate(sources)]
-            result = self._shuffle(self.vector.type, result, vectors[number], picks)
+            result = self.code.shuffle(self.vector.type, result, vectors[number], picks)
         return result
-
-    def _shuffle(self, type: str, first: str, second: str, picks: Sequence[int]) -> str:
-        order = f"{vector_of('i32', len(picks))} {listed('i32', picks)}"
-        return self.code.let(f"shufflevector {type} {first}, {type} {second}, {order}")

@@ -12,7 +12,6 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from adcc.codegen.arithmetic import Arithmetic
-from adcc.codegen.assembly import listed, vector_of
 from adcc.ir.analysis.dependence import Dependence
 from adcc.ir.nodes import Op, Value, is_float
 from adcc.ir.types import as_scalar
@@ -102,8 +101,7 @@ class Stencils:
             self._add(first, vector, functools.reduce(functools.partial(vector.apply, "add"), terms))
 
     def _shifted(self, vector: Arithmetic, previous: str, current: str, shift: int) -> str:
-        picks = f"{vector_of('i32', self.lanes)} {listed('i32', range(self.lanes - shift, 2 * self.lanes - shift))}"
-        return self.code.let(f"shufflevector {vector.type} {previous}, {vector.type} {current}, {picks}")
+        return self.code.shuffle(vector.type, previous, current, range(self.lanes - shift, 2 * self.lanes - shift))
 
     def _add(self, op: Op, vector: Arithmetic, total: str) -> None:
         code, type, tag, size = self.code, vector.type, self.emitter.tag(op), vector.scalar.size

@@ -11,11 +11,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.intervals import interval
 from adcc.ir.nodes import Op, Region, Value
-from adcc.ir.ops import ELEMENTARY, LOCKSTEP
+from adcc.ir.ops import ACCESSES, ELEMENTARY, LOCKSTEP
 from adcc.ir.polynomial import Polynomial, polynomial
 
 FULL_TANK = 1 << 20  # scalar operations between two looks at the context; runtime/workspace.ll has it too

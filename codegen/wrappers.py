@@ -186,9 +186,9 @@ class Wrapper:
         return tape
 
     def inputs(self, name: str, spec: Spec, role: Role) -> list[Given]:
-        return (
-            [self.b.region.add_param(spec.type)] if isinstance(spec, ScalarSpec) else [*self.places(name, spec, role)]
-        )
+        if isinstance(spec, ScalarSpec):
+            return [self.b.region.add_param(spec.type)]
+        return [*self.places(name, spec, role)]
 
     def places(self, name: str, spec: Spec, role: Role) -> list[Place]:
         """The parts of a new parameter. The descriptors of an argument are checked later, as it is read."""
@@ -265,10 +265,8 @@ class Wrapper:
                 return packed
             if not isinstance(shadow.spec, ArraySpec):
                 return []
-            found, cleared = (
-                b.descriptor(shadow),
-                TRUE if shadow.spec.rebound else FALSE if number in self.cleared else fresh,
-            )
+            found = b.descriptor(shadow)
+            cleared = TRUE if shadow.spec.rebound else FALSE if number in self.cleared else fresh
             b.branch(cleared, lambda: b.fill_with_zeros(b.pointer(BOOL, found.data), found.bytes))
             return [self.buffer(shadow.spec.type, found, shape)]
 

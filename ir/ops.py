@@ -257,9 +257,9 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
 
 COMMUTATIVE = frozenset({"add", "mul", "mul0", "eq", "ne", "and", "or", "xor"})
 ALLOCATIONS = frozenset({"alloc", "map", "resize"})
-MEMORY_OPS = frozenset(
-    {"table", "load", "store", "accumulate", "matmul", "transpose", "clobber"}
-    | {"address", "pointer", "retain", "release", "take_tape", "threads"}
+ACCESSES = frozenset({"load", "store", "accumulate"})  # of one element
+MEMORY_OPS = ACCESSES.union(
+    ("table", "matmul", "transpose", "clobber"), ("address", "pointer", "retain", "release", "take_tape", "threads")
 )
 CONTROL_OPS = frozenset({"check", "if", "for", "while", "call"})
 EFFECTS = frozenset({"foreign", "print", "opaque"})
@@ -286,7 +286,7 @@ def buffers_read(op: Op) -> list[Value]:
 
 
 def field_accessed(op: Op) -> int | None:
-    return op.attr if op.name in ("load", "store", "accumulate") else None
+    return op.attr if op.name in ACCESSES else None
 
 
 def buffer_written(op: Op) -> Value | None:

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 from adcc.ir.nodes import Carried, Op, Value
+from adcc.ir.ops import ACCESSES
 from adcc.ir.source import CompileWarning, Span
 
 _LONGEST_QUOTE = 48
@@ -20,9 +21,7 @@ _NO_VECTOR_FORM = {
     "matmul": "{} goes to the matrix kernel, which uses vectors itself",
     "for": "{} passes an array on",
     "if": "{} chooses between arrays",
-    **dict.fromkeys(
-        ("load", "store", "accumulate"), "{} uses records (of a tape or a list), or integer sums in memory"
-    ),
+    **dict.fromkeys(ACCESSES, "{} uses records (of a tape or a list), or integer sums in memory"),
     "alloc": "{} allocates an array",
 }
 

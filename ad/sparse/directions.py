@@ -12,11 +12,20 @@ from typing import TypeAlias
 import numpy as np
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.graphs import reached
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, integer, is_buffer, is_float, users_in
-from adcc.ir.ops import EFFECTS, ELEMENTARY, LOCKSTEP, SCALAR_OPS, Matrix, buffer_written, buffers_read, matrices
+from adcc.ir.ops import (
+    ACCESSES,
+    EFFECTS,
+    ELEMENTARY,
+    LOCKSTEP,
+    SCALAR_OPS,
+    Matrix,
+    buffer_written,
+    buffers_read,
+    matrices,
+)
 from adcc.ir.passes.opening import entry_of
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.types import FLOATS, I32, I64, Buffer, Type, as_scalar, element_of, stored_type

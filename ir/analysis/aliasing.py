@@ -7,7 +7,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from itertools import product
 
 from adcc.ir.nodes import Const, Module, Op, Region, Value, is_buffer
-from adcc.ir.ops import buffers_read, buffers_written
+from adcc.ir.ops import ACCESSES, buffers_read, buffers_written
 from adcc.ir.types import Record, element_of, stored_type
 
 Roots = frozenset[Value]
@@ -37,7 +37,7 @@ def moved_buffer(op: Op) -> Value | None:
 
 def accesses_elements(user: Op | Region) -> bool:
     """Whether a user of a buffer only reads or writes numbers, and so gives no buffer another name."""
-    return isinstance(user, Op) and user.name in ("load", "store", "accumulate", "matmul") and not moved_buffer(user)
+    return isinstance(user, Op) and user.name in (*ACCESSES, "matmul") and not moved_buffer(user)
 
 
 def arrivals(module: Module, op: Op) -> list[Value]:

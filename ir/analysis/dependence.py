@@ -8,10 +8,8 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.nodes import Op, Value
-from adcc.ir.ops import LOCKSTEP, SCALAR_OPS
+from adcc.ir.ops import ACCESSES, LOCKSTEP, SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, is_natural, last_index, polynomial
-
-ACCESSES = frozenset({"load", "store", "accumulate"})
 
 
 class Line(NamedTuple):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.analysis.bounds import least_values
-from adcc.ir.analysis.dependence import ACCESSES, varying_in
+from adcc.ir.analysis.dependence import varying_in
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Op, Users, Value, is_buffer, is_float
-from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.ops import ACCESSES, SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.remarks import Reason, because, no_vector_form, recurrence
 from adcc.ir.types import BOOL, Scalar, element_of

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, lifted_to, owners
 from adcc.ir.analysis.positions import row_and_column
 from adcc.ir.nodes import ZERO, Op, Value
+from adcc.ir.ops import ACCESSES
 from adcc.ir.polynomial import (
     Given,
     Polynomial,

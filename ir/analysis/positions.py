@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.nodes import Const, Op, Region, Value
+from adcc.ir.ops import ACCESSES
 from adcc.ir.polynomial import Given, Polynomial, is_natural, polynomial, product_of, unclamped
 from adcc.ir.types import I64
 

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing, moved_buffer, reachable
 from adcc.ir.analysis.bounds import highest, lowest
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Const, Op, Region, Users, Value, free_values
-from adcc.ir.ops import SCALAR_OPS, buffers_read, buffers_written, has_effect, matrices
+from adcc.ir.ops import ACCESSES, SCALAR_OPS, buffers_read, buffers_written, has_effect, matrices
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of, unclamped
 from adcc.ir.remarks import Reason, because, recurrence
 from adcc.ir.types import Scalar, element_of, is_rewritable

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import holds_loop, is_invariant
 from adcc.ir.analysis.positions import uses_only_position
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Value
-from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.ops import ACCESSES, SCALAR_OPS
 from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64

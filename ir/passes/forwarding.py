@@ -11,6 +11,7 @@ from typing import NamedTuple
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Module, Op, Region, Value
+from adcc.ir.ops import ACCESSES
 from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -46,7 +47,7 @@ class _Forwarder(Rewriter):
         return yields
 
     def rewrite(self, op: Op) -> Values:
-        if op.name not in ("load", "store", "accumulate"):
+        if op.name not in ACCESSES:
             if op.name in ("matmul", "call", "clobber", "opaque"):
                 self.forget(self.aliasing.writes(op))
             return self.copy(op)

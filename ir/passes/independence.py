@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.nodes import Function, Module, Op, is_buffer
-from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.ops import ACCESSES, SCALAR_OPS
 from adcc.ir.rewriter import map_functions, with_attrs
 
 _MOST_PAIRS = 200

@@ -12,7 +12,7 @@ from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Function, Module, Op, Value
-from adcc.ir.ops import SCALAR_OPS, buffer_written, buffers_read
+from adcc.ir.ops import ACCESSES, SCALAR_OPS, buffer_written, buffers_read
 from adcc.ir.polynomial import polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 
@@ -68,9 +68,7 @@ def _first_write(fill: Op, aliasing: Aliasing) -> Op | None:
     write, *others = filter(touches, accesses)
     if write.name not in ("store", "accumulate") or _is_fill(write) or _covered(write, following) != covered:
         return None
-    same_place = all(
-        op.name in ("load", "store", "accumulate") and op.operands[:2] == write.operands[:2] for op in others
-    )
+    same_place = all(op.name in ACCESSES and op.operands[:2] == write.operands[:2] for op in others)
     return write if same_place else None
 
 

@@ -9,12 +9,11 @@ import functools
 from collections import defaultdict
 from collections.abc import Hashable
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.analysis.reductions import is_sum
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, const, integer, is_float, users_in
-from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
+from adcc.ir.ops import ACCESSES, ELEMENTARY, SCALAR_OPS
 from adcc.ir.polynomial import at_most, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 

@@ -6,12 +6,11 @@ import itertools
 from collections.abc import Iterator
 
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import is_invariant, regions_of
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Region, Value, users_in, uses
-from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.ops import ACCESSES, SCALAR_OPS
 from adcc.ir.polynomial import Polynomial, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
 

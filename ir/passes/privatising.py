@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from adcc.ir.analysis.aliasing import accesses_elements
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.nesting import lifted_to
 from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Value, users_in
-from adcc.ir.ops import buffers_read, matrices
+from adcc.ir.ops import ACCESSES, buffers_read, matrices
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import Scalar, element_of

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from adcc.ir.analysis.dependence import ACCESSES
 from adcc.ir.analysis.positions import constant_index, constant_size
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Function, Module, Op, Value, const, users_in
+from adcc.ir.ops import ACCESSES
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import stored_type
 
