@@ -30,7 +30,7 @@ class ForwardFunction(Function):
 
     def __init__(self, library: Library, name: str) -> None:
         super().__init__(library, name)
-        entry = next(entry for entry in library.manifest["functions"] if entry["name"] == name)
+        entry = self._entry
         self._c_modes: dict[str, Any] = {}
         if not entry.get("modes"):
             return
@@ -127,13 +127,17 @@ class ForwardFunction(Function):
     ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
         """The value, and by wanted parameter its blocks of columns and its matrix."""
         packed, copies = self._pack_arguments(args)
-        wanted = self._active if wrt is None else [path[0] for path in self._paths(wrt)]
-        places = {name: active.position for name, active in self._active.items() if name in wanted}
+        places = self._wanted(wrt)
         columns = {name: _blocks(self._types[k], args[k], _Counter()) for name, k in places.items()}
         pointers = {name: self._new(self._matrix.pointer) for name in places}
         given = seeds(copies) + [pointers.get(name, self._null) for name in self._active]
         value = self._call_for_result(self._c_modes[mode], packed, given, copies, args, None)
         return value, columns, {name: self._matrix.unpack(pointer[0]) for name, pointer in pointers.items()}
+
+    def _wanted(self, wrt: Wrt) -> dict[str, int]:
+        """The position of each parameter that `wrt` names, in their own order."""
+        names = self._active if wrt is None else [path[0] for path in self._paths(wrt)]
+        return {name: active.position for name, active in self._active.items() if name in names}
 
     def _by_parameter(self, columns: dict[str, Any], wrt: Wrt, make: Callable[[str, _Block], Any]) -> Any:
         """What `make` gives for each block, packed as gradients are."""
@@ -143,19 +147,13 @@ class ForwardFunction(Function):
 
         return self._selected({name: of(name) for name in columns}, wrt)
 
-    def _pack_arguments(self, args: Sequence[Any]) -> tuple[list[Any], Copies]:
-        copies: Copies = []
-        return [pack(value, copies) for pack, value in zip(self._packers, args, strict=True)], copies
-
     def _pack_tangents(self, tangents: Tangents, wrt: Wrt, copies: Copies) -> list[Any]:
-        given, paths = (
-            {} if tangents is None else self._checked("tangents", tangents),
-            wrt is not None and self._paths(wrt),
-        )
+        given = {} if tangents is None else self._checked("tangents", tangents)
+        paths = None if wrt is None else self._paths(wrt)
         packed = []
         for name, converter in self._tangents.items():
             tangent = given.get(name)
-            if paths is not False:
+            if paths is not None:
                 tangent = _only(converter, tangent, [path[1:] for path in paths if path[0] == name])
             absent = self._null if converter.c_parameter.endswith("*") else 0
             packed.append(absent if tangent is None else converter.pack(tangent, copies))

@@ -266,7 +266,8 @@ class Function:
     """A compiled function. The generated subclass adds the methods that take the model's own parameters."""
 
     def __init__(self, library: Library, name: str) -> None:
-        entry = next(entry for entry in library.manifest["functions"] if entry["name"] == name)
+        self._number = [entry["name"] for entry in library.manifest["functions"]].index(name)
+        self._entry = entry = library.manifest["functions"][self._number]
         parameters, result, tape = entry["parameters"], entry["result"], entry["tape"]
         self.__name__ = name
         self.tape_layout = TapeLayout(tape["size"], tape["alignment"], tuple(TapeField(**f) for f in tape["fields"]))
@@ -308,8 +309,7 @@ class Function:
         return f"<compiled function {self.__name__} of {self._place}>"
 
     def __reduce__(self) -> Any:
-        names = [entry["name"] for entry in self._library.manifest["functions"]]
-        return self._library.parcel.reduced(names.index(self.__name__))
+        return self._library.parcel.reduced(self._number)
 
     def __deepcopy__(self, memo: object) -> Function:
         return self  # as for a Python function
@@ -335,27 +335,23 @@ class Function:
         return self._gradients(made, wrt)
 
     def _primal(self, *args: Any) -> Any:
-        copies: Copies = []
-        packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
+        packed, copies = self._pack_arguments(args)
         return self._call_for_result(self._c_primal, packed, (), copies, args, None)
 
     def _value_and_grad(self, wrt: Wrt, *args: Any) -> tuple[Any, Any]:
-        copies: Copies = []
-        packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
+        packed, copies = self._pack_arguments(args)
         pointers, made = self._shadows(packed, None, wrt, copies, np.empty)
         return self._call_for_result(self._c_grad, packed, pointers, copies, args, None), self._gradients(made, wrt)
 
     def _vjp(self, seed: Any, shadows: Shadows, wrt: Wrt, *args: Any) -> tuple[Any, Any]:
-        copies: Copies = []
-        packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
+        packed, copies = self._pack_arguments(args)
         seeds = self._pack_seed(seed, shadows, copies)
         pointers, made = self._shadows(packed, shadows, wrt, copies, np.zeros)
         value = self._call_for_result(self._c_vjp, packed, seeds + pointers, copies, args, shadows)
         return value, self._gradients(made, wrt)
 
     def _augmented(self, *args: Any) -> tuple[Any, Tape]:
-        copies: Copies = []
-        packed = [*map(operator.call, self._packers, args, itertools.repeat(copies))]
+        packed, copies = self._pack_arguments(args)
         c_tape = self._library.ffi.gc(self._new("int64_t[]", self.tape_layout.size // 8), self._c_tape_free)
         value = self._call_for_result(self._c_augmented, packed, [c_tape], copies, args, None)
         kept = zip(self._types, packed, self._borrowed, strict=True)
@@ -393,6 +389,10 @@ class Function:
             raise ValueError(
                 f"{first} and {second.replace(f'{self._place}: ', '')} overlap, and one of them is written"
             )
+
+    def _pack_arguments(self, args: Sequence[Any]) -> tuple[list[Any], Copies]:
+        copies: Copies = []
+        return [*map(operator.call, self._packers, args, itertools.repeat(copies))], copies
 
     def _pack_seed(self, seed: Any, shadows: Shadows, copies: Copies) -> list[Any]:
         if self._seed is None:

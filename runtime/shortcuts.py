@@ -86,7 +86,7 @@ class _QuickFunction(Function):
         super().__init__(library, name)
         general = object.__new__(Function)  # a twin, since a cycle through this one would keep the workspace for longer
         vars(general).update(vars(self))
-        number, entry = next(pair for pair in enumerate(library.manifest["functions"]) if pair[1]["name"] == name)
+        number, entry = self._number, self._entry
         extension, self.uses_extension = _extension_of(library), False
         for mode, (method, suffix, callers) in _SHORTCUTS.items():
             call, slots = getattr(general, method), _slots(entry, mode)

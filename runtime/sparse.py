@@ -26,9 +26,8 @@ class _Pattern:
         starts, indices = view(c_pattern.starts, self.rows + 1), view(c_pattern.indices, self.size)
         self.starts = {0: starts}  # of the rows, by the first column of a block
         if len(edges) > 2:
-            block_of = np.repeat(np.arange(len(edges) - 1, dtype=np.min_scalar_type(len(edges))), np.diff(edges))[
-                indices
-            ]
+            numbers = np.arange(len(edges) - 1, dtype=np.min_scalar_type(len(edges)))
+            block_of = np.repeat(numbers, np.diff(edges))[indices]
             order, places = np.argsort(block_of, kind="stable"), np.empty(self.size, np.int32)
             places[order] = np.arange(self.size, dtype=np.int32)
             targets, end = view(c_pattern.targets, self.size), 0
@@ -72,15 +71,14 @@ class SparseFunction(ForwardFunction):
 
     def __init__(self, library: Library, name: str) -> None:
         super().__init__(library, name)
-        entry = next(entry for entry in library.manifest["functions"] if entry["name"] == name)
         self._patterns: dict[tuple[Any, ...], _Pattern] = {}
         self._c_finders: dict[str, Any] = {}
         for mode in {"sparse_jacobian", "sparse_hessian"}.intersection(self._c_modes):
             given = [t.c_parameter for t in (*self._types, *[self._seed] * (mode == "sparse_hessian"))]
-            symbol = f"{entry['symbol']}_{mode}_pattern"
+            symbol = f"{self._entry['symbol']}_{mode}_pattern"
             self._c_finders[mode] = library.function(symbol, "int", "context *", *given, "_Bool *", "void *")
         if self._c_finders:
-            self._c_pattern_free = library.function(f"{entry['symbol']}_pattern_free", "void", "void *")
+            self._c_pattern_free = library.function(f"{self._entry['symbol']}_pattern_free", "void", "void *")
             self._c_pattern = library.ffi.typeof(f"{library.struct(_PATTERN)} *")
 
     def _c_groups(self) -> dict[str, list[str]]:
@@ -119,8 +117,7 @@ class SparseFunction(ForwardFunction):
         """The value, the blocks of columns by wanted parameter, and the matrix."""
         ffi, (packed, copies) = self._library.ffi, self._pack_arguments(args)
         seeds = self._pack_seed(seed, None, copies) if mode == "sparse_hessian" else []
-        wanted, counter = self._active if wrt is None else [path[0] for path in self._paths(wrt)], _Edges()
-        places = {name: active.position for name, active in self._active.items() if name in wanted}
+        places, counter = self._wanted(wrt), _Edges()
         columns = {name: _blocks(self._types[k], args[k], counter) for name, k in places.items()}
         result = self._new(self._result.pointer) if needs_value else self._null
 
@@ -140,10 +137,8 @@ class SparseFunction(ForwardFunction):
                 return fill(kept, call)
             except _Changed:
                 pass
-        c_pattern, flags = (
-            ffi.gc(self._new(self._c_pattern), self._c_pattern_free),
-            [name in places for name in self._active],
-        )
+        c_pattern = ffi.gc(self._new(self._c_pattern), self._c_pattern_free)
+        flags = [name in places for name in self._active]
         if self._c_finders[mode](self._local.context, *packed, *seeds, flags, c_pattern):
             raise self._library.failure()
         filled = fill(found := _Pattern(ffi, c_pattern, counter.edges), self._c_modes[mode])

@@ -109,7 +109,7 @@ class _Trees:
 
     def __init__(self, function: Function) -> None:
         self.function, self.name, self.library = function, function.__name__, function._library
-        self.entry = next(entry for entry in self.library.manifest["functions"] if entry["name"] == self.name)
+        self.entry = function._entry
         self.place, self.modes, result = self.entry["place"], self.entry.get("modes", {}), self.entry["result"]
         self.parameters = {
             p["name"]: _Tree(p["type"], p["name"], f"{self.place}: '{p['name']}'") for p in self.entry["parameters"]
