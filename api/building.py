@@ -16,7 +16,7 @@ from adcc import __version__
 from adcc.codegen.archive import link_static
 from adcc.codegen.bindings import bindings_text
 from adcc.codegen.casadi import CASADI_MODES, casadi_adapter
-from adcc.codegen.errors import ToolchainError, UnresolvedSymbols
+from adcc.codegen.errors import UnresolvedSymbols
 from adcc.codegen.extension import extension_module, require_extensible
 from adcc.codegen.header import header_text
 from adcc.codegen.identifiers import identifier
@@ -28,7 +28,7 @@ from adcc.codegen.manifest import manifest_bytes, manifest_of
 from adcc.codegen.platforms import WASM
 from adcc.codegen.target import Optimised, Target, optimise
 from adcc.depfiles import depfile_bytes, linked_sources
-from adcc.errors import UsageError
+from adcc.errors import UsageError, toolchain_errors_as_usage
 from adcc.exports import exports_of, mode_fault
 from adcc.faults import owning_faults
 from adcc.frontend.loading import imported, users_files
@@ -62,7 +62,7 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
         return compiled
 
     def made() -> dict[Path, str | bytes]:
-        try:
+        with toolchain_errors_as_usage():
             target = target_named(options.cpu, options.target)
             if outputs.extension:
                 require_extensible(target)
@@ -74,8 +74,6 @@ def build_library(model: Path, outputs: Outputs, options: Options) -> None:
             if outputs.depfile:
                 needed = [model, *sorted(sources), *linked_sources(linked, target)]
                 contents[outputs.depfile] = depfile_bytes(outputs.spelling, needed)
-        except ToolchainError as error:
-            raise UsageError(error.message, hint=error.hint) from None
         return contents
 
     refuse_foreign(outputs.paths)
@@ -94,10 +92,8 @@ def _prefix(given: str | None, model: Path) -> str:
 
 
 def target_named(cpu: str | None, triple: str | None) -> Target:
-    try:
+    with toolchain_errors_as_usage():
         return Target.named(cpu, triple)
-    except ToolchainError as error:
-        raise UsageError(error.message, hint=error.hint) from None
 
 
 def compile_exports(

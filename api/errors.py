@@ -1,6 +1,8 @@
 """The failure of a build that is no fault of the model."""
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -13,3 +15,13 @@ class UsageError(Exception):
 
     def __reduce__(self) -> Any:
         return functools.partial(type(self), hint=self.hint), (self.message,), vars(self)
+
+
+@contextmanager
+def toolchain_errors_as_usage() -> Iterator[None]:
+    from adcc.codegen.errors import ToolchainError
+
+    try:
+        yield
+    except ToolchainError as error:
+        raise UsageError(error.message, hint=error.hint) from None

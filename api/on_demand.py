@@ -18,12 +18,11 @@ import numpy as np
 import adcc
 from adcc.cache import Cache, Entry
 from adcc.codegen.bindings import bindings_module
-from adcc.codegen.errors import ToolchainError
 from adcc.codegen.interface import Interface
 from adcc.codegen.linker import Linked, find_linked
 from adcc.codegen.scratch import temporary_folder
 from adcc.codegen.target import Target
-from adcc.errors import UsageError
+from adcc.errors import toolchain_errors_as_usage
 from adcc.faults import owning_faults
 from adcc.ir.signature import Signature
 from adcc.jitted import JitOptions
@@ -67,12 +66,10 @@ def version_of(purpose: str, call: Node, signature: Signature, reach: Reach, opt
     """`reach` is that of `call`. The arguments before it are those of `Staged`."""
 
     def found() -> Version:
-        try:
+        with toolchain_errors_as_usage():
             target = Target.named(options.cpu)
             request = _Request(purpose, call, signature, reach, target, [find_linked(x, target) for x in options.link])
             return request.version()
-        except ToolchainError as error:
-            raise UsageError(error.message, hint=error.hint) from None
 
     with one_at_a_time():
         return owning_faults(found, signature.span)

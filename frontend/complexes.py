@@ -70,10 +70,7 @@ def call(t: Tracer, function: Val, target: Any, arguments: Sequence[Val], keywor
 
 
 def bound(function: Val, target: Any, arguments: Sequence[Val], keywords: Mapping[str, Val]) -> inspect.BoundArguments:
-    try:
-        return inspect.signature(target).bind(*arguments, **keywords)
-    except TypeError as error:
-        raise calls.misfit(describe(function), str(error)) from None
+    return calls.bound(describe(function), inspect.signature(target), *arguments, **keywords)
 
 
 def _refuse_stray_dtypes(function: Val, given: inspect.BoundArguments) -> None:

@@ -29,20 +29,16 @@ from adcc.frontend.values import (
     Tuple,
     Val,
     describe,
-    parts,
+    has_floats,
     python_type,
     with_parts,
 )
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Const, Value, const
 from adcc.ir.ops import Status, failure
-from adcc.ir.signature import Spec, is_active, positions
+from adcc.ir.signature import active_positions, is_active
 from adcc.ir.source import CompileError
 from adcc.ir.types import FLOATS
-
-
-def active_positions(spec: Spec) -> list[int]:
-    return [position for position, leaf in positions(spec) if leaf.active]
 
 
 def rebuilt(t: Tracer, layout: Layout, values: Values, derivatives: Values | None = None) -> Val:
@@ -66,7 +62,7 @@ def _fresh(t: Tracer, value: Val, *, differential: bool) -> Val:
         held = _each(t, held, lambda item, _: _fresh(t, item, differential=differential))
     elif isinstance(held, Tuple | Mutable | Closure | Method | Maybe):
         held = with_parts(held, inner)
-    elif differential and not _holds_floats(held):
+    elif differential and not has_floats(held):
         return NONE
     if isinstance(held, Maybe) and held.value == NONE:
         return NONE
@@ -81,10 +77,6 @@ def _each(t: Tracer, rows: Rows, change: Callable[[Val, Value], Val]) -> Val:
             return change(source.item(index), index)
 
     return iteration.collected(t, Stream(source.length, item, depth=t.b.region.depth), rows.cls)
-
-
-def _holds_floats(value: Val) -> bool:
-    return any(isinstance(part, Number | Array) and part.type in FLOATS for part in parts(value))
 
 
 class Matcher:
@@ -117,7 +109,7 @@ class Matcher:
             self.conformed(skeleton, given)
 
     def for_uncertain(self, given: Val) -> Val:
-        if _holds_floats(given):
+        if has_floats(given):
             raise CompileError(
                 f"this {self.what} is for a value whose type is known only at run time",
                 hint="settle whether it is None, or which function or class it is, with an `if` around this call",
@@ -151,14 +143,13 @@ class Matcher:
             return replace(like, items=tuple(map(self.conformed, like.items, self.items(like, given))))
         if not (isinstance(like, Number | Array) and like.type in FLOATS):
             is_zero = isinstance(given, Number) and isinstance(given.ir, Const) and not given.ir.value
-            if self.what == "tangent" and _holds_floats(given) and not is_zero:
+            if self.what == "tangent" and has_floats(given) and not is_zero:
                 hint = "make the argument a float, or give None as its tangent"
                 raise CompileError(f"this gives a tangent for {describe(like)}, which has no derivative", hint=hint)
             return like
         shape = arrays.shape_of(like)
         if given == NONE:
-            zero = Number(const(like.type))
-            return arrays.tabulate(t, shape, lambda _: zero) if shape else zero
+            return arrays.zeros_like(t, like) if shape else Number(const(like.type))
         array = arrays.numeric(t, given) if shape else t.present(given)
         if not isinstance(array, Number | Array) or len(arrays.shape_of(array)) != len(shape):
             raise self.misfit(describe(like), given)

@@ -13,7 +13,7 @@ from adcc import derivatives
 from adcc.frontend import arrays, calls, heap
 from adcc.frontend.arrays import Numeric
 from adcc.frontend.detaching import detached
-from adcc.frontend.differentials import Matcher, active_positions, rebuilt
+from adcc.frontend.differentials import Matcher, rebuilt
 from adcc.frontend.flattening import Flat, Layout, flatten, types_of
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.standalone import Standalone
@@ -40,7 +40,7 @@ from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ZERO, Module, Value, const, is_buffer
 from adcc.ir.passes.opening import splice
 from adcc.ir.passes.renaming import rename_callees
-from adcc.ir.signature import Parameter, ScalarSpec, Signature, is_active
+from adcc.ir.signature import Parameter, ScalarSpec, Signature, active_positions, is_active
 from adcc.ir.source import CompileError
 from adcc.ir.types import FLOATS, I64, element_of
 

@@ -25,10 +25,9 @@ from adcc.checking.modes import SECOND_ORDER, Modes
 from adcc.checking.reference import Survey, run
 from adcc.checking.values import value_rows
 from adcc.checking.verdicts import Findings, Outcome, Row, Verdict
-from adcc.codegen.errors import ToolchainError
 from adcc.codegen.linker import find_linked
 from adcc.codegen.scratch import temporary_folder
-from adcc.errors import UsageError
+from adcc.errors import UsageError, toolchain_errors_as_usage
 from adcc.exports import exports_of, mode_fault
 from adcc.external import external_of
 from adcc.frontend.loading import imported
@@ -52,7 +51,13 @@ def check(model: Path, options: Options, file: str | None, tolerance: float | No
     folder = os.getcwd()
     stage(f"importing {model.name}")
     try:
-        with _linker(model, options.link) as link, _silenced(), imported(model) as module, warning_once():
+        with (
+            toolchain_errors_as_usage(),
+            _linker(model, options.link) as link,
+            _silenced(),
+            imported(model) as module,
+            warning_once(),
+        ):
             exports = exports_of(module, options.export, options.wrt)
             if file:
                 os.chdir(folder)  # the model may have left it
@@ -75,8 +80,6 @@ def check(model: Path, options: Options, file: str | None, tolerance: float | No
             for survey, case, found, _ in work:
                 with _without_warnings():
                     _compare(survey, case, getattr(library, found.name), link, tolerance, found)
-    except ToolchainError as error:
-        raise UsageError(error.message, hint=error.hint) from None
     finally:
         os.chdir(folder)
     _require_valid_arguments([found for _, _, found, _ in work])
@@ -146,10 +149,8 @@ def _compare(survey: Survey, case: Case, compiled: Any, link: _Link, tolerance: 
         modes = {"primal": lambda: run(compiled, case, case.point)}
     else:
         modes = Modes(compiled, case, result, {}).values(case.point)
-    values, derivatives = (
-        value_rows(survey, case, expected, modes),
-        Derivatives(survey, case, compiled, tolerance).rows(),
-    )
+    values = value_rows(survey, case, expected, modes)
+    derivatives = Derivatives(survey, case, compiled, tolerance).rows()
     found.rows[:0] = values + derivatives or [_single("value", Outcome.OK, "")]
     if survey.has_inner_derivatives:
         found.notes.append("under CPython too, the derivatives that the model takes itself come from adcc")
