@@ -29,7 +29,7 @@ from adcc.codegen.platforms import WASM
 from adcc.codegen.target import Optimised, Target, optimise
 from adcc.depfiles import depfile_bytes, linked_sources
 from adcc.errors import UsageError, toolchain_errors_as_usage
-from adcc.exports import exports_of, mode_fault
+from adcc.exports import exports_of, require_modes
 from adcc.faults import owning_faults
 from adcc.frontend.loading import imported, users_files
 from adcc.ir.printer import print_module
@@ -47,8 +47,7 @@ _T = TypeVar("_T")
 
 def build_library(model: Path, outputs: Outputs, options: Options) -> None:
     prefix = _prefix(options.prefix, model)
-    for fault in filter(None, map(mode_fault, options.modes)):
-        raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
+    require_modes(options.modes)
     if options.casadi and outputs.library.suffix in (".a", ".wasm"):
         raise UsageError("--casadi: CasADi loads only shared libraries", hint="name it as in -o libgrad.so")
     sources: set[Path] = set()

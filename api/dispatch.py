@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 from adcc.codegen.modes import MODES
 from adcc.decorators import ExportOptions, export_options
 from adcc.exports import configured
-from adcc.inference import declared_spec, inferred_spec, is_constant, kind_of
+from adcc.inference import inferred_spec, is_constant, kind_of
 from adcc.ir.signature import ListSpec, Parameter, Signature, Spec, StructSpec, TupleSpec
 from adcc.ir.source import CompileError, Span
 from adcc.jitted import JitOptions, unjitted
 from adcc.on_demand import Version, Versions, version_of
 from adcc.reach import Reach
-from adcc.specs import evaluated, plain_default
+from adcc.specs import declared_spec, evaluated, plain_default
 from adcc.templates import Node
 
 _EMPTY = inspect.Parameter.empty

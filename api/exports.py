@@ -10,17 +10,16 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from types import FunctionType, ModuleType
-from typing import Any
 
 from adcc.codegen.modes import ALWAYS, MODES
 from adcc.decorators import ExportOptions, export_options
 from adcc.errors import UsageError
 from adcc.external import external_of
-from adcc.ir.signature import Parameter, Signature, Spec
+from adcc.ir.signature import Parameter, Signature
 from adcc.ir.source import CompileError, Span, source_text
 from adcc.jitted import unjitted
 from adcc.rules import rules_of
-from adcc.specs import TYPES, VAGUE_ARRAY, covers, named_leaves, plain_default, restricted, spec_of
+from adcc.specs import TYPES, VAGUE_ARRAY, covers, declared_spec, named_leaves, plain_default, restricted, spec_of
 
 
 def exports_of(
@@ -55,7 +54,7 @@ def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> 
         definition.span(),
         inspect.getdoc(function) or "",
         parameters,
-        definition.result(declared.return_annotation),
+        declared_spec(declared.return_annotation, definition.namespace),  # or else the frontend infers it
         options.modes,
     )
 
@@ -161,11 +160,16 @@ def _check_options(options: ExportOptions, parameters: list[Parameter], span_of:
                 hint=f"the parameters are {_listed(names)}",
             )
     for mode in options.modes:
-        if fault := mode_fault(mode):
+        if fault := _mode_fault(mode):
             raise CompileError(fault[0], span_of("modes"), hint=fault[1])
 
 
-def mode_fault(mode: str) -> tuple[str, str] | None:
+def require_modes(modes: Iterable[str]) -> None:
+    for message, hint in filter(None, map(_mode_fault, modes)):
+        raise UsageError(f"--mode: {message}", hint=hint)
+
+
+def _mode_fault(mode: str) -> tuple[str, str] | None:
     """The message and the hint, if there is no such mode."""
     return None if mode in (*ALWAYS, *MODES) else (f"there is no mode '{mode}'", f"choose from {_listed(MODES)}")
 
@@ -219,12 +223,6 @@ class _Definition:
         with self._blaming((keyword_defaults | defaults).get(node) if node else None):
             default = declared.empty if declared.default is declared.empty else plain_default(declared.default, spec)
         return Parameter(name, spec, default, keyword_only=declared.kind is declared.KEYWORD_ONLY)
-
-    def result(self, annotation: Any) -> Spec | None:
-        try:
-            return spec_of(annotation, self.namespace)
-        except CompileError:
-            return None  # the frontend infers it
 
     @contextmanager
     def _blaming(self, node: ast.expr | None) -> Iterator[None]:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
-import inspect
-import sys
 import types
 import typing
 from collections.abc import Hashable
@@ -19,20 +17,12 @@ from adcc.ir.signature import ArraySpec, ListSpec, ScalarSpec, Spec, StructSpec,
 from adcc.ir.source import CompileError
 from adcc.ir.types import BY_DTYPE, F64, FLOATS, I64
 from adcc.jitted import Jitted
-from adcc.reach import NOT_OBJECTS, fields_of, is_users
-from adcc.specs import evaluated, spec_of, without_derivative
+from adcc.reach import fields_of, is_object
+from adcc.specs import declared_spec, evaluated, field_annotation, spec_of, without_derivative
 
 _ACCEPTED = "pass numbers, arrays, and tuples, lists, dataclasses and NamedTuples of them"
 _NUMBERS = frozenset({float, int, bool, *(dtype.type for dtype in BY_DTYPE)})
 _INT, _FLOAT = ScalarSpec(I64, python=True), ScalarSpec(F64, python=True, active=True)
-
-
-def declared_spec(annotation: Any, namespace: dict[str, Any]) -> Spec | None:
-    """None if the annotation leaves something open."""
-    try:
-        return spec_of(annotation, namespace)
-    except CompileError:
-        return None
 
 
 def is_constant(value: Any) -> bool:
@@ -108,10 +98,8 @@ def inferred_spec(name: str, annotation: Any, value: Any, namespace: dict[str, A
 
 
 def _field_spec(name: str, cls: type, field: str, value: Any, namespace: dict[str, Any]) -> Spec:
-    owner = next((base for base in cls.__mro__ if field in inspect.get_annotations(base)), None)
-    if owner and owner.__module__ != namespace.get("__name__") and owner.__module__ in sys.modules:
-        namespace = vars(sys.modules[owner.__module__])
-    return inferred_spec(name, owner and inspect.get_annotations(owner)[field], value, namespace)
+    annotation, namespace = field_annotation(cls, field, namespace) or (None, namespace)
+    return inferred_spec(name, annotation, value, namespace)
 
 
 def _common(name: str, one: Spec, other: Spec) -> Spec:
@@ -128,7 +116,7 @@ def _common(name: str, one: Spec, other: Spec) -> Spec:
 def _is_struct(cls: type) -> bool:
     if issubclass(cls, tuple):
         return hasattr(cls, "_fields")
-    return cls is types.SimpleNamespace or (is_users(cls) and not issubclass(cls, (*NOT_OBJECTS, list, enum.Enum)))
+    return is_object(cls) and not issubclass(cls, list | enum.Enum)
 
 
 def _fields(value: Any) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import builtins
 import collections
 import dataclasses
-import dis
 import enum
 import functools
 import hashlib
@@ -18,12 +17,13 @@ import operator
 import os
 import sys
 import types
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from adcc.annotations import NumberType
+from adcc.bytecode import read_code
 from adcc.external import external_of
 from adcc.jitted import Jitted
 from adcc.rules import Rules, rules_of
@@ -33,8 +33,8 @@ _MOST_OBJECTS = 20_000
 _VERSIONED = ("adcc", "numpy", "scipy")  # what their modules hold follows from their versions
 _STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
 _PLAIN = {types.NoneType, bool, int, float, complex, bytes, range, types.EllipsisType, types.NotImplementedType}
-_DICTS = (dict, collections.OrderedDict, types.MappingProxyType)
-NOT_OBJECTS = (int, float, complex, str, bytes, dict, set, frozenset, BaseException, np.ndarray, np.generic)
+DICTS = (dict, collections.OrderedDict, types.MappingProxyType)
+_NOT_OBJECTS = (int, float, complex, str, bytes, dict, set, frozenset, BaseException, np.ndarray, np.generic)
 _READ_BY_PRELUDE = {n for cls in (np.ndarray, list, dict) for n in dir(cls) if n[0] != "_"} | {"_fields"}
 _READ_BY_NAME = {"getattr", "hasattr", "attrgetter", "methodcaller", "__dict__"}  # the name may be computed
 _NOT_FOLLOWED = {"__annotations__", "__closure__", "__code__", "__doc__", "__globals__", "__module__"}
@@ -64,59 +64,6 @@ _GIVEN_BY_REPR = (
 )
 
 
-class Code(NamedTuple):
-    """What a function's code, with that of the functions inside it, says."""
-
-    digest: str
-    globals: tuple[str, ...]
-    imports: tuple[str, ...]  # with a dot in front for each level of a relative one
-    words: frozenset[str]  # any of which may name an attribute
-    assigns_outside: bool
-
-    @property
-    def is_instrumented(self) -> bool:
-        """As by pytest, which rewrites asserts. No source gives that code."""
-        return any(word.startswith("@py") for word in self.words)
-
-
-@functools.lru_cache(maxsize=4096)
-def read_code(code: types.CodeType) -> Code:
-    inner = [read_code(each) for each in code.co_consts if isinstance(each, types.CodeType)]
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    imports = ["." * steps[k - 2].argval + step.argval for k, step in enumerate(steps) if step.opname == "IMPORT_NAME"]
-    words = {word for text in (*code.co_names, *_strings(code.co_consts)) for word in text.split(".")}
-    assigns = (
-        step.opname.endswith("_GLOBAL") or (step.opname.endswith("_DEREF") and step.argval in code.co_freevars)
-        for step in steps
-        if step.opname.startswith(("STORE_", "DELETE_"))
-    )
-    lines = [line for _, _, line in code.co_lines()]
-    shape = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags, code.co_firstlineno
-    variables = code.co_name, code.co_names, code.co_varnames, code.co_cellvars, code.co_freevars
-    whole = code.co_code, code.co_exceptiontable, lines, shape, variables, _literal(code.co_consts)
-    return Code(
-        hashlib.sha256(ascii(whole).encode()).hexdigest(),
-        tuple(dict.fromkeys(filter(str.isidentifier, [*names, *(name for each in inner for name in each.globals)]))),
-        (*imports, *(name for each in inner for name in each.imports)),
-        frozenset(words.union(*(each.words for each in inner))),
-        any(assigns) or any(each.assigns_outside for each in inner),
-    )
-
-
-def _strings(constants: Iterable[Any]) -> Iterable[str]:
-    for each in constants:
-        yield from [each] if isinstance(each, str) else _strings(each) if isinstance(each, tuple | frozenset) else ()
-
-
-def _literal(constant: Any) -> Any:
-    if isinstance(constant, types.CodeType):
-        return {"code": read_code(constant).digest}
-    if isinstance(constant, frozenset):
-        return sorted(map(ascii, constant))
-    return tuple(map(_literal, constant)) if isinstance(constant, tuple) else constant
-
-
 def is_library(module: object, file: str | None = None) -> bool:
     """Whether the compiler surely does not read the code of the module with this name."""
     package = str(module).partition(".")[0]
@@ -129,6 +76,11 @@ def is_users(value: object) -> bool:
     if isinstance(value, types.FunctionType):
         return not is_library(value.__globals__.get("__name__"), value.__code__.co_filename)
     return not is_library(value.__module__)
+
+
+def is_object(cls: type) -> bool:
+    """Whether the compiler takes its instances field by field, unless they are sequences or members of an enum."""
+    return cls is types.SimpleNamespace or (is_users(cls) and not issubclass(cls, _NOT_OBJECTS))
 
 
 def fields_of(value: object) -> dict[str, Any]:
@@ -262,13 +214,13 @@ class Reach:
             self.watch.measure(value)
             items = value if isinstance(value, tuple) else (read(value.__getitem__, k) for k in range(len(value)))
             return self._note((cls, *items))
-        if cls in _DICTS:
+        if cls in DICTS:
             self.watch.measure(value)
             return self._note((cls, *((key, read(value.get, key, ABSENT)) for key in list(value))))
         if cls in (set, frozenset):
             self.watch.measure(value)
             return self._note((cls, *(x for x in sorted(value, key=repr) if read(value.__contains__, x))))
-        if cls is types.SimpleNamespace or (is_users(cls) and not isinstance(value, NOT_OBJECTS)):
+        if is_object(cls):
             return self._object(value)
         return self._library_object(value)
 

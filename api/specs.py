@@ -60,6 +60,14 @@ def _is_fixed(items: tuple[Any, ...]) -> bool:
     return bool(items) and not any(item is Ellipsis for item in items)
 
 
+def declared_spec(annotation: Any, namespace: dict[str, Any]) -> Spec | None:
+    """None if the annotation leaves something open."""
+    try:
+        return spec_of(annotation, namespace)
+    except CompileError:
+        return None
+
+
 def without_derivative(spec: Spec) -> Spec:
     return map_leaves(spec, lambda leaf: dataclasses.replace(leaf, active=False))
 
@@ -149,15 +157,21 @@ def _struct(cls: Any, namespace: dict[str, Any], enclosing: tuple[type, ...]) ->
     return StructSpec(_items(_field(cls, name, namespace, (*enclosing, cls)) for name in names), names, cls)
 
 
-def _field(cls: type, name: str, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> Spec:
-    """The annotation means what it does in the module of the class that wrote it."""
+def field_annotation(cls: type, name: str, namespace: dict[str, Any]) -> tuple[Any, dict[str, Any]] | None:
+    """With the namespace that gives it meaning: that of the module of the class that wrote it."""
     owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), None)
     if owner is None:
-        raise CompileError(f"the field {cls.__name__}.{name} needs a type", hint="derive from typing.NamedTuple")
+        return None
     if owner.__module__ != namespace.get("__name__") and owner.__module__ in sys.modules:
         namespace = vars(sys.modules[owner.__module__])
+    return inspect.get_annotations(owner)[name], namespace
+
+
+def _field(cls: type, name: str, namespace: dict[str, Any], enclosing: tuple[type, ...]) -> Spec:
+    if (declared := field_annotation(cls, name, namespace)) is None:
+        raise CompileError(f"the field {cls.__name__}.{name} needs a type", hint="derive from typing.NamedTuple")
     try:
-        return spec_of(inspect.get_annotations(owner)[name], namespace, enclosing)
+        return spec_of(*declared, enclosing)
     except CompileError as error:
         raise CompileError(f"in the field {cls.__name__}.{name}: {error.message}", hint=error.hint) from None
 

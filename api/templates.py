@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import collections
 import enum
 import functools
 import types
@@ -12,12 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from adcc.bytecode import read_code
 from adcc.external import external_of
+from adcc.ir.types import BY_DTYPE
 from adcc.jitted import Jitted
-from adcc.reach import ABSENT, NOT_OBJECTS, CodeOf, contents, fields_of, is_users, read_code
+from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object, is_users
 from adcc.rules import rules_of
 
-_DTYPES = frozenset(map(np.dtype, ("bool", "int32", "int64", "float32", "float64")))
 _LONG = 16  # items, from which a list of like numbers or arrays is one leaf
 _MOST_PARTS = 1000
 
@@ -74,9 +74,9 @@ class Splitter:
             return node("tuple", cls if hasattr(cls, "_fields") else tuple, value)
         if isinstance(value, list):
             return node("list", None, value)
-        if cls in (dict, collections.OrderedDict, types.MappingProxyType):
+        if cls in DICTS:
             return node("dict", tuple(value), value.values())
-        if cls is types.SimpleNamespace or (is_users(cls) and not isinstance(value, NOT_OBJECTS)):
+        if is_object(cls):
             fields = dict(sorted(fields_of(value).items()))
             return node("object", (cls, tuple(fields)), fields.values())
         if self.depth.captures and not data_only and (opened := _opened(value)):
@@ -88,7 +88,7 @@ class Splitter:
 
 def _is_float_or_array(value: Any) -> bool:
     if type(value) in (np.ndarray, np.memmap):
-        return value.dtype in _DTYPES
+        return value.dtype in BY_DTYPE
     return isinstance(value, float | np.float32)
 
 

@@ -10,9 +10,9 @@ import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
 
+from adcc.bytecode import read_code
 from adcc.ir import limits
 from adcc.ir.source import CompileError, Span, source_text
-from adcc.reach import read_code
 
 _FUTURE = __future__.annotations.compiler_flag
 

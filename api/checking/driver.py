@@ -28,7 +28,7 @@ from adcc.checking.verdicts import Findings, Outcome, Row, Verdict
 from adcc.codegen.linker import find_linked
 from adcc.codegen.scratch import temporary_folder
 from adcc.errors import UsageError, toolchain_errors_as_usage
-from adcc.exports import exports_of, mode_fault
+from adcc.exports import exports_of, require_modes
 from adcc.external import external_of
 from adcc.frontend.loading import imported
 from adcc.ir.remarks import warning_once
@@ -46,8 +46,7 @@ _Link: TypeAlias = Callable[[Sequence[Compiled]], Any]  # gives the loaded libra
 
 def check(model: Path, options: Options, file: str | None, tolerance: float | None) -> list[Findings]:
     """`file` holds the arguments, unless the model's examples are to give them."""
-    for fault in filter(None, map(mode_fault, options.modes)):
-        raise UsageError(f"--mode: {fault[0]}", hint=fault[1])
+    require_modes(options.modes)
     folder = os.getcwd()
     stage(f"importing {model.name}")
     try:
