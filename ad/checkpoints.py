@@ -6,7 +6,6 @@ and tapes that block. `replaying.py` writes the code.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -177,10 +176,10 @@ class Estimate:
 
     def product(self, factor: int, sizes: Values) -> Value:
         floats = (self.b.convert(self.typical(size), F64) for size in sizes)
-        return functools.reduce(functools.partial(self.b.op, "mul"), [const(F64, factor), *floats])
+        return self.b.reduce("mul", [const(F64, factor), *floats])
 
     def total(self, terms: Iterator[Value]) -> Value:
-        return functools.reduce(functools.partial(self.b.op, "add"), [const(F64, 1), *terms])
+        return self.b.reduce("add", [const(F64, 1), *terms])
 
     def typical(self, value: Value) -> Value:
         """What it is in the second step."""

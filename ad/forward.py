@@ -235,7 +235,7 @@ class Forward(Rewriter):
         ]
         if not terms:
             return None
-        return self.duals.blame.term(b, op, functools.reduce(functools.partial(b.op, "add"), terms), sources)
+        return self.duals.blame.term(b, op, b.reduce("add", terms), sources)
 
     def _mirror(self, op: Op) -> Value | None:
         """The same operation on the tangents, for one that is linear."""

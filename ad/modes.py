@@ -18,7 +18,7 @@ from adcc.ir.nodes import ZERO, Function, Module, Region, Value, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.remarks import about
 from adcc.ir.signature import ArraySpec, Signature, positions
-from adcc.ir.types import I64, Buffer, Record, Type, element_of
+from adcc.ir.types import I64, Buffer, Record, Type
 
 _WRONG_SEED = failure(Status.BAD_SHAPE, "ValueError", "the seed has extent {} where the result has extent {}")
 
@@ -101,15 +101,8 @@ def _augmented(taping: Taping) -> list[Value]:
     arguments = _parameters(taping, [param.type for param in body.params])
     for position, param in enumerate(body.params):
         if param in taping.plan.snapshots:
-            arguments[position] = _snapshot(b, *arguments[position : position + 2])
+            arguments[position] = b.duplicate(*arguments[position : position + 2])
     return taping.inline(body, arguments) + taping.values(taping.tape.slots[body])
-
-
-def _snapshot(b: Builder, array: Value, size: Value) -> Value:
-    size = b.op("extent", size)
-    copy = b.alloc(element_of(array.type), [size])
-    b.nest([size], lambda at: b.store(copy, at[0], b.load(array, at[0])))
-    return copy
 
 
 def _reverse(taping: Taping) -> list[Value]:

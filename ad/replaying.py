@@ -57,7 +57,7 @@ class Replaying:
             taping.new.update(zip(currents, fields, strict=False))
             copies = iter(fields[len(currents) :])
             for buffer, copy, size in zip(self.state.saved, copies, copies, strict=True):
-                self.move(copy, taping.value(buffer), size)
+                b.copy_elements(taping.value(buffer), copy, size)
             self.tape_block(b.op("mul", number, period), period, fields[: len(currents)])
             taping.new = before
 
@@ -74,13 +74,8 @@ class Replaying:
         b, fields = self.b, []
         for buffer, extents in self.state.saved.items():
             size = b.op("extent", b.product(run.values(extents)))
-            fields += [b.alloc(element_of(buffer.type), [size]), size]
-            self.move(run.value(buffer), *fields[-2:])
+            fields += [b.duplicate(run.value(buffer), size), size]
         return fields
-
-    def move(self, source: Value, target: Value, size: Value) -> None:
-        b = self.b
-        b.nest([b.op("extent", size)], lambda at: b.store(target, at[0], b.load(source, at[0])))
 
     def tape_block(self, start: Value, count: Value, firsts: Values) -> Values:
         def step(row: Value, *currents: Value) -> Values:

@@ -27,13 +27,10 @@ class Revolving:
         self.handles = taping.tape.first_states[self.loop]
 
     def advance(self) -> Values:
-        taping, first = (
-            self.taping,
-            {value: self.taping.value(self.revolved.first(value)) for value in self.revolved.state},
-        )
-        copies = self.copied(first)
+        taping, revolved = self.taping, self.revolved
+        copies = self.copied({value: taping.value(revolved.first(value)) for value in revolved.state})
         taping.new.update({handle: copies[buffer] for buffer, handle in self.handles.items()})
-        return self.moved_out(dict(zip(self.loop.results, self.plain().copy(self.loop), strict=True)))
+        return self.moved_out(dict(zip(self.loop.results, Rewriter(self.b, taping.new).copy(self.loop), strict=True)))
 
     def moved_out(self, results: State) -> Values:
         """An array that the last step made becomes a copy. If the tape kept it, it would hold that of every step."""
@@ -46,11 +43,6 @@ class Revolving:
                 results[result] = self.copy(result, new, self.size(size, {}), same)
                 same.append((result, new, results[result]))
         return list(results.values())
-
-    def plain(self) -> Rewriter:
-        rewriter = Rewriter(self.b)
-        rewriter.new = dict(self.taping.new)
-        return rewriter
 
     def size(self, factors: Values, state: State) -> Value:
         return self.b.op("extent", self.b.product(state.get(factor) or self.taping.value(factor) for factor in factors))
@@ -68,9 +60,7 @@ class Revolving:
             (_, old, copy), *rest = others
             alike = b.op("eq", b.address(source), b.address(old))
             return b.branch(alike, lambda: [copy], lambda: [self.copy(name, source, size, rest)])[0]
-        new = b.alloc(element_of(source.type), [size])
-        b.nest([size], lambda at: b.store(new, at[0], b.load(source, at[0])))
-        return new
+        return b.duplicate(source, size)
 
     def enter(self) -> None:
         """Before the reverse loop. A snapshot is a state, and then the number of steps before it."""
@@ -123,8 +113,7 @@ class Revolving:
 
     def stride(self, done: Value, index: Value, state: State) -> list[Value]:
         """On to the next snapshot, or to `index`. Gives the steps done, the state, and whether to go on."""
-        b, plain, top = self.b, self.plain(), self.b.load(self.top, ZERO)
-        plain.new |= state
+        b, plain, top = self.b, Rewriter(self.b, self.taping.new | state), self.b.load(self.top, ZERO)
         count = _next_snapshot(b, b.op("add", b.op("sub", index, done), ONE), b.op("sub", self.room, top))
         currents = self.loop.body.params[1:]
         lasts = b.loop(

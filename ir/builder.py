@@ -13,7 +13,7 @@ from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Op, Region, Value, cons
 from adcc.ir.ops import COMMUTATIVE, COMPARISONS, Failure, Space
 from adcc.ir.polynomial import Polynomial, combine, polynomial
 from adcc.ir.source import NOWHERE, Span
-from adcc.ir.types import BOOL, F64, FLOATS, I64, Buffer, Record, Scalar, Type, fields_of, stored_type
+from adcc.ir.types import BOOL, F64, FLOATS, I64, Buffer, Record, Scalar, Type, element_of, fields_of, stored_type
 
 Values = Sequence[Value]
 
@@ -77,20 +77,21 @@ class Builder:
     def convert(self, value: Value, to: Type) -> Value:
         return value if value.type is to else self.op("convert", value, attr=to)
 
-    def _reduce(self, name: str, values: Iterable[Value], first: Value) -> Value:
-        return functools.reduce(functools.partial(self.op, name), values, first)
+    def reduce(self, name: str, values: Iterable[Value], *first: Value) -> Value:
+        """One operation over all the values, from the left. Without a `first` there must be some."""
+        return functools.reduce(functools.partial(self.op, name), values, *first)
 
     def sum(self, values: Iterable[Value]) -> Value:
-        return self._reduce("add", values, ZERO)
+        return self.reduce("add", values, ZERO)
 
     def product(self, values: Iterable[Value]) -> Value:
-        return self._reduce("mul", values, ONE)
+        return self.reduce("mul", values, ONE)
 
     def all(self, conditions: Iterable[Value]) -> Value:
-        return self._reduce("and", conditions, TRUE)
+        return self.reduce("and", conditions, TRUE)
 
     def any(self, conditions: Iterable[Value]) -> Value:
-        return self._reduce("or", conditions, FALSE)
+        return self.reduce("or", conditions, FALSE)
 
     def evaluate(self, p: Polynomial) -> Value:
         """Outermost values first, so that as much as possible leaves the loops."""
@@ -100,10 +101,10 @@ class Builder:
     def estimate(self, p: Polynomial) -> Value:
         """In floats, so that it cannot wrap."""
         terms = (
-            self._reduce("mul", (self.convert(atom, F64) for atom in monomial), const(F64, factor))
+            self.reduce("mul", (self.convert(atom, F64) for atom in monomial), const(F64, factor))
             for monomial, factor in p.terms.items()
         )
-        return self._reduce("add", terms, const(F64, -0.0))
+        return self.reduce("add", terms, const(F64, -0.0))
 
     def row_major(self, indices: Values, extents: Values) -> Value:
         flat: Value = ZERO
@@ -243,6 +244,14 @@ class Builder:
 
         self.nest([size], store_zeros)
         return buffer
+
+    def copy_elements(self, target: Value, source: Value, size: Value) -> Value:
+        self.nest([self.op("extent", size)], lambda at: self.store(target, at[0], self.load(source, at[0])))
+        return target
+
+    def duplicate(self, source: Value, size: Value) -> Value:
+        """A new buffer with the first `size` scalars of another."""
+        return self.copy_elements(self.alloc(element_of(source.type), [self.op("extent", size)]), source, size)
 
 
 def _is_reversed(left: Value, right: Value) -> bool:

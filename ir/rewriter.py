@@ -29,8 +29,11 @@ class Rewriter:
     def values(self, olds: Iterable[Value]) -> list[Value]:
         return list(map(self.value, olds))
 
+    def renamed(self, old: Polynomial) -> Polynomial:
+        return old.substitute({atom: polynomial(self.value(atom)) for atom in old.atoms()})
+
     def evaluate(self, old: Polynomial) -> Value:
-        return self.b.evaluate(old.substitute({atom: polynomial(self.value(atom)) for atom in old.atoms()}))
+        return self.b.evaluate(self.renamed(old))
 
     def run(self, function: Function) -> Function:
         body = self.b.region

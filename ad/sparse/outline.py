@@ -55,18 +55,10 @@ class _Outliner(Rewriter):
 def spared(b: Builder, signature: Signature, arguments: Values) -> list[Value]:
     """The arguments, with a copy of each array that the function writes."""
     found = list(arguments)
-    for at in written_arrays(signature):
-        found[at] = b.alloc(element_of(arguments[at].type), [b.op("extent", arguments[at + 1])])
-        copy_elements(b, found[at], *arguments[at : at + 2])
+    for at, leaf in positions(signature.arguments):
+        if isinstance(leaf, ArraySpec) and leaf.written:
+            found[at] = b.duplicate(*arguments[at : at + 2])
     return found
-
-
-def written_arrays(signature: Signature) -> list[int]:
-    return [at for at, leaf in positions(signature.arguments) if isinstance(leaf, ArraySpec) and leaf.written]
-
-
-def copy_elements(b: Builder, target: Value, source: Value, size: Value) -> None:
-    b.nest([b.op("extent", size)], lambda at: b.store(target, at[0], b.load(source, at[0])))
 
 
 def size_at(b: Builder, values: Values, position: int) -> Value:

@@ -5,7 +5,6 @@ The call fails just when it would have. Of several failures, it may report one t
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 
 from adcc.ir.analysis.nesting import is_invariant, is_repeated
@@ -88,7 +87,7 @@ class _Hoister(Rewriter):
             extents[b.evaluate(first)].append(check.operands[0].op.operands[1])
         tests = []
         for start, limits in extents.items():
-            room = b.op("sub", functools.reduce(functools.partial(b.op, "min"), limits), start)
+            room = b.op("sub", b.reduce("min", limits), start)
             tests += [b.op("le", ZERO, start), b.op("le", count, room)]
         return b.all(tests)
 

@@ -6,8 +6,6 @@ size, which is known before it, and only the first iteration starts from another
 
 from __future__ import annotations
 
-import functools
-
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.builder import Values
 from adcc.ir.folding import broadcast_sources
@@ -50,7 +48,7 @@ class _Settler(Rewriter):
     def settled(self, sources: set[Value], carried: Carried) -> Value:
         first = self.b.op("extent", self.value(carried.first))
         others = self.values(sorted(sources - {carried.current}, key=lambda source: source.serial))
-        return functools.reduce(functools.partial(self.b.op, "broadcast"), others, first)
+        return self.b.reduce("broadcast", others, first)
 
     def loop(self, op: Op, found: list[Carried]) -> Values:
         b, (count, *firsts) = self.b, self.values(op.operands)

@@ -5,7 +5,6 @@ That row is then loaded, or added to, once for all of them, and the inner loop s
 
 from __future__ import annotations
 
-import functools
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -75,16 +74,12 @@ class _Jammer(Rewriter):
                 starts = [const(each.type, -0.0) for each in sums] if row else sums
                 copy.new.update(zip(op.body.params[1:], starts, strict=True))
                 copy.new[op.body.params[0]] = b.op("add", b.op("mul", number, rows), integer(row))
-            return [_total(b, terms) for terms in zip(*_side_by_side(b, op.body, copies), strict=True)]
+            return [b.reduce("add", terms) for terms in zip(*_side_by_side(b, op.body, copies), strict=True)]
 
         def rest(number: Value, *sums: Value) -> Values:
             return self.inline(op.body, [b.op("add", done, number), *sums])
 
         return b.loop(b.op("sub", count, done), rest, b.loop(blocks, block, firsts, independent=True), independent=True)
-
-
-def _total(b: Builder, terms: Values) -> Value:
-    return functools.reduce(functools.partial(b.op, "add"), terms)
 
 
 def _side_by_side(b: Builder, region: Region, copies: list[Rewriter]) -> list[list[Value]]:
@@ -108,7 +103,7 @@ def _side_by_side(b: Builder, region: Region, copies: list[Rewriter]) -> list[li
 def _joint_access(b: Builder, op: Op, copies: list[Rewriter]) -> None:
     buffer, index = copies[0].values(op.operands[:2])
     if op.name == "accumulate":
-        b.accumulate(buffer, index, _total(b, [copy.value(op.operands[2]) for copy in copies]), op.attr)
+        b.accumulate(buffer, index, b.reduce("add", [copy.value(op.operands[2]) for copy in copies]), op.attr)
         return
     loaded = b.load(buffer, index, op.attr)
     for copy in copies:

@@ -5,7 +5,6 @@ A test at run time leaves the loop as it is where that is quicker. The loop as i
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from adcc.ir.analysis.nesting import holds_loop, is_invariant, owners
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Const, Function, Module, Op, Value, const, integer, is_float, users_in
 from adcc.ir.ops import LOCKSTEP, VECTOR_BYTES
-from adcc.ir.polynomial import Polynomial, polynomial
+from adcc.ir.polynomial import polynomial
 from adcc.ir.remarks import Kind, Reason, remark
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import F64, Scalar, as_scalar, element_of
@@ -102,11 +101,8 @@ class _Blocks(Rewriter):
 
     def _window(self, extent: Extent, way: Way) -> _Window:
         b = self.b
-        low, high = self._fold("min", extent.lows), self._fold("max", extent.highs)
+        low, high = b.reduce("min", map(self.evaluate, extent.lows)), b.reduce("max", map(self.evaluate, extent.highs))
         return _Window(extent, way, low, b.op("max", b.op("add", b.op("sub", high, low), ONE), ZERO))
-
-    def _fold(self, name: str, expressions: Iterable[Polynomial]) -> Value:
-        return functools.reduce(functools.partial(self.b.op, name), map(self.evaluate, expressions))
 
     def _allocations(self) -> Iterator[tuple[object, Scalar, list[Value]]]:
         width = integer(self.width)
@@ -120,7 +116,7 @@ class _Blocks(Rewriter):
     def _estimate(self, name: str, values: Iterable[Value]) -> Value:
         """A sum or a product, in floats so that it cannot wrap."""
         floats = [const(F64, name == "mul"), *(self.b.convert(value, F64) for value in values)]
-        return functools.reduce(functools.partial(self.b.op, name), floats)
+        return self.b.reduce(name, floats)
 
     def pay(self, count: Value) -> Value:
         b, plan = self.b, self.plan

@@ -7,7 +7,6 @@ Then only a product with that matrix is left to do in order. The loop as it was 
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Hashable, Iterable
 
 from adcc.ir.analysis.aliasing import Aliasing
@@ -132,11 +131,8 @@ class _Block(Rewriter):
             factor = factor if isinstance(factor, Const) else b.load(self.columns[row, state], step)
             return b.op("mul0", factor, b.convert(now[state], factor.type)) if state else factor
 
-        def total(terms: Iterable[Value]) -> Value:
-            return functools.reduce(functools.partial(b.op, "add"), terms)
-
         return [
-            total(term(row, state, form[state]) for state in sorted(form, key=bool))
+            b.reduce("add", (term(row, state, form[state]) for state in sorted(form, key=bool)))
             for row, form in enumerate(self.matrix)
         ]
 

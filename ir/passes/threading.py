@@ -90,10 +90,6 @@ def _are_versions(a: Op, b: Op) -> bool:
     return a.span == b.span and any(sides.get(region.owner, region) is not region for region in b.parent.ancestry())
 
 
-def _fold(b: Builder, name: str, values: Iterable[Value]) -> Value:
-    return functools.reduce(functools.partial(b.op, name), values)
-
-
 def _divide_up(b: Builder, dividend: Value, divisor: Value) -> Value:
     return b.op("floordiv", b.op("add", dividend, b.op("sub", divisor, ONE)), divisor)
 
@@ -136,7 +132,7 @@ class _Dealer(Rewriter):
         b, operands = self.b, self.values(op.operands)
         rows, columns = operands[:2]
         down, across = (b.op("abs", stride) for stride in self.values(matrices(op)[2][2:]))
-        work = _fold(b, "mul", [const(F64, _PRODUCT_COST), *(b.convert(n, F64) for n in operands[:3])])
+        work = b.reduce("mul", [const(F64, _PRODUCT_COST), *(b.convert(n, F64) for n in operands[:3])])
         paying = b.op("min", b.convert(b.op("div", work, const(F64, _LEAST_WORK)), I64), rows)
         by_rows = b.op("lt", b.op("mul", across, b.op("sub", columns, ONE)), down)
         by_columns = b.op("and", b.op("lt", ZERO, down), b.op("le", b.op("mul", down, rows), across))
@@ -171,10 +167,8 @@ class _Dealer(Rewriter):
                 low, high = b.branch(b.op("lt", ONE, most), scan, lambda: [ZERO, ZERO])
                 length = b.op("sub", b.convert(high, F64), b.convert(low, F64))
             else:
-                low, high = (
-                    _fold(b, "min", map(self.evaluate, each.lows)),
-                    _fold(b, "max", map(self.evaluate, each.highs)),
-                )
+                low = b.reduce("min", map(self.evaluate, each.lows))
+                high = b.reduce("max", map(self.evaluate, each.highs))
                 length = b.op("sub", self.estimate("max", each.highs), self.estimate("min", each.lows))
             cost = b.op("add", cost, b.op("mul", b.op("max", length, const(F64)), const(F64, _MERGE_COST)))
             windows[buffer] = low, b.op("add", b.op("sub", high, low), ONE)
@@ -183,8 +177,7 @@ class _Dealer(Rewriter):
 
     def estimate(self, name: str, expressions: Iterable[Polynomial]) -> Value:
         """The least or the most of them, in floats so that it cannot wrap."""
-        renamed = (p.substitute({atom: polynomial(self.value(atom)) for atom in p.atoms()}) for p in expressions)
-        return _fold(self.b, name, map(self.b.estimate, renamed))
+        return self.b.reduce(name, (self.b.estimate(self.renamed(p)) for p in expressions))
 
     def work(self, region: Region, loop: Op) -> Value:
         b = self.b
@@ -195,13 +188,12 @@ class _Dealer(Rewriter):
 
         terms: list[Value] = [const(F64, sum(_COSTS.get(op.name, 1) for op in region.ops))]
         for op in region.ops:
-            repeats = map(trips, op.operands[: 3 if op.name == "matmul" else op.is_loop])
-            if factors := [
-                *repeats,
-                *([_fold(b, "max", (self.work(r, loop) for r in op.regions))] if op.regions else []),
-            ]:
-                terms.append(_fold(b, "mul", factors))
-        return _fold(b, "add", terms)
+            factors = list(map(trips, op.operands[: 3 if op.name == "matmul" else op.is_loop]))
+            if op.regions:
+                factors.append(b.reduce("max", (self.work(inner, loop) for inner in op.regions)))
+            if factors:
+                terms.append(b.reduce("mul", factors))
+        return b.reduce("add", terms)
 
     def copies(self, buffer: Value, threads: Value, low: Value, length: Value) -> _Copies:
         b = self.b
