@@ -14,6 +14,7 @@ from typing import Any
 
 from adcc.codegen.modes import MODES
 from adcc.runtime import (
+    array_headers,
     converters,
     for_jax,
     for_scipy,
@@ -28,7 +29,7 @@ from adcc.runtime import (
 )
 
 # A bindings file holds a copy of each, in this order.
-_MODULES: tuple[ModuleType, ...] = (pickling, converters, loader, shortcuts, forward, sparse)
+_MODULES: tuple[ModuleType, ...] = (pickling, array_headers, converters, loader, shortcuts, forward, sparse)
 _MODULES += (trees, for_scipy, for_torch, xla_handlers, for_jax)
 _BASES = ("_QuickFunction", "SparseFunction", "_ForScipy", "_ForTorch", "_ForJax")  # of each function's class
 _RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}

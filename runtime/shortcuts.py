@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adcc.runtime.converters import Converter, _Headers
+from adcc.runtime.array_headers import _Headers
+from adcc.runtime.converters import Converter
 from adcc.runtime.loader import Function, Library, _is_truncated, _spelled_for
 
 _EXTENSION_MARKER = b"\xadadcc extension"

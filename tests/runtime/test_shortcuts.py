@@ -20,7 +20,7 @@ import numpy as np
 import pytest
 
 import adcc
-from adcc.runtime.converters import _Headers
+from adcc.runtime.array_headers import _Headers
 
 W, X, Y = np.array([1.0, 2.0]), np.array([[1.0, 0.0], [3.0, -1.0], [0.5, 2.0]]), np.array([2.0, 0.0, 1.0])
 SINGLES, PICKS = np.array([3, 5], np.float32), np.array([1])
