@@ -8,23 +8,23 @@ from importlib.resources import files
 
 from adcc.codegen.identifiers import Scope, c_name, shielded
 from adcc.codegen.naming import FunctionNames, Names
-from adcc.codegen.prototypes import Prototype, Role, is_sparse, prototypes, wrapped
+from adcc.codegen.prototypes import Passing, Prototype, is_sparse, prototypes, wrapped
 from adcc.ir.signature import is_active
 
 _BESIDE_MODELS = r"Error|view|descriptor|std|v\d+"  # in namespace adcc, or looked up from there
 _INSIDE_MODELS = ("Context", "In", "InOut", "Out")
-# Each role's parameter, and what it gives the C function. `owner` is the class of a tape or a pattern.
+# For each way of passing, the parameter, and what it gives the C function. `owner` is the class of a tape or a pattern.
 _SPELLINGS = {
-    Role.VALUE: ("{type} {name}", "{name}"),
-    Role.IN: ("In<{type}{borrowed}> {name}", "{name}"),
-    Role.WRITTEN: ("InOut<{type}{borrowed}> {name}", "{name}"),
-    Role.IN_OUT: ("InOut<{type}{borrowed}> {name}", "{name}"),
-    Role.OUT: ("Out<{type}> {name}", "{name}"),
-    Role.RETURNED: ("", "&{name}"),
-    Role.HELD: ("const {type} &{name}", "&{name}"),
-    Role.MADE: ("{owner} &{name}", "{name}.reset()"),
-    Role.WANTED: ("std::array<bool, {count}> {name} = {{{{{trues}}}}}", "{name}.data()"),
-    Role.ENTRIES: ("Out<v1::Entries> {name}", "v1::entries(pattern, {name})"),
+    Passing.VALUE: ("{type} {name}", "{name}"),
+    Passing.IN: ("In<{type}{borrowed}> {name}", "{name}"),
+    Passing.WRITTEN: ("InOut<{type}{borrowed}> {name}", "{name}"),
+    Passing.IN_OUT: ("InOut<{type}{borrowed}> {name}", "{name}"),
+    Passing.OUT: ("Out<{type}> {name}", "{name}"),
+    Passing.RETURNED: ("", "&{name}"),
+    Passing.HELD: ("const {type} &{name}", "&{name}"),
+    Passing.MADE: ("{owner} &{name}", "{name}.reset()"),
+    Passing.WANTED: ("std::array<bool, {count}> {name} = {{{{{trues}}}}}", "{name}.data()"),
+    Passing.ENTRIES: ("Out<v1::Entries> {name}", "v1::entries(pattern, {name})"),
 }
 
 
@@ -84,10 +84,10 @@ def _wrapper(name: str, prototype: Prototype, owners: dict[str, str], count: int
             "count": count,
             "trues": ", ".join(["true"] * count),
         }
-        parameter, value = (spelling.format_map(words) for spelling in _SPELLINGS[argument.role])
-        (defaulted if argument.role is Role.WANTED else parameters).append(parameter)
+        parameter, value = (spelling.format_map(words) for spelling in _SPELLINGS[argument.passing])
+        (defaulted if argument.passing is Passing.WANTED else parameters).append(parameter)
         passed.append(value)
-    result = next((argument.type for argument in prototype.arguments if argument.role is Role.RETURNED), None)
+    result = next((argument.type for argument in prototype.arguments if argument.passing is Passing.RETURNED), None)
     head = wrapped(f"inline {result or 'void'} {name}", filter(None, parameters + defaulted), " {")
     call = wrapped(f"    v1::check(ctx, ::{prototype.symbol}", passed, ");")
     return "\n".join([head, *([f"    {result} result;", call, "    return result;"] if result else [call]), "}"])

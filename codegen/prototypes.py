@@ -14,7 +14,7 @@ from adcc.ir.signature import ScalarSpec, Signature, Spec, TupleSpec, is_active,
 _WIDTH = 120
 
 
-class Role(Enum):
+class Passing(Enum):
     VALUE = auto()  # a number, by value
     IN = auto()
     WRITTEN = auto()  # a const descriptor, whose elements are written
@@ -27,18 +27,20 @@ class Role(Enum):
     ENTRIES = auto()  # of a sparse matrix
 
 
-_CONST = (Role.IN, Role.WRITTEN, Role.HELD, Role.WANTED)
+_CONST = (Passing.IN, Passing.WRITTEN, Passing.HELD, Passing.WANTED)
 
 
 class Argument(NamedTuple):
-    role: Role
+    passing: Passing
     type: str
     name: str
     borrowed: bool = False  # a tape may point into it
 
     @property
     def declaration(self) -> str:
-        return f"{'const ' * (self.role in _CONST)}{self.type} {'*' * (self.role is not Role.VALUE)}{self.name}"
+        return (
+            f"{'const ' * (self.passing in _CONST)}{self.type} {'*' * (self.passing is not Passing.VALUE)}{self.name}"
+        )
 
 
 class Prototype(NamedTuple):
@@ -60,16 +62,16 @@ def prototypes(names: FunctionNames, taken: Iterable[str]) -> Iterator[Prototype
     scope = Scope([*taken, *fixed])
     c_names = [scope.new(identifier(parameter.name, "argument")) for parameter in signature.parameters]
     parameters = list(zip(signature.parameters, names.parameters, c_names, strict=True))
-    given = [Argument(_role(p.spec), types.value, name) for p, types, name in parameters]
+    given = [Argument(_passing(p.spec), types.value, name) for p, types, name in parameters]
     active = [
         (p.spec, types.derivative, name, scope.new(f"d_{name}")) for p, types, name in parameters if is_active(p.spec)
     ]
-    gradients = [Argument(Role.OUT, type, d_name) for _, type, _, d_name in active]
-    shadows = [gradient._replace(role=Role.IN_OUT) for gradient in gradients]
+    gradients = [Argument(Passing.OUT, type, d_name) for _, type, _, d_name in active]
+    shadows = [gradient._replace(passing=Passing.IN_OUT) for gradient in gradients]
     call, seed = given.copy(), []
     if signature.result and names.result:
-        role = Role.RETURNED if isinstance(signature.result, ScalarSpec) else Role.OUT
-        call.append(Argument(role, names.result.value, "result"))
+        passing = Passing.RETURNED if isinstance(signature.result, ScalarSpec) else Passing.OUT
+        call.append(Argument(passing, names.result.value, "result"))
         seed = [_read(signature.result, names.result.derivative, "seed")] if is_active(signature.result) else []
     written = [name for p, _, name in parameters if any(leaf.written or leaf.rebound for leaf in leaves(p.spec))]
     borrowed = [name for p, _, name in parameters if not p.modified_between and not isinstance(p.spec, ScalarSpec)]
@@ -88,30 +90,30 @@ def prototypes(names: FunctionNames, taken: Iterable[str]) -> Iterator[Prototype
     yield Prototype(
         f"{symbol}_augmented",
         f"The first half of vjp. {afterwards}",
-        [*(each._replace(borrowed=each.name in borrowed) for each in call), Argument(Role.MADE, tape, "tape")],
+        [*(each._replace(borrowed=each.name in borrowed) for each in call), Argument(Passing.MADE, tape, "tape")],
     )
     yield Prototype(
         f"{symbol}_reverse",
         "The second half. It only reads the tape, so it can run many times and on any thread.",
-        [Argument(Role.HELD, tape, "tape"), *seed, *shadows],
+        [Argument(Passing.HELD, tape, "tape"), *seed, *shadows],
     )
 
     finals = [
-        Argument(Role.OUT, type, scope.new(f"t_final_{name}")) for spec, type, name, _ in active if is_changed(spec)
+        Argument(Passing.OUT, type, scope.new(f"t_final_{name}")) for spec, type, name, _ in active if is_changed(spec)
     ]
     if seed:
-        finals.insert(0, Argument(Role.OUT, seed[0].type, "t_result"))
+        finals.insert(0, Argument(Passing.OUT, seed[0].type, "t_result"))
     groups = {
         "seed": seed,
         "tangents": [_read(spec, type, scope.new(f"t_{name}")) for spec, type, name, _ in active],
         "final_tangents": finals,
         "shadows": gradients,
         "matrices": [gradient._replace(type=str(names.matrix)) for gradient in gradients],
-        "entries": [Argument(Role.HELD, "adcc_pattern", "pattern"), Argument(Role.ENTRIES, "double", "values")],
+        "entries": [Argument(Passing.HELD, "adcc_pattern", "pattern"), Argument(Passing.ENTRIES, "double", "values")],
     }
     for mode in signature.modes:
         if MODES[mode].finder:
-            found = [Argument(Role.WANTED, "bool", "wanted"), Argument(Role.MADE, "adcc_pattern", "pattern")]
+            found = [Argument(Passing.WANTED, "bool", "wanted"), Argument(Passing.MADE, "adcc_pattern", "pattern")]
             yield Prototype(
                 f"{symbol}_{mode}_pattern",
                 f"Finds the pattern for {mode}, and writes no argument. Its columns are the floats of\n"
@@ -123,17 +125,21 @@ def prototypes(names: FunctionNames, taken: Iterable[str]) -> Iterator[Prototype
         yield Prototype(f"{symbol}_{mode}", MODES[mode].about, [*call, *more])
 
 
-def _role(spec: Spec) -> Role:
+def _passing(spec: Spec) -> Passing:
     """Of an argument of the model's function. A struct only points to what is written through it."""
     if isinstance(spec, ScalarSpec):
-        return Role.VALUE
+        return Passing.VALUE
     if any(leaf.rebound for leaf in leaves(spec)):
-        return Role.IN_OUT
-    return Role.WRITTEN if not isinstance(spec, TupleSpec) and any(leaf.written for leaf in leaves(spec)) else Role.IN
+        return Passing.IN_OUT
+    return (
+        Passing.WRITTEN
+        if not isinstance(spec, TupleSpec) and any(leaf.written for leaf in leaves(spec))
+        else Passing.IN
+    )
 
 
 def _read(spec: Spec, type: str, name: str) -> Argument:
-    return Argument(Role.VALUE if isinstance(spec, ScalarSpec) else Role.IN, type, name)
+    return Argument(Passing.VALUE if isinstance(spec, ScalarSpec) else Passing.IN, type, name)
 
 
 def wrapped(head: str, items: Iterable[str], tail: str, brackets: str = "()") -> str:
