@@ -158,6 +158,7 @@ class _Custom(Rule):
 
         fields = {
             "active": flag(usage.active),
+            "active_results": lift(t, tuple(start in usage.active_results for start in self.results.starts())),
             "needs_primal": lift(t, usage.needs_primal),
             "needs_shadow": lift(t, bool(usage.active_results)),
             "overwritten": flag(usage.overwritten),

@@ -109,6 +109,11 @@ class Results:
             )
         self.leaves = [part for part in parts(self.plain) if isinstance(part, Numeric)]
 
+    def starts(self) -> list[int]:
+        """The position of each leaf among the operation's results."""
+        widths = [1 if isinstance(leaf, Number) else 2 + len(leaf.shape) for leaf in self.leaves]
+        return [sum(widths[:count]) for count in range(len(widths))]
+
     def flattened(self, inner: Standalone, leaves: Iterable[Numeric], taken: Iterable[Value] = ()) -> list[Value]:
         """An array is copied unless it is new, and apart from the others and from the roots that are `taken`."""
         values, t = [], inner.t

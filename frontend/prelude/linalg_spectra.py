@@ -56,15 +56,36 @@ def _over_gaps(a: Array, values: Array, sign: float = -1.0) -> Array:
     return matrix(a.shape, lambda i, j: times(a[i, j], _inverse(values[j] + sign * values[i], noise)))
 
 
+def _uses_both(config: Any, values: int) -> bool:
+    """Whether a derivative passes through the values, which are that one of the results, and through vectors too."""
+    return bool(config.active_results[values]) and sum(config.active_results) > 1
+
+
 def _require_uncoupled(values: Array, seeds: Array, turns: Array) -> None:
-    """The derivative of `v * f(w) @ v.T` needs the slope of `f` at repeated values, which no seed gives."""
+    """The derivative of `v * f(w) @ v.T` needs the slope of `f` at repeated values, which no seed gives.
+
+    Where `f` is 0 the vectors do not turn, but the seeds tell the repeated values apart.
+    """
     noise, coupled = _noise(values), False
+    unequal = EPSILON**0.5 * np.max(abs(seeds), initial=0.0)
     for i in range(len(values)):
         for j in range(i):
             repeated = abs(values[i] - values[j]) <= noise
             turned = (turns[i, j] != 0) | (turns[j, i] != 0) | (turns[i, i] != 0) | (turns[j, j] != 0)
-            coupled |= repeated & turned & ((seeds[i] != 0) | (seeds[j] != 0))
+            coupled |= repeated & (turned & ((seeds[i] != 0) | (seeds[j] != 0)) | (abs(seeds[i] - seeds[j]) > unequal))
     require(not coupled, ArithmeticError, "no derivative: both the values and the vectors are used where values repeat")
+
+
+def _spoil_coupled(values: Array, inner: Array, tangents: Array, turns: Array) -> None:
+    """Gives NaN tangents and turns to repeated values that the change splits along other vectors than ours.
+
+    A rule cannot see which elements are used later. NaN reaches only the results that depend on these.
+    """
+    noise, rounding = _noise(values), len(values) * _noise(inner)
+    for i in range(len(values)):
+        for j in range(len(values)):
+            if i != j and abs(values[i] - values[j]) <= noise and abs(inner[i, j] + inner[j, i]) > rounding:
+                tangents[i] = turns[i, j] = np.nan
 
 
 # Symmetric matrices. Their eigenvectors are rows, and a gradient counts only by its symmetric part.
@@ -100,7 +121,8 @@ def eigenpairs(a: Array, upper: bool) -> tuple[Array, Array, Any]:
 def _(config: Any, kept: Any, seed: Any, a: Array, upper: bool) -> Any:
     w, vt, _ = kept
     turns = product(vt, seed[1].T)
-    _require_uncoupled(w, seed[0], turns)
+    if _uses_both(config, 0):
+        _require_uncoupled(w, seed[0], turns)
     return product(vt.T, _with_diagonal(_over_gaps(0.5 * (turns - turns.T), w), seed[0]), vt), None
 
 
@@ -108,7 +130,10 @@ def _(config: Any, kept: Any, seed: Any, a: Array, upper: bool) -> Any:
 def _(config: Any, args: Any, tangents: Any) -> Any:
     w, vt, converged = eigenpairs(*args)
     inner = product(vt, tangents[0], vt.T)
-    return (w, vt, converged), (diagonal_of(inner), product(_over_gaps(inner, w).T, vt), None)
+    dw, turns = diagonal_of(inner), _over_gaps(inner, w)
+    if _uses_both(config, 0):
+        _spoil_coupled(w, inner, dw, turns)
+    return (w, vt, converged), (dw, product(turns.T, vt), None)
 
 
 @custom
@@ -193,7 +218,8 @@ def _outside(rows: Array, inside: Array, basis: Array, s: Array) -> Array:
 def _(config: Any, kept: Any, seed: Any, a: Array, full: bool) -> Any:
     (u, s, vt), (du, ds, dvt) = kept[:3], seed[:3]
     left, right = product(u.T, du), product(vt, dvt.T)
-    _require_uncoupled(s, ds, abs(left) + abs(right))
+    if _uses_both(config, 1):
+        _require_uncoupled(s, ds, abs(left) + abs(right))
     of_u, of_v = 0.5 * (left - left.T), 0.5 * (right - right.T)
     inner = _with_diagonal(_over_gaps(of_u + of_v, s) + _over_gaps(of_u - of_v, s, 1.0), ds)
     through_v = product(product(u, inner) + _outside(du.T, left.T, u.T, s).T, vt)
@@ -207,9 +233,12 @@ def _(config: Any, args: Any, tangents: Any) -> Any:
     left, right = product(u.T, da), product(vt, da.T)
     inner = product(left, vt.T)
     together, apart = _over_gaps(0.5 * (inner + inner.T), s), _over_gaps(0.5 * (inner - inner.T), s, 1.0)
+    ds = diagonal_of(inner)
+    if _uses_both(config, 1):
+        _spoil_coupled(s, inner, ds, together)
     du = product(u, together + apart) + _outside(right, inner.T, u.T, s).T
     dvt = product((together - apart).T, vt) + _outside(left, inner, vt, s)
-    return result, (du, diagonal_of(inner), dvt, None, None)
+    return result, (du, ds, dvt, None, None)
 
 
 def completed(basis: Array, rest: Array) -> Array:

@@ -351,6 +351,18 @@ def test_a_result_that_is_not_needed_may_be_left_out():
     np.testing.assert_allclose(gradients(f, X)[0], 0.5)
 
 
+def test_a_rule_knows_which_results_are_active():
+    @adcc.custom
+    def spread(v):
+        return v * 2.0, (len(v), v[0] * 3.0), v * 4.0
+
+    @spread.reverse
+    def _(config, kept, seed, v):
+        return (seed[2] * 4.0 * (config.active_results == (False, False, False, True)),)
+
+    np.testing.assert_allclose(gradients(lambda x: spread(x)[2], X)[0], 4.0)
+
+
 def test_single_precision():
     check(lambda x, y: scaled_sine(exponential(x), y[0]), X.astype(np.float32), Y.astype(np.float32))
 

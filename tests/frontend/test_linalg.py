@@ -88,13 +88,46 @@ def test_smooth_functions_of_repeated_values(f):
     assert check_on(backends, f, a) and check_on(backends, f, TURN @ a @ TURN.T)
 
 
-def test_a_matrix_rebuilt_from_repeated_values_has_no_gradient():
-    def root(a):
-        w, v = la.eigh(a)
-        return v * np.sqrt(w) @ v.T
+def logarithm(a):
+    w, v = la.eigh(a)
+    return v * np.log(w) @ v.T
 
-    with pytest.raises(ArithmeticError, match="values repeat"):
-        gradients(root, np.diag([1.0, 1.0, 2.0]))
+
+def logarithm_by_svd(a):
+    u, s, vt = la.svd(a, False)
+    return u * np.log(s) @ vt
+
+
+@each(logarithm, logarithm_by_svd)
+def test_a_matrix_rebuilt_from_repeated_values_has_no_derivative(f):
+    weights = np.arange(9.0).reshape(3, 3)
+    for repeated in (1.0, 3.0):  # at 1 the logarithm is 0, so the vectors get no seed
+        a = np.diag([repeated, repeated, 2.0])
+        with pytest.raises(ArithmeticError, match="values repeat"):
+            gradients(lambda x: f(x) * weights, a)
+    backend = Interpreted(compiled(f, a, jvp=True))
+    assert np.isnan(backend.jvp((a,), [np.ones((3, 3))])[1][0][0, 1])
+    a = TURN @ a @ TURN.T
+    np.testing.assert_allclose(backend.jvp((a,), [a])[1][0], np.eye(3), atol=1e-13)  # log(t a) = log(t) + log(a)
+
+
+def test_a_simple_eigenpair_beside_repeated_values():
+    def top(a):
+        w, v = la.eigh(a)
+        return w[-1] * v[:, -1] ** 2
+
+    a = TURN @ np.diag([1.0, 1.0, 2.0]) @ TURN.T
+    assert check_on([Interpreted(compiled(top, a, jvp=True))], top, a)
+
+
+def test_repeated_values_have_no_second_derivative():
+    def curvature(a, direction):
+        return adcc.jvp(adcc.grad(lambda x: np.sum(la.eigvalsh(x) ** 2)), (a,), (direction,))[1]
+
+    a, swap = np.eye(2), np.array([[0.0, 1.0], [1.0, 0.0]])
+    backend = Interpreted(compiled(lambda a, d: curvature(*adcc.stop_gradient((a, d))), a, swap))
+    assert np.isnan(backend.primal((a, swap))).any()
+    np.testing.assert_allclose(backend.primal((a, a)), 2 * a)
 
 
 def test_spectral_norms_at_the_origin():
