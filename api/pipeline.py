@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from types import FunctionType
 
@@ -52,7 +52,10 @@ def compile_function(
         return compile_module(*translate(function, signature, nested_modes, recursion_limit), naive=naive)
 
 
-def compile_module(module: Module, signature: Signature, *, naive: bool = False) -> Compiled:
+def compile_module(
+    module: Module, signature: Signature, *, naive: bool = False, only: Container[str] | None = None
+) -> Compiled:
+    """With `only`, just those modes are finished, each with its helpers. The interpreter can run such a part."""
     primal = _run(module, BEFORE_DIFFERENTIATION, "the frontend")
     stage(f"differentiating {signature.name}")
     derivatives, taped = differentiate(primal, signature, naive=naive)
@@ -69,6 +72,8 @@ def compile_module(module: Module, signature: Signature, *, naive: bool = False)
         primal = _run(opened, BEFORE_DIFFERENTIATION, "open_opaque")
     modes = {}
     for name, mode in ({"primal": primal} | derivatives | sparse).items():
+        if only is not None and name.partition(".")[0] not in only:
+            continue
         schedule = [share_among_threads] * (name in MODES) if name in sparse else AFTER_DIFFERENTIATION
         placement = [functools.partial(place_on_tape, taped=taped)] if name == "augmented" else []
         stage(f"optimising {signature.name} ({name})")

@@ -27,8 +27,8 @@ from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
 
 
-def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False, hessian: bool = False) -> Compiled:
-    signature = replace(signature_for(f, *args), modes=("jvp",) * jvp + ("hessian",) * hessian)
+def compiled(f: Model, *args: Any, naive: bool = False, jvp: bool = False) -> Compiled:
+    signature = replace(signature_for(f, *args), modes=("jvp",) * jvp)
     return on_deep_stack(lambda: compile_function(f, signature, naive=naive))
 
 
@@ -60,22 +60,25 @@ class Interpreted:
     def jvp(self, args: tuple[Any, ...], tangents: list[Any]) -> tuple[Any, list[Any], list[Any]]:
         """The result, its tangents, and those of the final arguments."""
         call, tangents = Call(self.signature, args), copy.deepcopy(tangents)
-        result, values = self._call("jvp", call, [seed[0] for seed in map(_passed, self.active, tangents)])
+        result, values = self._call("jvp", call, [seed[0] for seed in map(passed, self.active, tangents)])
         pairs = zip(values, self._active_outputs(call), strict=True)
         shaped = [d.cells[: np.size(y)].reshape(np.shape(y)) if isinstance(d, Memory) else d for d, y in pairs]
         for place in reversed(self.rebound):
             tangents[place] = shaped.pop()
         return result, shaped, tangents
 
-    def hessian_times(self, args: tuple[Any, ...], seeds: list[Any], directions: np.ndarray) -> np.ndarray:
-        """A product for each row, which holds the active leaves end to end."""
-        call, products = Call(self.signature, args), np.full_like(directions, np.nan)
-        pairs = [
-            *zip(call.leaves, call.items, strict=True),
-            *zip(active_leaves(self.signature.result), seeds, strict=True),
+    def inputs(self, call: Call, seeds: Sequence[Any] = (), *, written: bool = False) -> list[Any]:
+        """The first parameters of a mode on request. Most leave the arguments alone, and the second order has seeds."""
+        pairs = [*zip(call.leaves, call.items, strict=True)]
+        pairs += zip(active_leaves(self.signature.result), seeds, strict=False)
+        return [
+            value for leaf, item in pairs for value in passed(replace(leaf, written=written and leaf.written), item)
         ]
-        given = [value for leaf, item in pairs for value in _passed(replace(leaf, written=False), item)]
-        self._run("hessian", [*given, np.int64(len(directions)), Memory(directions.ravel()), Memory(products.ravel())])
+
+    def times(self, mode: str, inputs: list[Any], directions: np.ndarray, size: int) -> np.ndarray:
+        """The product of `jacobian` or `hessian` with each row, which holds the active leaves end to end."""
+        products = np.full((len(directions), size), np.nan)
+        self.run(mode, [*inputs, np.int64(len(directions)), Memory(directions.ravel()), Memory(products.ravel())])
         return products
 
     def augmented(self, args: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -87,17 +90,17 @@ class Interpreted:
         finals = zip((shadows[place] for place in self.rebound), shapes[len(seeds) :], strict=True)
         seeds = seeds + [shadow if np.shape(shadow) == shape else None for shadow, shape in finals]
         before, shadows = _content(taped), self._opened(shadows)
-        scalars = self._run("reverse", taped + [seed[0] for seed in self._seeds(seeds)] + self._buffers(shadows))
+        scalars = self.run("reverse", taped + [seed[0] for seed in self._seeds(seeds)] + self._buffers(shadows))
         assert _content(taped) == before, "reverse changed the tape"
         return self._gradients(shadows, scalars)
 
     def _call(self, mode: str, call: Call, more: Sequence[Any] = ()) -> tuple[Any, list[Any]]:
         """The function's result, and the values that follow the outputs."""
-        arguments = [value for pair in zip(call.leaves, call.items, strict=True) for value in _passed(*pair)]
-        values = iter(self._run(mode, [*arguments, *more]))
+        arguments = [value for pair in zip(call.leaves, call.items, strict=True) for value in passed(*pair)]
+        values = iter(self.run(mode, [*arguments, *more]))
         return call.result(values), list(values)
 
-    def _run(self, mode: str, arguments: list[Any]) -> list[Any]:
+    def run(self, mode: str, arguments: list[Any]) -> list[Any]:
         interpreter = Interpreter(self.modes[mode])
         try:
             values = interpreter.call(mode, arguments)
@@ -111,7 +114,7 @@ class Interpreted:
         return [item for leaf, item in zip(leaves(self.signature.outputs), call.outputs, strict=True) if leaf.active]
 
     def _seeds(self, seeds: list[Any]) -> list[list[Any]]:
-        return list(map(_passed, active_leaves(self.signature.outputs), seeds))
+        return list(map(passed, active_leaves(self.signature.outputs), seeds))
 
     def _opened(self, shadows: list[Any]) -> list[Any]:
         """Copies. That of a rebound leaf has served as a seed, and starts again from zero."""
@@ -124,7 +127,7 @@ class Interpreted:
         return [shadow if isinstance(shadow, np.ndarray) else shadow + scalars.pop(0) for shadow in shadows]
 
 
-def _passed(leaf: Leaf, item: Any) -> list[Any]:
+def passed(leaf: Leaf, item: Any) -> list[Any]:
     if item is None:
         return [None, *[np.int64(0)] * (1 + len(leaf.extents))]
     values = to_ir(leaf, item)
@@ -167,10 +170,10 @@ class Native:
         return self._flat(self.binding.reverse(tape, **self._options(result, args, seeds, shadows)))
 
     def _options(self, result: Any, args: tuple[Any, ...], seeds: list[Any], shadows: list[Any]) -> dict[str, Any]:
-        spread = _spread(self.signature.arguments, args, iter(copy.deepcopy(shadows)))
+        spread = spread_over(self.signature.arguments, args, iter(copy.deepcopy(shadows)))
         pairs = zip(self.signature.parameters, spread, strict=True)
         return {
-            "seed": _spread(self.signature.result, result, iter(seeds)) if seeds else None,
+            "seed": spread_over(self.signature.result, result, iter(seeds)) if seeds else None,
             "shadows": {parameter.name: shadow for parameter, shadow in pairs if parameter.name in self.active},
             "wrt": tuple(self.active),
         }
@@ -179,17 +182,17 @@ class Native:
         return [item for pair in zip(self.active.values(), gradients, strict=True) for item in active_items(*pair)]
 
 
-def _spread(spec: Spec, like: Any, items: Iterator[Any]) -> Any:
+def spread_over(spec: Spec, like: Any, items: Iterator[Any]) -> Any:
     """A value with the structure of `like`, and `items` for its active leaves."""
     pairs = zip(leaves(spec), encode(spec, like), strict=True)
     return decode(spec, (next(items) if leaf.active else item for leaf, item in pairs))
 
 
-def built(functions: Sequence[Compiled], folder: Path) -> list[Native]:
+def built(functions: Sequence[Compiled], folder: Path, cpu: str = "native") -> list[Native]:
     """One library for them all, since much of the cost of a build does not depend on its size."""
     named = tuple(replace(f, signature=replace(f.signature, name=f"f{k}")) for k, f in enumerate(functions))
     outputs = Outputs.beside(folder / "libchecked.so", ())
-    write_all(on_deep_stack(lambda: contents_of("checked", "checked.py", named, Target.named("native"), outputs)))
+    write_all(on_deep_stack(lambda: contents_of("checked", "checked.py", named, Target.named(cpu), outputs)))
     library = adcc.load(outputs.library)
     return [Native(f, getattr(library, f.signature.name)) for f in named]
 

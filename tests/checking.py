@@ -21,6 +21,8 @@ from adcc.ir.signature import ArraySpec, Signature, leaves
 _ROUNDING = {np.float64: 1e-11, np.float32: 1e-4}
 _DIFFERENCES = {np.float64: 1e-8, np.float32: 1e-4}
 
+MODELS_ERRORS = (ArithmeticError, AssertionError, LookupError, ValueError)
+
 
 def check(f: Model, *args: Any) -> None:
     """On the IR interpreter, with the clever storage plan and the naive one. The arguments are left as they are."""
@@ -34,10 +36,10 @@ def check_on(backends: Sequence[Backend], f: Model, *args: Any) -> bool:
     """
     signature = backends[0].signature
     try:
-        reference = _Reference(f, signature, args)
-    except (ArithmeticError, AssertionError, LookupError, ValueError) as error:
+        reference = Reference(f, signature, args)
+    except MODELS_ERRORS as error:
         for backend in backends:
-            _check_failure(backend, args, error)
+            check_failure(backend, args, error)
         return False
     _, gradients = backends[0].vjp(copy.deepcopy(args), reference.seeds, reference.shadows)
     for number, backend in enumerate(backends):
@@ -63,13 +65,14 @@ def gradients(f: Model, *args: Any) -> list[Any]:
     return gradients_on(Interpreted(compiled(f, *args)), *args)
 
 
-class _Reference:
+class Reference:
     """What CPython gives, and random weights for it: seeds for the result and shadows for the final arguments."""
 
     def __init__(self, f: Model, signature: Signature, args: tuple[Any, ...]) -> None:
         self.f, self.signature, self.args, self.precision = f, signature, args, _precision(args)
         self.random = np.random.default_rng(0)
-        self.result, self.final = _run(f, args)
+        self.result, self.final = run_in_cpython(f, args)
+        self.point = [_widened(item) for item in encode(signature.arguments, args)]
         self.seeds = self.weights(signature.result, self.result)
         self.shadows = self.weights(signature.arguments, args)
 
@@ -84,21 +87,34 @@ class _Reference:
         """Away from zero, which would hide an error."""
         return self.random.uniform(0.5, 1.5, np.shape(like)) * self.random.choice([-1, 1], np.shape(like))
 
-    def compare_modes(self, backend: Backend, gradients: list[Any]) -> None:
+    def compare_primal(self, backend: Backend) -> None:
         with noting("in the primal"):
             args = copy.deepcopy(self.args)
             self.assert_close((backend.primal(args), args), (self.result, self.final))
+
+    def combined_gradients(self, backend: Backend) -> list[Any]:
         with noting("in combined mode"):
             args = copy.deepcopy(self.args)
-            result, combined = backend.vjp(args, self.seeds, self.shadows)
-            self.assert_close((result, args, *combined), (self.result, self.final, *gradients))
+            result, gradients = backend.vjp(args, self.seeds, self.shadows)
+            self.assert_close((result, args), (self.result, self.final))
+        return gradients
+
+    def split_gradients(self, backend: Backend) -> list[Any]:
         with noting("in split mode"):
             args = copy.deepcopy(self.args)
             result, tape = backend.augmented(args)
             self.assert_close((result, args), (self.result, self.final))
             _scramble(self.signature, args)
-            for _ in range(2):
-                self.assert_close(tuple(backend.reverse(tape, self.seeds, self.shadows)), tuple(gradients))
+            gradients, again = (backend.reverse(tape, self.seeds, self.shadows) for _ in range(2))
+            self.assert_close(again, gradients)
+        return gradients
+
+    def compare_modes(self, backend: Backend, gradients: list[Any]) -> None:
+        self.compare_primal(backend)
+        with noting("in the gradients of combined mode"):
+            self.assert_close(self.combined_gradients(backend), gradients)
+        with noting("in the gradients of split mode"):
+            self.assert_close(self.split_gradients(backend), gradients)
         if isinstance(backend, Interpreted) and "jvp" in backend.modes:
             with noting("in forward mode"):
                 self.compare_forward(backend, gradients)
@@ -120,12 +136,12 @@ class _Reference:
             assert np.ndim(ours) == 0 or ours.dtype == theirs.dtype  # a scalar's type may be promoted across paths
             size = np.max(np.abs(np.float64(theirs)), initial=1, where=np.isfinite(theirs))
             error = _ROUNDING[self.precision] * size if np.asarray(theirs).dtype.kind == "f" else 0
-            np.testing.assert_allclose(ours, theirs, rtol=0, atol=error, err_msg=f"item {number}")
+            if not np.array_equal(ours, theirs):  # which is much quicker
+                np.testing.assert_allclose(ours, theirs, rtol=0, atol=error, err_msg=f"item {number}")
 
     def compare_with_differences(self, gradients: list[Any]) -> None:
         """Along a random direction in each active leaf, and in double precision whatever the arguments have."""
-        spec = self.signature.arguments
-        point = [_widened(item) for item in encode(spec, self.args)]
+        spec, point = self.signature.arguments, self.point
         places = [place for place, leaf in enumerate(leaves(spec)) if leaf.active]
         size = sum(np.sum(np.abs(terms)) for terms in self.terms(point))
         for place, gradient in zip(places, gradients, strict=True):
@@ -143,8 +159,8 @@ class _Reference:
     def terms(self, point: list[Any]) -> list[Any]:
         """The gradients are those of the sum of these."""
         try:
-            result, final = _run(self.f, decode(self.signature.arguments, iter(point)))
-        except (ArithmeticError, LookupError, ValueError) as error:
+            result, final = run_in_cpython(self.f, decode(self.signature.arguments, iter(point)))
+        except MODELS_ERRORS as error:
             raise Inconclusive("the function fails nearby") from error
         outputs = active_items(self.signature.result, result) + active_items(self.signature.arguments, final)
         return [_weighted(*pair) for pair in zip(self.seeds + self.shadows, outputs, strict=True)]
@@ -155,14 +171,14 @@ def _weighted(weight: Any, item: Any) -> Any:
     return np.float64(weight) * item if np.shape(weight) == np.shape(item) else 0.0
 
 
-def _run(f: Model, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+def run_in_cpython(f: Model, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """The result, and the arguments afterwards."""
     args = copy.deepcopy(args)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         return f(*args), args
 
 
-def _check_failure(backend: Backend, args: tuple[Any, ...], error: Exception) -> None:
+def check_failure(backend: Backend, args: tuple[Any, ...], error: Exception) -> None:
     """There is no result to take a seed's shape from, so array seeds are left out."""
     seeds = [None if isinstance(leaf, ArraySpec) else 1.0 for leaf in active_leaves(backend.signature.result)]
     shadows = active_items(backend.signature.arguments, args)

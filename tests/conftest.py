@@ -18,3 +18,4 @@ def pytest_addoption(parser):
     group.addoption("--fuzz", type=int, default=60, metavar="N", help="how many to run on the IR interpreter")
     group.addoption("--fuzz-llvm", type=int, default=8, metavar="N", help="how many to build and run in libraries")
     group.addoption("--fuzz-seed", type=int, default=0, metavar="S", help="the first one's seed; the others follow it")
+    group.addoption("--fuzz-faults", action="store_true", help="plant every fault, and not only three")

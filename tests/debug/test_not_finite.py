@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 import pytest
 from backends import Interpreted
-from running import signature_for
+from running import Call, signature_for
 
 import adcc
 from adcc.pipeline import compile_function
@@ -270,4 +270,4 @@ def test_a_second_derivative_of_what_the_gradient_discards():
     function = watched(f, x := np.array([0.0, 1.0]), modes=("hessian",))
     assert gradient(function, x) == pytest.approx([0, 18])
     with blaming(f, "derivative", "np.sqrt(x[0] * x[0])"):
-        function.hessian_times((x,), [1.0], np.eye(2))
+        function.times("hessian", function.inputs(Call(function.signature, (x,)), [1.0]), np.eye(2), 2)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
 # Extents are source text. Every function has `n` and `m`, and arrays `x`, `v` and `A` of the first three shapes.
@@ -32,12 +33,22 @@ class Expression(NamedTuple):
     bound: float = LIMIT
 
 
+class Style(NamedTuple):
+    """What one program is drawn from. Programs that each overdo a few things find more faults than average ones."""
+
+    features: tuple[str, ...] = ()
+    depths: tuple[int, ...] = (1, 1, 2, 2, 3)  # of expressions
+    tastes: Mapping[CodeType, float] | None = None  # a factor for the weight of each option, known by its code
+    single: bool = False  # the arrays are float32
+
+
 @dataclass
 class Scope:
     floats: dict[str, Shape]
     integers: dict[str, str | None] = field(default_factory=dict)  # with the extent that each is an index into, if any
     tables: list[str] = field(default_factory=list)  # arrays of `m` indices into `n`
     narrow: list[str] = field(default_factory=list)  # float32 arrays of `n` elements, in a float64 program
+    fields: dict[str, Shape] = field(default_factory=dict)  # places in arguments, with a {} for any integer
     cells: list[str] = field(default_factory=list)
     lists: dict[str, Shape | str] = field(default_factory=dict)  # with the shape of their items
     closures: dict[str, Shape] = field(default_factory=dict)  # with that of the argument and the result
@@ -49,15 +60,24 @@ class Scope:
         return [name for name, other in self.floats.items() if other == shape]
 
 
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
 class Expressions:
-    def __init__(self, source: random.Random, scope: Scope) -> None:
-        self.random, self.scope, self.pick = source, scope, source.choice
+    def __init__(self, source: random.Random, scope: Scope, style: Style) -> None:
+        self.random, self.scope, self.style, self.pick = source, scope, style, source.choice
+
+    def has(self, feature: str) -> bool:
+        return feature in self.style.features
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
     def weighted(self, *options: tuple[float, Callable[[], Any]]) -> Any:
-        return self.random.choices([make for _, make in options], [weight for weight, _ in options])[0]()
+        tastes = self.style.tastes
+        weights = [weight * (1 if tastes is None else tastes[make.__code__]) for weight, make in options]
+        return self.random.choices([make for _, make in options], weights)[0]()
 
     def number(self) -> str:
         return f"{self.random.uniform(0.2, 0.9):.4f}"
@@ -118,6 +138,7 @@ class Expressions:
     def _held(self, shape: Shape) -> list[str]:
         """Places in lists and objects."""
         held = [self.item_of(name) for name, kind in self.scope.lists.items() if kind == shape]
+        held += [text.format(self.integer()) for text, other in self.scope.fields.items() if other == shape]
         if shape in ((), ("n",)) and (self.scope.cells or CELL in self.scope.lists.values()):
             held.append(f"{self.cell()}.{'u' if shape else 'w'}")
         return held
@@ -133,7 +154,7 @@ class Expressions:
         return [(shape, "[::-1]"), ((other, *shape), f"[{at}]"), ((*shape, other), f"[:, {at}]")]
 
     def stored(self, shape: Shape, limit: float = LIMIT) -> str:
-        return self.limited(self.value(shape, self.pick([1, 1, 2, 2, 3])), shape, limit)
+        return self.limited(self.value(shape, self.pick(self.style.depths)), shape, limit)
 
     def limited(self, value: Expression, shape: Shape, limit: float = LIMIT) -> str:
         if value.bound > limit and (value.bound > 8 or self.chance(0.3)):
@@ -194,9 +215,9 @@ class Expressions:
         a, b = self.value(shape, depth), self.value(shape, depth)
         forms = ["max({a}, {b})", "min({a}, {b})"]
         if shape:
-            where = f"np.where({self.value(shape, 0).text} > 0.1 * {self.number()}, {{a}}, {{b}})"
+            where = f"np.where({_escaped(self.value(shape, 0).text)} > 0.1 * {self.number()}, {{a}}, {{b}})"
             forms = ["np.maximum({a}, {b})", "np.minimum({a}, {b})", "np.clip({a}, -0.613, 0.587)", where]
-        forms.append(f"({{a}} if {self.condition(0)} else {{b}})")
+        forms.append(f"({{a}} if {_escaped(self.condition(0))} else {{b}})")
         return self._apply(forms, shape, a, b, bound=max(a.bound, b.bound))
 
     def _reduction(self, shape: Shape, depth: int) -> Expression:

@@ -1,6 +1,8 @@
-"""The classes and the functions with rules that random programs import. The rules are the true derivatives."""
+"""The classes and functions that random programs import. The rules are the true derivatives."""
 
+import enum
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +28,78 @@ class Heavy(Cell):
 
     def push(self, by):
         self.u *= 0.6 * by
+
+
+class Pair(NamedTuple):
+    w: float
+    u: f64[:]
+
+
+@dataclass
+class Net:
+    layers: list[Cell]
+    rows: list[list[float]]
+    size: int
+
+
+class Phase(enum.Enum):
+    SOLID = 0.25
+    LIQUID = 0.75
+
+
+class Spin:
+    def __init__(self, a, b):
+        self.a, self.b = a, b
+
+    def __add__(self, other):
+        return Spin(self.a + other.a, self.b + other.b)
+
+    def __mul__(self, other):
+        return Spin(self.a * other.a - self.b * other.b, self.a * other.b + self.b * other.a)
+
+    def __abs__(self):
+        return self.a * self.a + self.b * self.b
+
+    @property
+    def halved(self):
+        return Spin(self.a / 2, self.b / 2)
+
+
+def ranked(a):
+    return a + 0.00713 * np.arange(a.size).reshape(a.shape)
+
+
+def regular(a):
+    """Well conditioned, and in need of pivoting."""
+    return np.sin(a) / len(a) + 2 * np.eye(len(a))[::-1]
+
+
+def definite(a):
+    """By either triangle, and with eigenvalues that lie apart."""
+    return 0.3 * np.sin(a) / len(a) + np.diag(1.0 + np.arange(len(a)))
+
+
+def blend(a, b, *, by=0.5):
+    return by * a + (1 - by) * b
+
+
+def guarded(a, b):
+    if a < -0.2131:
+        raise ValueError("too small")
+    return a * b
+
+
+def orbit(z, rate):
+    while True:
+        yield z
+        z = np.sin(rate * z + 0.3)
+
+
+def peaks(items, best):
+    for item in items:
+        if item > best + 0.0131:
+            best = item
+            yield best
 
 
 @adcc.custom

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 
 import numpy as np
-from expressions import Expression, Scope, Shape
+from expressions import Expression, Scope, Shape, Style
 from programs import Program
 from statements import Lines, Statements
 
@@ -45,7 +45,7 @@ class _Nest(Statements):
     """Each step of the long loop feeds `h`, so that none is dead."""
 
     def __init__(self, source: random.Random) -> None:
-        super().__init__(source, Scope(dict(_SHARED), {"k": None}), [], [])
+        super().__init__(source, Scope(dict(_SHARED), {"k": None}), [], [], Style())
         self.before = ["n, m = A.shape", "total = 0.0"]
         self.returned = ["total / len(z)"]
 

@@ -7,7 +7,7 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from expressions import CELL, SHAPES, Expression, Expressions, Scope, Shape
+from expressions import CELL, SHAPES, Expression, Expressions, Scope, Shape, Style
 
 Lines: TypeAlias = list[str]
 
@@ -23,15 +23,18 @@ _FAULTS = [
 
 
 class Helper(NamedTuple):
-    """It takes `x`, `v`, `A`, `y`, `s` and `k`, and calls itself only with a smaller `k`."""
+    """It takes `x`, `v`, `A`, `y`, `s`, `k` and `at`, and calls itself only with a smaller `k`."""
 
     name: str
     results: list[Shape]
 
 
 class Statements(Expressions):
-    def __init__(self, source: random.Random, scope: Scope, results: list[Shape], helpers: Sequence[Helper]) -> None:
-        super().__init__(source, scope)
+    def __init__(
+        self, source: random.Random, scope: Scope, results: list[Shape], helpers: Sequence[Helper], style: Style
+    ) -> None:
+        super().__init__(source, scope, style)
+        self.unassigned = set(scope.floats)
         self.results, self.helpers = results, helpers
         self.loops, self.nesting, self.faults = 0, 0, 0
         self.serials = itertools.count()
@@ -47,7 +50,7 @@ class Statements(Expressions):
         self.scope.floats |= floats or {}
         self.scope.integers |= integers or {}
         self.loops, self.nesting = self.loops + loop, self.nesting + 1
-        lines = self.statements(3 if self.nesting == 1 else 2)
+        lines = self.statements(self.pick([1, 1, 1, 2, 3] if self.nesting == 1 else [1, 1, 1, 2]))
         if self.chance(0.5 * (self.loops > 0 and not loop)):
             lines.append(self.pick(["break", "continue"]))
         elif self.chance(0.15 * (not loop)):
@@ -56,7 +59,7 @@ class Statements(Expressions):
         return [f"    {line}" for line in lines]
 
     def statement(self) -> Lines:
-        room = max(3 - self.nesting, 0)
+        room = (3, 1.2, 0.5, 0)[min(self.nesting, 3)]
         return self.weighted(
             (3, lambda: self._assign(())),
             (3, lambda: self._assign(self.shape())),
@@ -69,39 +72,56 @@ class Statements(Expressions):
             (0.5, self._ragged),
             (0.5 * room, self._sum),
             (0.2 * room * (not self.loops), self._per_sample),
-            (0.3 * room * (not self.loops), self._triangular),
+            (0.15 * room * (not self.loops), self._triangular),
             (room, self._branch),
-            (1.2 * room * (self.loops < 2), self._loop),
-            (3 * (bool(self.helpers) and self.loops < 2), lambda: self.call(self.pick(self.helpers), self.integer())),
-            (10 * self.faults, self._fault),
+            ((6 if self.has("prange") or self.has("checkpoint") else 1.5) * room * (self.loops < 2), self._loop),
+            (1 * (bool(self.helpers) and self.loops < 2), lambda: self.call(self.pick(self.helpers), self.integer())),
+            (40 * self.faults, self._fault),
         )
 
     def returning(self, *, everything: bool = False) -> str:
-        """With `everything`, most variables reach a scalar result, so that little of the program is dead."""
-        items = [self.stored(shape) for shape in self.results]
-        if everything and () in self.results:
-            names = [name for name in self.scope.floats if self.chance(0.6)]
-            totals = [*map(self._total, names), *(f"{name}.energy()" for name in self.scope.cells)]
-            for name, kind in self.scope.lists.items():
-                term = "e.energy()" if kind == CELL else "np.mean(e)" if kind else "e"
-                totals.append(f"sum({term} / (i + 1) for i, e in enumerate({name}))")
-            items[self.results.index(())] += "".join(f" + {self.number()} * {total}" for total in totals)
+        """With `everything`, each variable that was assigned reaches an output, so that little is dead."""
+        items = [self.stored(shape) if self.chance(0.4) else self.value(shape, 0).text for shape in self.results]
+        if everything and (totals := self._totals(self.results[0] if items else ())):
+            terms = " + ".join(f"{self.number()} * {total}" for total in totals)
+            if not items:
+                return f"{self.place(('n',))}[0] += {terms}"
+            items[0] += f" + {terms}"
         return f"return {', '.join(items)}"
 
-    def _total(self, name: str) -> str:
-        return self.pick([f"np.mean({name})", f"np.mean({name} ** 2)"]) if self.scope.floats[name] else name
+    def _totals(self, shape: Shape) -> list[str]:
+        """Each broadcasts to `shape`. Elements are weighted, so that their order counts."""
+        totals = [
+            name if other in ((), shape) else f"np.sum({name} * {self.value(other, 0).text})"
+            for name, other in self.scope.floats.items()
+            if name not in self.unassigned
+        ]
+        totals += [f"{name}.energy()" for name in self.scope.cells]
+        for name, kind in self.scope.lists.items():
+            term = "e.energy()" if kind == CELL else "(e @ x)" if kind else "e"
+            totals.append(f"sum({term} / (i + 1) for i, e in enumerate({name}))")
+        return [
+            f"float({total})" if self.style.single and total not in self.scope.floats else total for total in totals
+        ]
+
+    def _total(self) -> str:
+        """A number to add to."""
+        name = self.pick(self.scope.named(()))
+        self.unassigned.discard(name)
+        return name
 
     def variable(self, shape: Shape) -> str:
         """An old one or a new one, to be assigned. Call it after the value has been chosen."""
         names = self.scope.named(shape)
         name = self.pick(names) if names and self.chance(0.6) else self.fresh("a" if shape else "s")
         self.scope.floats[name] = shape
+        self.unassigned.discard(name)
         return name
 
     def call(self, helper: Helper, depth: str) -> Lines:
         shapes = [*SHAPES[:3], ("n",), ()]
         arguments = [self.place(shape) if self.chance(0.75) else self.stored(shape) for shape in shapes]
-        call = f"{helper.name}({', '.join(arguments)}, min({depth}, 2))"
+        call = f"{helper.name}({', '.join(arguments)}, min({depth}, 2), at)"
         if len(helper.results) == 1 and self.chance(0.3):  # the helper may write what the other operand has read
             call = f"0.5 * ({self.stored(helper.results[0])} + {call})"
         return [f"{', '.join(map(self.variable, helper.results))} = {call}" if helper.results else call]
@@ -114,6 +134,8 @@ class Statements(Expressions):
         target = self.place(shape)
         if target is None:
             return self._assign(shape)
+        if not shape:
+            self.unassigned.discard(target)
         whole = f"{target}[{self.pick([':', '...'])}]" if shape else target
         return self.weighted(
             (3, lambda: [f"{whole} = {self.stored(shape)}"]),
@@ -133,6 +155,7 @@ class Statements(Expressions):
         if shape and len(names) < 2:
             return self._assign(shape)
         a, b = self.random.sample(names, 2) if shape else (self.place(()), self.place(()))
+        self.unassigned -= {a, b}
         return [f"{a}, {b} = {b}, {a}"]
 
     def _create(self) -> Lines:
@@ -167,7 +190,7 @@ class Statements(Expressions):
 
     def _ragged(self) -> Lines:
         """An array whose extent changes, down to nothing."""
-        z, total = self.fresh("z"), self.pick(self.scope.named(()))
+        z, total = self.fresh("z"), self._total()
         change = self.pick([f"{z} = {z}[1:]", f"{z} = np.sin({z}[::2])", f"{z} = {z}[:-1] * np.cos({z}[1:])"])
         return [
             f"{z} = {self.stored(('n',))}[{self.pick(['', self.integer()])}:]",
@@ -191,7 +214,7 @@ class Statements(Expressions):
 
     def _per_sample(self) -> Lines:
         """A sum over samples with a scratch array, which most but not all iterations overwrite."""
-        scratch, total, i, j = self.fresh("z"), self.pick(self.scope.named(())), self.fresh("i"), self.fresh("i")
+        scratch, total, i, j = self.fresh("z"), self._total(), self.fresh("i"), self.fresh("i")
         self.scope.integers |= {i: "n", j: "m"}
         element = self.stored((), 1)
         del self.scope.integers[i], self.scope.integers[j]
@@ -205,7 +228,7 @@ class Statements(Expressions):
 
     def _triangular(self) -> Lines:
         """A nest like those of factorisations, in which some elements are finished and others are written again."""
-        z, total, (k, i, j) = self.fresh("z"), self.pick(self.scope.named(())), (self.fresh("i") for _ in range(3))
+        z, total, (k, i, j) = self.fresh("z"), self._total(), (self.fresh("i") for _ in range(3))
 
         def span(outer: str) -> str:
             return self.pick([f"{outer} + 1, n"] * 3 + [outer, outer, f"{outer}, n", "n", f"n - 1, {outer}, -1"])
@@ -237,6 +260,8 @@ class Statements(Expressions):
         i, extent = self.fresh("i"), self.pick("nnnm3")
         ranges = ["range({})"] * 4 + ["range(1, {})", "range(0, {}, 2)", "range({} - 1, -1, -1)", "reversed(range({}))"]
         ranges.append(f"range(min({{}}, {self.integer()}))")
+        ranges += ["adcc.prange({})"] * 9 * self.has("prange")
+        ranges += ["adcc.checkpoint(range({}))", "adcc.checkpoint(range({}), snapshots=2)"] * 9 * self.has("checkpoint")
         return [f"for {i} in {self.pick(ranges).format(extent)}:", *self.block(loop=True, integers={i: extent})]
 
     def _iterating(self) -> Lines:

@@ -9,16 +9,17 @@ from statements import Lines, Statements
 class Structures(Statements):
     def statement(self) -> Lines:
         room, scope = max(3 - self.nesting, 0), self.scope
+        objects, lists, closures, rules = map(self.has, ("objects", "lists", "closures", "rules"))
         return self.weighted(
-            (8, super().statement),
-            (2 if scope.cells else 4, self._name_cell),
-            (2 * bool(scope.cells), self._change_cell),
-            (1.5 if scope.lists else 4, self._name_list),
+            (5, super().statement),
+            (objects * (2 if scope.cells else 8), self._name_cell),
+            (4 * bool(scope.cells), self._change_cell),
+            (lists * (1.5 if scope.lists else 8), self._name_list),
             (4 * bool(scope.lists), self._change_list),
             (0.5 * room * bool(scope.lists) * (self.loops < 2), self._over_list),
-            (0.7, self._ragged_list),
-            (2, self._name_closure),
-            (1, lambda: [f"scale({self.place(self.pick([('n',), ('n', 'm')]))}, {self.stored((), 1)})"]),
+            (0.7 * lists, self._ragged_list),
+            (5 * closures, self._name_closure),
+            (4 * rules, lambda: [f"scale({self.place(self.pick([('n',), ('n', 'm')]))}, {self.stored((), 1)})"]),
         )
 
     def _either(self, make) -> str:
@@ -67,7 +68,7 @@ class Structures(Statements):
         )
 
     def _name_list(self) -> Lines:
-        kind = self.pick([(), ("n",), CELL, *self.scope.lists.values()])
+        kind = self.pick([(), ("n",), *[CELL] * self.has("objects"), *self.scope.lists.values()])
         value = self._either(lambda: self._list(kind))
         names = [name for name, other in self.scope.lists.items() if other == kind]
         name = self.pick(names) if names and self.chance(0.4) else self.fresh("items")
@@ -120,5 +121,7 @@ class Structures(Statements):
         lines = [f"{name} = {self._either(function)}"]
         if self.chance(0.3):
             lines = [f"def {name}({z}):", "    nonlocal s", f"    s = {value(())}", f"    return {value(shape)}"]
+        call = f"{name}({self.place(shape)})"
         self.scope.closures[name] = shape
-        return lines
+        self.unassigned.discard("s")
+        return [*lines, *self._update(shape), f"{self.variable(shape)} = {call}"]

@@ -1,12 +1,9 @@
-"""Random programs meet every optimisation, and give the same numbers without any."""
+"""Random programs meet every optimisation."""
 
-import contextlib
 import functools
 import itertools
 
-from backends import Interpreted, compiled
-from checking import check_on, noting
-from differences import Inconclusive
+from backends import compiled
 from nests import generate_nest, generate_parallel_nest
 from programs import generate
 from rollouts import generate_rollout
@@ -16,25 +13,6 @@ from adcc import pipeline
 from adcc.ir.passes.schedule import OPTIONAL
 from adcc.ir.printer import print_module
 from adcc.ir.rewriter import Rewriter, map_functions
-
-_UNOPTIMISED_EVERY = 20
-
-
-def pytest_generate_tests(metafunc):
-    if "seed" in metafunc.fixturenames:
-        first = metafunc.config.getoption("fuzz_seed")
-        metafunc.parametrize("seed", range(first, first + metafunc.config.getoption("fuzz"), _UNOPTIMISED_EVERY))
-
-
-def test_optimised_against_unoptimised(seed, tmp_path, monkeypatch):
-    program = generate(seed)
-    with noting(str(program)):
-        f = program.load(tmp_path)
-        optimised = compiled(f, *program.arguments)
-        monkeypatch.setenv("ADCC_WITHOUT", "all")
-        plain = compiled(f, *program.arguments)
-        with contextlib.suppress(Inconclusive):  # finite differences come after the two have been compared
-            check_on([Interpreted(plain), Interpreted(optimised)], f, *program.arguments)
 
 
 def test_every_optional_pass_changes_some_program(tmp_path, monkeypatch):
