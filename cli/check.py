@@ -10,17 +10,17 @@ import click
 
 from adcc.cli import colours
 from adcc.cli.console import Verbosity
-from adcc.cli.manners import MODEL_ERROR, reporting, show, split_lists
+from adcc.cli.manners import MODEL_ERROR, link_option, model_argument, reporting, show, split_lists, wrt_option
 from adcc.options import Options
 
 
 @click.command()
-@click.argument("model", type=click.Path(readable=False))
+@model_argument
 @click.option("--args", "file", metavar="FILE.npz", help="The arguments, by parameter.  [default: from example()]")
 @click.option("--export", metavar="NAME", multiple=True, help="Check this function only; repeatable.")
-@click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@wrt_option
 @click.option("--mode", metavar="LIST", multiple=True, help="More modes to check, comma-separated, such as jvp,hvp.")
-@click.option("--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable.")
+@link_option
 @click.option(
     "--rtol",
     type=click.FloatRange(0, 1),

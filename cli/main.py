@@ -14,7 +14,7 @@ from adcc.cli import colours
 from adcc.cli.check import check
 from adcc.cli.completion import SHELLS, script
 from adcc.cli.console import shown_path
-from adcc.cli.manners import Commands, reporting, show, split_lists
+from adcc.cli.manners import Commands, link_option, model_argument, reporting, show, split_lists, wrt_option
 
 
 def _print_cmake_dir(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -38,15 +38,15 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("model", type=click.Path(readable=False))
+@model_argument
 @click.option("-o", "--output", metavar="LIBRARY", help="The .so, .a, .dylib or .wasm.  [default: libMODEL.so]")
 @click.option("--export", metavar="NAME", multiple=True, help="Export this function only; repeatable.")
-@click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@wrt_option
 @click.option("--mode", metavar="LIST", multiple=True, help="More modes, comma-separated, such as jvp,hessian.")
 @click.option("--prefix", metavar="NAME", help="The prefix of the C symbols.  [default: the module's name]")
 @click.option("--cpu", metavar="NAME", help="The CPU, such as x86-64-v3.  [default: native, or the target's baseline]")
 @click.option("--target", metavar="TRIPLE", help="Such as aarch64-linux-gnu or wasm32.  [default: this machine]")
-@click.option("--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable.")
+@link_option
 @click.option("--emit", metavar="LIST", multiple=True, help="Listings to write too, comma-separated: ir, llvm, asm.")
 @click.option("--depfile", metavar="FILE", help="Write a Make rule that names the files the library is built from.")
 @click.option("--extension", is_flag=True, help="Write an extension module too, for quicker small calls from Python.")
@@ -98,9 +98,9 @@ def build(
 
 
 @main.command()
-@click.argument("model", type=click.Path(readable=False))
+@model_argument
 @click.option("--export", metavar="NAME", multiple=True, help="Explain this function only; repeatable.")
-@click.option("--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated.")
+@wrt_option
 @click.option("--cpu", metavar="NAME", help="The CPU, such as x86-64-v3.  [default: native]")
 @click.option("--json", is_flag=True, help="Print the notes as JSON, without the source.")
 def explain(model: str, export: tuple[str, ...], wrt: tuple[str, ...], cpu: str | None, json: bool) -> None:

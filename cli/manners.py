@@ -1,4 +1,4 @@
-"""What all commands share: -q and -v, messages in place of tracebacks, and exit statuses."""
+"""What all commands share: options, messages in place of tracebacks, and exit statuses."""
 
 from __future__ import annotations
 
@@ -23,6 +23,14 @@ _FLAGS = {
     Verbosity.QUIET: (["-q", "--quiet"], "Print no progress and no warnings."),
     Verbosity.VERBOSE: (["-v", "--verbose"], "Print each stage with its time, and the files written."),
 }
+
+model_argument = click.argument("model", type=click.Path(readable=False))
+wrt_option = click.option(
+    "--wrt", metavar="LIST", multiple=True, help="The only parameters with a derivative, comma-separated."
+)
+link_option = click.option(
+    "--link", metavar="WHAT", multiple=True, help="A library's name, or a .c, .o, .a or .so; repeatable."
+)
 
 
 class Commands(click.Group):
