@@ -57,6 +57,11 @@ def _read(node: ast.AST) -> Names:
     return frozenset(names | (set(bound_names(node)) if isinstance(node, ast.AugAssign) else set()))
 
 
+@functools.cache
+def assigned_in(loop: Loop) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(bound_names(loop)))
+
+
 def always_jumps(statements: Sequence[ast.stmt]) -> bool:
     last = statements[-1] if statements else None
     if isinstance(last, ast.If):
@@ -78,14 +83,17 @@ def breaks(statements: Sequence[ast.stmt], jumps: tuple[type, ...] = (ast.Break,
     return any(isinstance(node, jumps) or any(breaks(part, jumps) for part in _blocks(node)) for node in statements)
 
 
+@functools.cache
 def leaves_early(loop: Loop) -> bool:
     return breaks(loop.body) or any(isinstance(n, ast.Return) for node in loop.body for n in own_nodes(node))
 
 
+@functools.cache
 def yields(loop: Loop) -> bool:
     return any(isinstance(inner, ast.Yield) for node in loop.body for inner in own_nodes(node))
 
 
+@functools.cache
 def grows_list(loop: Loop) -> bool:
     """A guess."""
     names = {inner.attr for node in loop.body for inner in own_nodes(node) if isinstance(inner, ast.Attribute)}

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import adcc
 from adcc.frontend import expressions, generators, iteration, statements
-from adcc.frontend.liveness import breaks, grows_list, leaves_early, live_in_loops, yields
+from adcc.frontend.liveness import assigned_in, breaks, grows_list, leaves_early, live_in_loops, yields
 from adcc.frontend.merging import branch, loop
-from adcc.frontend.scopes import Loop, bound_names
+from adcc.frontend.scopes import Loop
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import Generator, Number, Static, Stream, Val
 from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value, integer
@@ -89,7 +89,7 @@ def run_while(t: Tracer, node: ast.While) -> None:
 
 def _loop(t: Tracer, node: Loop, kind: str, control: Value, step: Callable[[Value], Value | None]) -> None:
     dead = set(_dead_cells(t, node))
-    assigned = [Cell(t.frame, name) for name in dict.fromkeys(bound_names(node))]
+    assigned = [Cell(t.frame, name) for name in assigned_in(node)]
     span = t.b.span
     t.b.span = replace(span, parallel=_is_over_prange(t, node))
     try:

@@ -212,6 +212,7 @@ def _interned(type: Type, exact: int | None, hexadecimal: str) -> Const:
     return Const(type, float.fromhex(hexadecimal) if hexadecimal else exact)
 
 
+@functools.lru_cache(maxsize=1024)
 def integer(value: int) -> Const:
     return const(I64, value)
 

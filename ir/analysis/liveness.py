@@ -7,7 +7,7 @@ from collections.abc import Hashable
 
 from adcc.ir.analysis.aliasing import Aliasing, flows
 from adcc.ir.nodes import Module, Op, Value, is_buffer
-from adcc.ir.ops import ALLOCATIONS, COMPARISONS, buffers_read, buffers_written, field_accessed, has_effect
+from adcc.ir.ops import ALLOCATIONS, COMPARISONS, SCALAR_OPS, buffers_read, buffers_written, field_accessed, has_effect
 from adcc.ir.types import fields_of
 
 
@@ -36,7 +36,9 @@ class Liveness:
         self._live: set[Hashable] = set()
         for op in module.walk():
             self._add_values(op)
-            self._add_memory(op)
+            if op.name not in SCALAR_OPS:
+                self._add_control(op)
+                self._add_memory(op)
         for name in module.entries:
             body = module.functions[name].body
             self._pending += [*body.params, *body.yields]
@@ -61,12 +63,20 @@ class Liveness:
 
     def _add_values(self, op: Op) -> None:
         needs = self._needs
-        needs["effect", op] += [op, ("effect", op.parent.owner or op.parent)]
-        needs[op] += op.operands[:1] if op.is_loop else () if op.name == "call" else op.operands
+        own = needs[op]
+        own += op.operands[:1] if op.is_loop else () if op.name == "call" else op.operands
         if op.parent.owner:
-            needs[op].append(op.parent.owner)
+            own.append(op.parent.owner)
         for result in op.results:
             needs[result].append(op)
+        for operand in op.operands:
+            # An address that is more than compared may be turned back into a pointer.
+            if operand.op and operand.op.name == "address" and op.name not in COMPARISONS:
+                own += self._escapes(operand.op.operands[0])
+
+    def _add_control(self, op: Op) -> None:
+        needs = self._needs
+        needs["effect", op] += [op, ("effect", op.parent.owner or op.parent)]
         for source, target in flows(self._module, op):
             needs[target].append(source)
         if op.is_loop:
@@ -95,9 +105,6 @@ class Liveness:
                 needs[op] += [("read", root, field_accessed(op)) for root in roots(buffer)]
         for target in buffers_written(op):
             self._add_write(op, target)
-        if op.name not in COMPARISONS:  # an address that is more than compared may be turned back into a pointer
-            for address in filter(None, (operand.made_by("address") for operand in op.operands)):
-                needs[op] += self._escapes(address.operands[0])
 
     def _add_write(self, op: Op, target: Value) -> None:
         write = op if target.made_by(*ALLOCATIONS) else ("effect", op)

@@ -56,6 +56,8 @@ class _Sweeper(Rewriter):
         new.yields = self.values(compress(old.yields, yielded))
 
     def rewrite(self, op: Op) -> Values:
+        if not op.regions and op.name != "call":
+            return self.b.emit(op.name, self.values(op.operands), [result.type for result in op.results], op.attr)
         if op.name == "map" and op.result not in self.live:
             return self.checks_of(op)
         operands, kept = op.operands, [True] * len(op.results)

@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Const, Module, Op, Region, Value, integer
+from adcc.ir.nodes import Const, Function, Module, Op, Region, Value, integer
 from adcc.ir.ops import ELEMENTARY, SCALAR_OPS
 from adcc.ir.polynomial import at_most, polynomial, trip_count, unclamped
 from adcc.ir.rewriter import Rewriter, map_functions
 from adcc.ir.types import I64
 
 _MAX_TRIPS, _BUDGET = 16, 400
+_WIDE, _MOST_WIDE = 13, 1200  # trips, and the unrolled size of all such loops in a function
+_ENDS = 2  # elements that array code may set one by one
 _ELEMENTARY_SIZE = 25  # each is inlined
 
 
 def unroll_loops(module: Module) -> Module:
-    return map_functions(module, lambda function: _Unroller().run(function), ("for",), _is_short)
+    return map_functions(module, lambda f: _Unroller(_array_code(f)).run(f), ("for",), _is_short)
+
+
+def _array_code(function: Function) -> set[Op]:
+    """Its wide elementwise loops, if there is much work in them, which vectors do in far less code.
+
+    Not if over a quarter of their arrays are filled piece by piece: a vector's load would wait for those stores.
+    """
+    loops = [op for op in function.body.walk() if op.name == "for" and op.attr and _is_short(op)]
+    sizes = {op: trips * _unrolled_size(op.body) for op in loops if (trips := _most_trips(op.operands[0])) >= _WIDE}
+    wide = {op for op, size in sizes.items() if size <= _BUDGET}
+    if sum(map(sizes.__getitem__, wide)) <= _MOST_WIDE:
+        return set()
+    read = {op.operands[0] for loop in wide for op in loop.walk() if op.name == "load"}
+    pieces: Counter[Value] = Counter()
+    for op in function.body.walk():
+        if op.name == "store" and op.operands[0] in read:
+            loop = op.parent.owner
+            trips = _most_trips(loop.operands[0]) if loop and loop.name == "for" else _BUDGET
+            pieces[op.operands[0]] += 1 if isinstance(op.operands[1], Const) else trips if trips < _WIDE else 0
+    return wide if 4 * sum(count > _ENDS for count in pieces.values()) <= len(read) else set()
 
 
 def _is_short(loop: Op) -> bool:
@@ -44,8 +68,12 @@ def _unrolled_size(region: Region) -> int:
 
 
 class _Unroller(Rewriter):
+    def __init__(self, kept: set[Op]) -> None:
+        super().__init__()
+        self.kept = kept
+
     def rewrite(self, op: Op) -> Values:
-        if op.name != "for":
+        if op.name != "for" or op in self.kept:
             return self.copy(op)
         count, *carried = self.values(op.operands)
         if not isinstance(count, Const):

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from rewriting import OUT_OF_BOUNDS, RAISED, X, Y, applied, applied_to_model, count, depths, named
 
+from adcc.ir.builder import Builder
+from adcc.ir.nodes import Function, Module, Region, integer
 from adcc.ir.passes.check_hoisting import hoist_checks
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.extents import settle_extents
@@ -13,6 +15,8 @@ from adcc.ir.passes.induction import simplify_induction
 from adcc.ir.passes.loop_merging import merge_loops
 from adcc.ir.passes.unrolling import unroll_loops
 from adcc.ir.passes.versioning import version_loops
+from adcc.ir.printer import print_module
+from adcc.ir.types import F64
 
 # Induction
 
@@ -256,3 +260,26 @@ def test_an_extent_settles_if_it_is_always_broadcast_against_the_same(f, settles
     new = remove_dead_code(applied_to_model(settle_extents, f, *cases))
     (array,) = named(new, "map")
     assert (array.operands[0].region.depth == 0) == settles
+
+
+@pytest.mark.parametrize(("steps", "by_pieces", "stay"), [(2, False, False), (12, False, True), (12, True, False)])
+def test_much_work_on_wide_arrays_stays_in_loops(steps, by_pieces, stay):
+    b = Builder(Region())
+    x, size = b.region.add_param(F64), integer(16)
+    last = b.clear(b.alloc(F64, [size]), size)
+    for _ in range(steps):
+        for at in range(4 * by_pieces):
+            b.store(last, integer(at), x)
+        new = b.alloc(F64, [size])
+
+        def step(at, last=last, new=new):
+            y = b.load(last, at[0])
+            for name in ("add", "mul") * 4:
+                y = b.op(name, y, x)
+            b.store(new, at[0], y)
+
+        b.nest([size], step)
+        last = new
+    b.region.yields = [b.load(last, integer(5))]
+    text = print_module(Module({"f": Function("f", b.region)}, ("f",)))
+    assert count(applied(unroll_loops, text, [0.5]), "for") == (steps + 1) * stay
