@@ -20,7 +20,7 @@ from typing import TypeAlias
 from adcc.ad.forward import forward_mode
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, const, integer
-from adcc.ir.passes.opening import entry_of, open_opaque, splice, with_callees
+from adcc.ir.passes.opening import open_opaque, splice, with_callees
 from adcc.ir.passes.schedule import open_and_simplify, simplify
 from adcc.ir.rewriter import map_functions, without
 from adcc.ir.signature import (
@@ -51,7 +51,7 @@ def jvp(modes: Modules, signature: Signature) -> Module:
 def hvp(modes: Modules, signature: Signature) -> Module:
     """If the result holds a list, the wrapper runs the primal first to learn its shape, and this prints nothing."""
     module = forward_mode(*gradient_of(modes["vjp"], signature))
-    entry, first = entry_of(module), _count(signature.outputs)
+    entry, first = module.entry, _count(signature.outputs)
     del entry.body.yields[first : first + _count(_gradient_spec(signature))]
     sized = []
     for (leaf, size), tangent in zip(

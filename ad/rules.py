@@ -8,7 +8,7 @@ from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Module, Op, Value, const, is_buffer, users_in
 from adcc.ir.ops import buffers_written
 from adcc.ir.passes.dead_code import remove_dead_code
-from adcc.ir.passes.opening import entry_of, splice, with_callees
+from adcc.ir.passes.opening import splice, with_callees
 from adcc.ir.passes.schedule import simplify
 from adcc.ir.rules import Positions, Usage
 
@@ -33,11 +33,11 @@ class Halves:
         self.forward, reverse = op.attr.halves(usage)
         self.reverse = remove_dead_code(reverse)
         # Further results, of which the tape holds only those that the reverse half turns out to read.
-        self.kept = [Value(type, op.parent, op) for type in entry_of(self.forward).result_types[len(op.results) :]]
+        self.kept = [Value(type, op.parent, op) for type in self.forward.entry.result_types[len(op.results) :]]
 
     def backwards(self, b: Builder, recall: Callable[[Value], Value], adjoints: Values) -> list[tuple[Value, Value]]:
         """Gives each active scalar operand with its adjoint."""
-        op, function = self.op, entry_of(self.reverse)
+        op, function = self.op, self.reverse.entry
         read = users_in(function.body)
         primals = zip((*op.operands, *op.results, *self.kept), function.params, strict=False)
         arguments = [recall(value) if param in read else const(value.type) for value, param in primals]

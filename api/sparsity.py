@@ -33,7 +33,7 @@ from adcc.ir.nodes import ONE, Function, Module, Region, Value, const, integer
 from adcc.ir.ops import Status, failure
 from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.dead_code import remove_dead_code
-from adcc.ir.passes.opening import entry_of, open_opaque, splice, with_callees
+from adcc.ir.passes.opening import open_opaque, splice, with_callees
 from adcc.ir.passes.ownership import count_references
 from adcc.ir.passes.schedule import simplify
 from adcc.ir.passes.trusting import trust
@@ -92,7 +92,7 @@ def sparse_modules(mode: str, modes: Modules, signature: Signature) -> dict[str,
     modules = [
         values,
         silenced(fingerprint_module(duals, signature, f"{mode}.fingerprint"), mode),
-        with_callees(made(search, [param.type for param in entry_of(graph).params]), [graph]),
+        with_callees(made(search, [param.type for param in graph.entry.params]), [graph]),
         made(arrange, ir_types(_WORDS) * 2 + ir_types(_INDICES) * 2),
         made(covers, ir_types(_WORDS) + ir_types(_INDICES) * 4),
     ]
@@ -102,7 +102,7 @@ def sparse_modules(mode: str, modes: Modules, signature: Signature) -> dict[str,
         def quiet(b: Builder, *given: Value) -> Values:
             return splice(b, plain, given)
 
-        modules.append(with_callees(made(quiet, [param.type for param in entry_of(plain).params]), [plain]))
+        modules.append(with_callees(made(quiet, [param.type for param in plain.entry.params]), [plain]))
     return {each.entries[0]: remove_dead_code(remove_gradient_barriers(each)) for each in modules}
 
 
@@ -122,7 +122,7 @@ class _Routine(Rule):
             declared = Signature(self.name, NOWHERE, "", parameters, None)
             module, signature = translate(cast("FunctionType", function), declared, _no_derivative)
             module = simplify(trust(module))
-        self.plain = count_references(module, entry_of(module).params)
+        self.plain = count_references(module, module.entry.params)
         self.written = tuple(at for at, leaf in positions(signature.arguments) if leaf.written)
 
     def halves(self, usage: Usage) -> NoReturn:
@@ -131,7 +131,7 @@ class _Routine(Rule):
     tangents = halves
 
     def __call__(self, b: Builder, *operands: Value) -> list[Value]:
-        return b.emit("opaque", operands, entry_of(self.plain).result_types, self)
+        return b.emit("opaque", operands, self.plain.entry.result_types, self)
 
 
 _routine = functools.cache(_Routine)

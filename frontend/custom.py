@@ -37,7 +37,6 @@ from adcc.frontend.values import (
 )
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Module, Value, const, is_buffer, is_float
-from adcc.ir.passes.opening import entry_of
 from adcc.ir.passes.trusting import trust
 from adcc.ir.rules import Rule, Usage
 from adcc.ir.source import CompileError
@@ -90,7 +89,7 @@ class _Custom(Rule):
     def emit(self, t: Tracer) -> Val:
         operands = self.arguments.operands
         op = t.b.start("opaque", operands, self)
-        results = t.b.finish(op, entry_of(self.plain).result_types)
+        results = t.b.finish(op, self.plain.entry.result_types)
         shared = [operands[position] for position in self.returned] + list(filter(is_buffer, results)) * self.repeats
         t.program.twins += [Twin(buffer, op) for buffer in shared]
         return self.results.rebuilt(t, operands, results)
@@ -175,7 +174,7 @@ class _Custom(Rule):
     def _result(self, t: Tracer, usage: Usage, operands: Values, result: Val, kind: str) -> list[Numeric]:
         """One that is not needed may be left out."""
         if result == NONE and not usage.needs_primal:
-            blank = self.results.rebuilt(t, operands, list(map(const, entry_of(self.plain).result_types)))
+            blank = self.results.rebuilt(t, operands, list(map(const, self.plain.entry.result_types)))
             result = map_leaves(blank, lambda leaf: arrays.zeros_like(t, leaf) if isinstance(leaf, Array) else leaf)
         return list(self.results.matched(t, operands, result, self._title(kind)))
 
@@ -210,15 +209,15 @@ class _Custom(Rule):
                 return self._forward(Standalone(self.around, t.program, self.name, self.span), usage, [*lent, *exposed])
             results = self.results.flattened(inner, leaves, held if usage.overwritten_results else ())
         else:
-            results, kept = t.b.emit("opaque", operands, entry_of(self.plain).result_types, self), NONE
+            results, kept = t.b.emit("opaque", operands, self.plain.entry.result_types, self), NONE
         form = form_of(both := Tuple((kept, before)))
         values = list(fillings(t.b, form, both))
         return inner.finish(results + [value for value in values if not follows_from_parameters(value)]), form, values
 
     def _reverse(self, inner: Standalone, usage: Usage, forward: Module, form: Val, values: Values) -> Module:
         t, b, (operands, whole) = inner.t, inner.t.b, self.arguments.received(inner)
-        results = inner.parameters(entry_of(self.plain).result_types)
-        earlier = dict(zip(entry_of(forward).params, operands, strict=True))
+        results = inner.parameters(self.plain.entry.result_types)
+        earlier = dict(zip(forward.entry.params, operands, strict=True))
         further = {at: value for at, value in enumerate(values) if not follows_from_parameters(value)}
         taped = dict(zip(further, inner.parameters(value.type for value in further.values()), strict=True))
         both = filled(b, form, (taped.get(at) or recomputed(b, value, earlier) for at, value in enumerate(values)))

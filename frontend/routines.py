@@ -20,7 +20,6 @@ from adcc.frontend.standalone import Standalone
 from adcc.frontend.tracer import Effort, Tracer
 from adcc.frontend.values import Array, Tuple, Val, is_static
 from adcc.ir.nodes import ONE, Function, Module
-from adcc.ir.passes.opening import entry_of
 from adcc.ir.passes.ownership import count_references
 from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, simplify, switched_on
 from adcc.ir.passes.trusting import trust
@@ -62,7 +61,7 @@ def _optimised(module: Module) -> Function:
         module = simplify(trust(module))
         for step in switched_on(AFTER_DIFFERENTIATION):
             module = step(module)
-    return entry_of(count_references(module, entry_of(module).params))
+    return count_references(module, module.entry.params).entry
 
 
 class _Routine(Rule):

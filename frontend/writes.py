@@ -75,7 +75,7 @@ def _check_twin(
     aliasing: Aliasing, order: Order, made: Op, original: Roots, ops: list[Op], writes: list[tuple[Op, Value]]
 ) -> None:
     """`original` is all that the copy would share its memory with, other copies included."""
-    entry = aliasing.module.functions[aliasing.module.entries[0]]
+    entry = aliasing.module.entry
     outliving = {root for v in (*entry.params, *entry.body.yields) if is_buffer(v) for root in aliasing.roots(v)}
     copy = frozenset(made.results)
     for written, other in ((original, copy), (copy, original)):

@@ -26,7 +26,6 @@ from adcc.ir.ops import (
     buffers_read,
     matrices,
 )
-from adcc.ir.passes.opening import entry_of
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.types import FLOATS, I32, I64, Buffer, Type, as_scalar, element_of, stored_type
 
@@ -44,7 +43,7 @@ def widened(jvp: Module, arguments: int, outputs: int) -> Module | None:
 
     None if the directions cannot share the primal work, as when a rule decides by a tangent or passes one to a routine.
     """
-    entry = entry_of(jvp)
+    entry = jvp.entry
     wide = _Wide(jvp, [*entry.params[arguments:], *filter(is_buffer, entry.body.yields[outputs:])])
     primal = [*entry.params[:arguments], *entry.body.yields[:outputs]]
     if any(value in wide for value in primal) or not all(map(wide.allows, jvp.walk())):

@@ -10,7 +10,7 @@ from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Region, Value, const, integer, is_buffer
 from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.dead_code import remove_dead_code
-from adcc.ir.passes.opening import entry_of, splice, with_callees
+from adcc.ir.passes.opening import splice, with_callees
 from adcc.ir.signature import Signature, active_positions, leaves
 from adcc.ir.types import F64, I32, I64, Buffer, Scalar
 
@@ -48,7 +48,7 @@ def values_module(module: Module, signature: Signature, name: str) -> tuple[Modu
             due = direction(at)
             b.branch(b.op("lt", due, width), lambda: b.store(tangent, b.row_major([at, due], [size, width]), one))
 
-        if wide and entry_of(wide).params[len(arguments) + number].type == Buffer(I32):
+        if wide and wide.entry.params[len(arguments) + number].type == Buffer(I32):
             tangent, rest = b.alloc(I32, [size]), b.op("extent", b.op("sub", size, count))
             b.nest([count], lambda at: b.store(tangent, at[0], b.convert(direction(at[0]), I32)))
             b.nest([rest], lambda at: b.store(tangent, at[0], const(I32, WIDTH)))

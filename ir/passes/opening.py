@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from adcc.ir.builder import Builder, Values
-from adcc.ir.nodes import Function, Module, Op, Value
+from adcc.ir.nodes import Module, Op, Value
 from adcc.ir.rewriter import Rewriter, map_functions
 
 
@@ -25,13 +25,9 @@ class _Opener(Rewriter):
         return splice(self.b, op.attr.plain, self.values(op.operands)) if _opens(op) else self.copy(op)
 
 
-def entry_of(module: Module) -> Function:
-    return module.entry
-
-
 def splice(b: Builder, module: Module, arguments: Values) -> list[Value]:
     """Inline a module's entry. The functions that it calls must be added by `with_callees`."""
-    return Rewriter(b).inline(entry_of(module).body, arguments)
+    return Rewriter(b).inline(module.entry.body, arguments)
 
 
 def with_callees(module: Module, spliced: Iterable[Module]) -> Module:
