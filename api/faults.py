@@ -14,7 +14,7 @@ from adcc.ir.signature import Compiled, Signature
 from adcc.ir.source import CompileError, InternalError, Span
 
 _T = TypeVar("_T")
-_NOT_BUGS = (CompileError, UsageError, InternalError, Warning, MemoryError, BrokenPipeError)
+_NOT_BUGS = (CompileError, UsageError, InternalError, Warning, MemoryError, OSError)
 _REPORT = (
     f"this is a fault in adcc {__version__}, not in the model; please report it to adcc's maintainers, "
     "with the model and the output under ADCC_TRACEBACK=1"

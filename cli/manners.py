@@ -73,7 +73,9 @@ def _end_by(number: signal.Signals) -> NoReturn:
 
 
 def show(text: str, styles: Mapping[str, str]) -> None:
-    """On the standard output."""
+    """On the standard output, with escapes for what its encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     print(painted(text, styles, sys.stdout), flush=True)
 
 

@@ -111,7 +111,10 @@ def _classes(manifest: dict[str, Any]) -> str:
 
 def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     doc = function["doc"] or f"`{function['name']}` of {function['place']}, compiled."
-    yield f"class _{number}_{function['name']}({', '.join(_BASES)}):\n{_docstring(doc, ' ' * 4)}"
+    own = f"_{number}_{function['name']}"
+    # Python would put the class's name before a parameter such as __k, unless that name is all underscores.
+    has_private = any(parameter["name"].startswith("__") for parameter in function["parameters"])
+    yield f"class {'__' if has_private else own}({', '.join(_BASES)}):\n{_docstring(doc, ' ' * 4)}"
     value = _hint(function["result"], given=False) if function["result"] else "None"
     yield _method(function, "__call__", [], value, "_primal({})", doc)
     if function["has_grad"]:
@@ -132,6 +135,8 @@ def _class(number: int, function: dict[str, Any]) -> Iterator[str]:
     for name in function.get("modes", ()):
         if mode := MODES.get(name):  # a newer adcc may have built others
             yield _method(function, name, [*mode.options], "Any", f"_{name}({{}})", mode.doc)
+    if has_private:
+        yield f"{own} = __"
 
 
 def _method(function: dict[str, Any], name: str, options: list[str], hint: str, call: str, doc: str) -> str:

@@ -122,7 +122,8 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
     if isinstance(value, set):
         return Static(frozenset(value))
     if isinstance(value, range):
-        return Range(tuple(lift(t, part) for part in (value.start, value.step, len(value))))
+        length = max(-((value.start - value.stop) // value.step), 0)  # len() may overflow
+        return Range(tuple(lift(t, part) for part in (value.start, value.step, length)))
     if isinstance(value, slice):
         return Slice(tuple(lift(t, part) for part in (value.start, value.stop, value.step)))
     if isinstance(value, np.vectorize):

@@ -10,7 +10,7 @@ from adcc import CompileError, f32, f64
 ARGUMENTS = np.ones(3), 2  # x and n
 TABLE, MASKED, BYTES = np.ones(3), np.ma.ones(3), np.ones(3, np.uint8)
 SETTINGS = {"scale": 2.0}
-COUNT = 0
+COUNT, ENDLESS = 0, range(2**64)
 WITHOUT_SOURCE = eval("lambda x: x")
 
 
@@ -61,6 +61,7 @@ EXPRESSIONS = [
     (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "compare"),
     (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
     (lambda x, n: n + 2**64, "does not fit in 64 bits", "2**64", "float"),
+    (lambda x, n: ENDLESS[n], "does not fit in 64 bits", "ENDLESS", "float"),
     (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
     (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
     (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),

@@ -16,7 +16,7 @@ from adcc.ir.types import F64, Field
 
 words = str.split
 MICRO, DOTTED = "\N{MICRO SIGN}", "θ\N{COMBINING DOT ABOVE}"
-NAMES = f"θ Δt 質量 u03b8 {DOTTED} double int new this template NULL I EDOM errno linux int64_t M_PI _ _X".split()
+NAMES = f"θ Δt 質量 u03b8 {DOTTED} double int new this template NULL I EDOM errno linux int64_t M_PI _ _X __k".split()
 NAMES += words("w d_w t_w result seed tape ctx wrt shadows tangents self np m_loss adcc_f64_1 In constructor count")
 CLASSES = words("Θ struct loss loss_tape Context FILE")
 FUNCTIONS = words("loss loss_grad loss_tape_free context_free λ u03bb double EIO alloca sum operator then _Pragma")

@@ -10,10 +10,12 @@ from pathlib import Path
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from handmade import run
 from hosting import bindings_of, needs_wasm, printed_by_host, value_in_node
 
 import adcc
+from adcc.cli.main import main
 
 TEXT = "*/ /* // ??/ %s %n %% {0} {x} ${x} `x` \\00 \\n \"\"\" ''' ; @g !0 #if θ \u202e \u2028 \x1b[m\t\f\n*\\\n/ \\"
 PATH = 'it\'s a "θ" %s $(x) `y` #1, & (z)'
@@ -132,3 +134,14 @@ def test_cmake_passes_paths_on(tmp_path):
     run(source, "cmake", "-G", "Ninja", "-B", "build", f"-Dadcc_DIR={package}", f"-DADCC_EXECUTABLE={sys.executable}")
     run(source / "build", "ninja")
     assert adcc.load(source / "build/grad.adcc/libgrad.so").f.grad(3.0) == 6.0
+
+
+def test_a_name_and_a_terminal_that_are_not_utf_8(tmp_path):
+    try:
+        (model := tmp_path / os.fsdecode(b"caf\xe9.py")).write_text("def f(θ: float):\n    return θ * θ\n", "utf-8")
+    except OSError:
+        pytest.skip("the file system takes only UTF-8")
+    outputs = adcc.build(model, tmp_path / "libgrad.so", debug=True)
+    assert adcc.load(outputs.library).f.grad(θ=3.0) == bindings_of(outputs).f.grad(θ=3.0) == 6
+    done = CliRunner(charset="ascii").invoke(main, ["explain", str(model)])
+    assert done.exit_code == 0 and "return \\u03b8 * \\u03b8" in done.output
