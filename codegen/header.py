@@ -15,6 +15,7 @@ from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, held, layout_of
 from adcc.codegen.naming import FunctionNames, Names
 from adcc.codegen.prototypes import is_sparse, prototypes, wrapped
+from adcc.codegen.stamps import stamped_names
 from adcc.ir.signature import (
     ArraySpec,
     ListSpec,
@@ -44,13 +45,14 @@ def header_text(interface: Interface, pointer_bytes: int = 8) -> str:
         *(_typedef(*pair) for pair in names.types.declarations.items()),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         *_library(interface),
-        *(block for function in names.functions for block in _function(function, names.scope, padding)),
+        *(block for function in names.functions for block in _function(interface, function, names.scope, padding)),
         "#ifdef __cplusplus\n}\n#endif",
     ]
     blocks = [
         _comment(f"The functions of {interface.model} and their derivatives, for C99 and C++11.\n\n{_CONVENTIONS}"),
         f"#ifndef {guard}\n#define {guard}",
         (files("adcc.runtime") / "adcc.h").read_text(encoding="utf-8").strip(),
+        f'#define ADCC_{interface.prefix}_BUILD_ID "{interface.build_id}"',
         *shielded(declarations),
         *cxx_layer(interface.prefix, names),
         f"#endif /* {guard} */",
@@ -81,26 +83,41 @@ def _library(interface: Interface) -> Iterator[str]:
         ["adcc_context *ctx", "void *buffer", "size_t bytes"],
     )
     yield _prototype(
+        "Tells ctx where the stack of its calls lies, if that is not a thread's own, so that recursion may use it all.",
+        f"void {prefix}_context_stack",
+        ["adcc_context *ctx", "void *lowest", "size_t bytes"],
+    )
+    yield _prototype(
+        "Makes the running call with ctx, and all later ones, return ADCC_CANCELLED, until context_resume.\n"
+        "Any thread or signal handler may call these two.",
+        f"void {prefix}_context_cancel",
+        ["adcc_context *ctx"],
+    )
+    yield _prototype("Lets calls with ctx run again.", f"void {prefix}_context_resume", ["adcc_context *ctx"])
+    yield _prototype(
         "Frees the workspace. ctx can be used again.", f"void {prefix}_context_free", ["adcc_context *ctx"]
     )
     yield _prototype(
-        f'"{interface.build_id}" if the library was built with this header.', f"const char *{prefix}_build_id", ["void"]
+        f"ADCC_{prefix}_BUILD_ID if the library was built with this header.", f"const char *{prefix}_build_id", ["void"]
     )
 
 
-def _function(names: FunctionNames, outer: Scope, padding: str) -> Iterator[str]:
-    signature = names.function.signature
+def _function(interface: Interface, names: FunctionNames, outer: Scope, padding: str) -> Iterator[str]:
+    def declared(about: str, result: str, symbol: str, *parameters: str) -> str:
+        return _prototype(about, f"{result} {symbol}", parameters, f'\n    ADCC_LINKS_TO("{stamped[symbol]}");')
+
+    signature, stamped = names.function.signature, stamped_names(interface, names.function)
     result = _shown(signature.result) if signature.result else "None"
     title = f"{signature.name}({', '.join(map(_shown_parameter, signature.parameters))}) -> {result}"
     yield _comment(f"{'=' * 100}\n{signature.span.place}: {title}\n\n{signature.doc}".rstrip())
     yield from _tape_types(names, padding)
     for symbol, about, arguments in prototypes(names, outer.taken):
-        yield _prototype(about, f"adcc_status {symbol}", ["adcc_context *ctx", *(a.declaration for a in arguments)])
+        yield declared(about, "adcc_status", symbol, "adcc_context *ctx", *(a.declaration for a in arguments))
     symbol, tape = names.symbol, names.records[names.tape]
-    yield _prototype("Frees the tape's segments and zeroes it.", f"void {symbol}_tape_free", [f"{tape} *tape"])
-    yield _prototype("The bytes in the tape's segments.", f"size_t {symbol}_tape_bytes", [f"const {tape} *tape"])
+    yield declared("Frees the tape's segments and zeroes it.", "void", f"{symbol}_tape_free", f"{tape} *tape")
+    yield declared("The bytes in the tape's segments.", "size_t", f"{symbol}_tape_bytes", f"const {tape} *tape")
     if is_sparse(signature):
-        yield _prototype("Frees a pattern and zeroes it.", f"void {symbol}_pattern_free", ["adcc_pattern *pattern"])
+        yield declared("Frees a pattern and zeroes it.", "void", f"{symbol}_pattern_free", "adcc_pattern *pattern")
 
 
 def _tape_types(names: FunctionNames, padding: str) -> Iterator[str]:
@@ -159,8 +176,8 @@ def _shown(spec: Spec) -> str:
     return {"f": "float", "i": "int", "b": "bool"}[spec.type.dtype.kind] if spec.python else spec.type.name
 
 
-def _prototype(about: str, head: str, parameters: Iterable[str]) -> str:
-    return f"{_comment(about)}\n{wrapped(head, parameters, ';')}"
+def _prototype(about: str, head: str, parameters: Iterable[str], end: str = ";") -> str:
+    return f"{_comment(about)}\n{wrapped(head, parameters, '')}{end}"
 
 
 def _comment(text: str) -> str:

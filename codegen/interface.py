@@ -11,8 +11,8 @@ from adcc.codegen.modes import suffixes
 from adcc.ir.signature import Compiled
 
 _FUNCTION_SUFFIXES = ("vjp", "augmented", "reverse", "tape", "tape_free", "tape_bytes")
-_LIBRARY_SUFFIXES = ("context_use", "context_free", "build_id")
-_CALLED = re.compile(r"lgammaf?_r|sched_(yield|getaffinity)|pthread_(?!.*_fn)\w+")  # by the runtime
+_LIBRARY_SUFFIXES = ("context_use", "context_stack", "context_cancel", "context_resume", "context_free", "build_id")
+_CALLED = re.compile(r"lgammaf?_r|clock_gettime|sched_(yield|getaffinity)|pthread_(?!.*_fn)\w+")  # by the runtime
 
 
 @dataclass(frozen=True)

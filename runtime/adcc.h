@@ -60,3 +60,17 @@ typedef struct adcc_pattern {
 ADCC_STATIC_ASSERT(sizeof(adcc_pattern) == 144, pattern_size);
 
 #endif /* ADCC_COMMON_DECLARATIONS */
+
+/* A function is linked by a name that holds a digest of its declaration, so that a library which disagrees with this
+ * header is refused by the linker. To link by the plain names, define ADCC_LINKS_TO(name) as nothing. */
+#if !defined(ADCC_LINKS_TO) && defined(__GNUC__) && defined(__has_attribute)
+#define ADCC_TEXT(words) #words
+#define ADCC_LABEL(prefix, name) __asm__(ADCC_TEXT(prefix) name)
+#if __has_attribute(__noplt__) /* the loader then refuses it too, and does not wait for the first call */
+#define ADCC_LINKS_TO(name) ADCC_LABEL(__USER_LABEL_PREFIX__, name) __attribute__((__noplt__))
+#else
+#define ADCC_LINKS_TO(name) ADCC_LABEL(__USER_LABEL_PREFIX__, name)
+#endif
+#elif !defined(ADCC_LINKS_TO)
+#define ADCC_LINKS_TO(name)
+#endif

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#define ADCC_LINKS_TO(name) /* the bindings look up the plain names */
 #include "grad.h"
 #include "manifest.h"
 

@@ -1,5 +1,6 @@
 """Headers, as strict C and C++ compilers judge them."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ def accepted(folder, *interfaces, before="", after=""):
     run(folder, "cc", "-std=c99", *STRICT, "-fsyntax-only", "host.c")
     for standard in ("-std=c++11", "-std=c++17"):
         run(folder, "c++", standard, *STRICT, "-fsyntax-only", "-x", "c++", "host.c")
-    return " ".join(text.split())
+    return re.sub(r' ADCC_LINKS_TO\("\w+"\)', "", " ".join(text.split()))
 
 
 def test_prototypes(tmp_path):

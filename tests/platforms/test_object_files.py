@@ -37,7 +37,7 @@ def test_code_for_macos_asks_only_for_what_it_has(code_for, triple, cpu_type):
     code = code_for(triple)
     made, needed = code.object_code(), declared(code.text())
     assert made[:8] == b"\xcf\xfa\xed\xfe" + cpu_type
-    assert all(f"_{symbol}\0".encode() in made for symbol in [*SYMBOLS, "twice"])
+    assert all(re.search(rf"_{symbol}([0-9a-f]{{12}})?\0".encode(), made) for symbol in [*SYMBOLS, "twice"])
     assert {"__stdoutp", "sysconf", "pthread_mutex_init"} <= needed and not needed & LINUX_ONLY
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from handmade import STRICT, run
-from toolchains import SYMBOLS, ZIG, needs_node, needs_zig, write_everything
+from toolchains import SYMBOLS, ZIG, needs_node, needs_zig, without_digests, write_everything
 
 import adcc
 
@@ -168,7 +168,8 @@ def test_exports_imports_and_c_functions(tmp_path):
     script += "console.log(m.f([0, 0, 5], 1), ...Object.keys(m.$exports));"
     printed, value, *exports = run(tmp_path, "node", "--input-type=module", "-e", script).split()
     assert (printed, value) == ("0.00", "2")
-    assert set(exports) == SYMBOLS | {"memory", "__stack_pointer", "_initialize", "malloc", "free", "fflush"}
+    others = {"memory", "__stack_pointer", "_initialize", "malloc", "free", "fflush"}
+    assert without_digests(exports) == SYMBOLS | others
     with pytest.raises(ImportError, match="was built for wasm32"):
         adcc.load(tmp_path / "first/m.wasm")
     (tmp_path / "twice.c").write_text("int twice(int n) { return 2 * n; }\n")

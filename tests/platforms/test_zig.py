@@ -12,7 +12,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 from handmade import STRICT, run
-from toolchains import SYMBOLS, ZIG, needs_zig, write_everything
+from toolchains import SYMBOLS, ZIG, needs_zig, without_digests, write_everything
 
 import adcc
 
@@ -51,7 +51,7 @@ def built(folder, *options):
 def test_this_machine(tmp_path):
     first, second = (built(tmp_path / name, "--link", "twice.c") for name in ("first", "second"))
     assert (first / "libm.so").read_bytes() == (second / "libm.so").read_bytes()
-    assert set(run(first, "nm", "-D", "--defined-only", "libm.so").split()[2::3]) == SYMBOLS
+    assert without_digests(run(first, "nm", "-D", "--defined-only", "libm.so").split()[2::3]) == SYMBOLS
     needed = re.findall(r"NEEDED.*\[(\w+)", run(first, "readelf", "-d", "libm.so"))
     assert set(needed) <= {"libc", "libm", "libpthread"}
     x = np.linspace(0, 1, 200_000)  # enough for threads
@@ -119,11 +119,11 @@ def test_macos(tmp_path, architecture):
     content = (first / "libm.dylib").read_bytes()
     exports, imports, libraries = mach_o(content)
     assert content == (second / "libm.dylib").read_bytes()
-    assert exports - {"__dso_handle", "_mh_dylib_header"} == SYMBOLS  # zig's linker adds these two
+    assert without_digests(exports) - {"__dso_handle", "_mh_dylib_header"} == SYMBOLS  # zig's linker adds these two
     assert libraries == ["@rpath/libm.dylib", "/usr/lib/libSystem.B.dylib"]
     assert {"malloc", "pthread_create", "__stdoutp"} <= imports
     run(first, ZIG, "cc", "-target", f"{architecture}-macos", "-O2", *STRICT, "host.c", "libm.dylib", "-o", "host")
-    assert "m_f_grad" in mach_o((first / "host").read_bytes())[1]
+    assert "m_f_grad_for_header_" in without_digests(mach_o((first / "host").read_bytes())[1])
     with pytest.raises(ImportError, match=r"was built for \w+ Darwin"):
         adcc.load(first / "libm.dylib")
 

@@ -1,5 +1,6 @@
 """What the tests of the targets share."""
 
+import re
 import shutil
 
 import pytest
@@ -34,10 +35,17 @@ TWICE = """
 #include <stdlib.h>
 int64_t twice(int64_t n) { return getenv("NO_SUCH_VARIABLE") || fopen("no such file", "r") ? 0 : 2 * n; }
 """
+_FUNCTIONS = ["m_f", *(f"m_f_{name}" for name in ("grad", "vjp", "augmented", "reverse", "tape_free", "tape_bytes"))]
 SYMBOLS = {
-    *(f"m_{name}" for name in ("build_id", "context_use", "context_free", "f")),
-    *(f"m_f_{name}" for name in ("grad", "vjp", "augmented", "reverse", "tape_free", "tape_bytes")),
+    "m_build_id",
+    *(f"m_context_{name}" for name in ("use", "stack", "cancel", "resume", "free")),
+    *_FUNCTIONS,
+    *(f"{name}_for_header_" for name in _FUNCTIONS),
 }
+
+
+def without_digests(symbols):
+    return {re.sub(r"(?<=_for_header_)\w+", "", symbol) for symbol in symbols}
 
 
 def write_everything(folder):
