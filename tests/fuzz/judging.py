@@ -99,6 +99,8 @@ class _Case:
             outputs = run_in_cpython(self.reference, self.arguments)
         except MODELS_ERRORS as error:
             self.error, self.modes = error, ("primal", "vjp", "split")
+        except Inconclusive:
+            raise
         except Exception as error:
             raise _Invalid(f"CPython raises {type(error).__name__}") from error
         else:

@@ -9,9 +9,11 @@ import math
 import operator
 
 import numpy as np
+from differences import Inconclusive
 
 import adcc
 
+_TIE = 1e-12
 _levels = itertools.count()
 _open = []  # the levels of the derivatives that are being taken
 
@@ -29,7 +31,19 @@ def _binary(rule):
 
 
 def _comparison(compare):
-    return lambda a, b: NotImplemented if isinstance(b, np.ndarray) else compare(a.value, b)
+    def apply(a, b):
+        if isinstance(b, np.ndarray):
+            return NotImplemented
+        gap, *slopes = _numbers(a - b)
+        if abs(gap) < _TIE < max(map(abs, slopes)):
+            raise Inconclusive("a derivative is taken at a kink")
+        return compare(a.value, b)
+
+    return apply
+
+
+def _numbers(number):
+    return _numbers(number.value) + _numbers(number.slope) if isinstance(number, Dual) else [number]
 
 
 class Dual:

@@ -1,8 +1,10 @@
 """The harness has teeth: it catches planted faults, crashes and hangs, shrinks them, and counts truly."""
 
+import numpy as np
 import pytest
 from campaign import Campaign, reduced
 from faults import FAULTS, ROOT, SEARCH, catch, edited, planted
+from judging import judge
 from programs import Program
 from trials import Settings, Trial, draw
 from verdicts import Outcome, Verdict
@@ -46,6 +48,12 @@ def test_a_crash_and_a_hang_are_failures():
         worker.seconds = 0.2
         (hang,) = worker.judge([trial("while True: pass")])
     assert hang.cause == "a hang" and "program_0.py" in hang.report
+
+
+def test_an_inner_derivative_at_a_kink_is_not_judged():
+    source = "import adcc, numpy as np\ndef f(x):\n    return adcc.grad(lambda z: np.sum(np.maximum(-z, z)))(x)\n"
+    verdicts = judge([Trial(Program(0, source, (np.array([x, 1.0]),)), Settings()) for x in (0.0, 0.5)])
+    assert [verdict.outcome for verdict in verdicts] == [Outcome.INCONCLUSIVE, Outcome.CONFIRMED]
 
 
 def test_a_campaign_counts_from_the_last_failure_and_resumes(tmp_path):
