@@ -17,7 +17,7 @@ RESERVED = re.compile(
     "|".join([*_KEYWORDS.split(), *_MACROS.split()])
     + r"|(u?int\w+|w?char\d*|size|ptrdiff|nullptr|max_align)_t|[A-Z\d_]{3,}_(MIN|MAX|WIDTH|EPSILON)|M_[A-Z\d_]*[A-Z\d]"
     + r"|adcc_(status|context|pattern|(bool|[if]\d\d)_(\d+|list)(_list)*)|ADCC_[A-Z\d_]*[A-Z\d]"
-    + r"|ADCC_LIBRARY_\w+_H"
+    + r"|ADCC_LIBRARY_\w+_H|ADCC_\w+_BUILD_ID"
 )
 # What may or may not be a macro, according to what the host has included. Such a name is kept, and shielded.
 _MAYBE_MACRO = re.compile(
