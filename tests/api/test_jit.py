@@ -136,7 +136,7 @@ def test_a_class_that_was_defined_again_is_refused(imported):
 
 
 def test_the_options_and_the_compiler_are_in_the_key(monkeypatch):
-    class Miss(Exception):
+    class Miss(BaseException):
         pass
 
     def miss(stage):
