@@ -1,5 +1,7 @@
 """Control flow, memory and failures in machine code."""
 
+import threading
+
 import numpy as np
 import pytest
 from machine_code import Machine
@@ -121,6 +123,14 @@ entry @maybe_same(%same: bool, %a: ptr<f64>, %b: ptr<f64>):
   %r: f64 = load %a, 0
   yield %r
 """
+LARGE_FRAMES = """
+entry @down(%n: i64):
+  %a: ptr<i64> = alloc 8000 ['stack']
+  %at: i64 = address %a
+  %deeper: i64 = call %at ['down']
+  %sum: i64 = add %deeper, %n
+  yield %sum
+"""
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +151,19 @@ def test_a_failure_passes_through_callers(machine):
 def test_endless_recursion_is_an_error(machine):
     assert machine.run("recurse", -1)[0] == Status.RAISED
     assert machine.context.exception == b"RecursionError"
+
+
+def test_recursion_leaves_room_for_its_next_frame():
+    """Or the process would end. A frame is larger than the part of the stack that is kept in reserve."""
+    machine, statuses = Machine(LARGE_FRAMES), []
+    for kib in range(256, 336, 16):
+        usual = threading.stack_size(kib << 10)
+        try:
+            (thread := threading.Thread(target=lambda: statuses.append(machine.run("down", 1)[0]))).start()
+        finally:
+            threading.stack_size(usual)
+        thread.join()
+    assert statuses == [Status.RAISED] * 5
 
 
 @pytest.mark.parametrize("number", [0.1, 100.0, -0.0, 1 / 3, 1e-7, 1.5e30, -np.inf, np.nan])

@@ -1,4 +1,4 @@
-/* Runs the recursions of deep_model.py on stacks of many kinds and sizes, each with a page below it that cannot be touched. */
+/* Runs the recursions of deep_model.py on stacks of many kinds and sizes, with no memory below them. */
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,6 +54,21 @@ static void *recurse(void *is_small) {
     return NULL;
 }
 
+/* To tell where a stack is, glibc calls this. */
+static int reallocations;
+void *__libc_realloc(void *, size_t);
+void *realloc(void *old, size_t size) { return reallocations++, __libc_realloc(old, size); }
+
+static void *recurse_in_fixed_buffer(void *unused) {
+    static char buffer[4 * KIB];
+    adcc_context own = {0};
+    DOING("a fixed buffer");
+    m_context_use(&own, buffer, sizeof buffer);
+    int before = reallocations;
+    EXPECT(m_plain(&own, &x, -1, &value) == ADCC_RAISED && before > 0 && reallocations == before);
+    return unused;
+}
+
 static char *top;
 
 /* They all end at one address, so that a context could take one for another. */
@@ -103,4 +118,8 @@ int main(void) {
     m_context_stack(ctx, NULL, 0);
     on_thread("64 KiB again", 64 * KIB, 50);
     m_context_free(ctx);
+
+    pthread_t thread;
+    pthread_create(&thread, NULL, recurse_in_fixed_buffer, NULL);
+    pthread_join(thread, NULL);
 }
