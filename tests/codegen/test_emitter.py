@@ -127,9 +127,10 @@ LARGE_FRAMES = """
 entry @down(%n: i64):
   %a: ptr<i64> = alloc 8000 ['stack']
   %at: i64 = address %a
+  %apart: bool = ne %at, %n
+  check %apart, %at [(2, 'IndexError', ('two frames at ', ''))]
   %deeper: i64 = call %at ['down']
-  %sum: i64 = add %deeper, %n
-  yield %sum
+  yield %deeper
 """
 
 
