@@ -54,7 +54,6 @@ from adcc.frontend.values import (
     static_value,
 )
 from adcc.ir import limits
-from adcc.ir.nodes import values_made
 from adcc.ir.source import CompileError
 from adcc.jitted import Jitted
 from adcc.rules import rules_of
@@ -248,7 +247,7 @@ def misfit(name: str, problem: str, hint: str = "check the arguments against its
 def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: Consumer | None = None) -> Val:
     """The function's result, which may be a `Conflict`."""
     limits.CALL_DEPTH.require(len(t.inlining))
-    scope, parent, start = closure.scope, closures.surroundings(t, closure), values_made()
+    scope, parent, start = closure.scope, closures.surroundings(t, closure), t.program.effort.values
     frame = Frame(parent.function, scope, parent, t.b.span if t.inlining else None, consumer=consumer)
     # Each branch and call takes time for every variable in the state, so those that are out of reach are put aside.
     aside = None
@@ -259,7 +258,7 @@ def inline(t: Tracer, closure: Closure, variables: Mapping[str, Val], consumer: 
     try:
         with t.within(frame):
             result = statements.run_body(t, scope.body)
-        t.program.inlined[scope].append(values_made() - start)
+        t.program.inlined[scope].append(t.program.effort.values - start)
         result = closures.leave(t, frame, result)
         return result if parent is closure.parent else closures.leave(t, parent, result)
     finally:

@@ -19,7 +19,7 @@ from adcc.frontend.registry import Primitive
 from adcc.frontend.standalone import Standalone
 from adcc.frontend.tracer import Effort, Tracer
 from adcc.frontend.values import Array, Tuple, Val, is_static
-from adcc.ir.nodes import ONE, Function, Module
+from adcc.ir.nodes import ONE, Function, Module, values_made
 from adcc.ir.passes.ownership import count_references
 from adcc.ir.passes.schedule import AFTER_DIFFERENTIATION, simplify, switched_on
 from adcc.ir.passes.trusting import trust
@@ -37,7 +37,9 @@ def routine(function: Callable[..., Any]) -> Primitive:
     def run(t: Tracer, *arguments: Val, **keywords: Val) -> Val:
         forms = [*map(_general, arguments), *(v if is_static(v) else _general(v) for v in keywords.values())]
         if (key := (Tuple(tuple(forms)), tuple(keywords))) not in versions:
+            start = values_made()
             versions[key] = _Routine(t, function, *key)
+            t.program.effort.in_routines += values_made() - start + 1  # with the reading of `start`
         version, operands = versions[key], list(fillings(t.b, key[0], Tuple((*arguments, *keywords.values()))))
         return filled(t.b, version.result, iter(t.b.emit("opaque", operands, hole_types(version.result), version)))
 

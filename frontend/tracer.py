@@ -33,7 +33,7 @@ from adcc.frontend.values import (
 from adcc.ir import limits
 from adcc.ir.builder import Builder
 from adcc.ir.finiteness import all_finite, is_finite, not_finite, outcome
-from adcc.ir.nodes import FALSE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_float
+from adcc.ir.nodes import FALSE, ZERO, Const, Function, Module, Op, Region, Value, integer, is_float, values_made
 from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.polynomial import polynomial
 from adcc.ir.signature import Signature
@@ -78,6 +78,12 @@ class Effort:
 
     steps: int = 0
     depth: int = 0  # of the node being traced, counted through calls
+    in_routines: int = 0  # values made for these, which only the first use in a process pays for
+
+    @property
+    def values(self) -> int:
+        """A count that grows by one with each value made for the model itself."""
+        return values_made() - self.in_routines
 
 
 @dataclass
