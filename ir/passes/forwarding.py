@@ -73,8 +73,12 @@ class _Forwarder(Rewriter):
         return [value]
 
     def forget(self, written: Roots, spared: _Base | None = None) -> None:
-        """All that a write may change, apart from one base and the other fields of its records."""
+        """All that a write may change, apart from its own base and the other fields of its records.
+
+        A buffer that was itself forwarded has several sets of roots. Only under `written` is its base kept current.
+        """
         for scope in self.scopes:
             for roots in [roots for roots in scope if not roots.isdisjoint(written)]:
                 bases = scope[roots].items() if spared else ()
-                scope[roots] = {b: held for b, held in bases if spared and (b == spared or b.field != spared.field)}
+                own = spared if roots == written else None
+                scope[roots] = {b: held for b, held in bases if spared and (b == own or b.field != spared.field)}
