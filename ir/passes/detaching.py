@@ -21,16 +21,29 @@ def detach_sums(module: Module) -> Module:
 
 def _detach(function: Function) -> Function:
     users, chained = users_in(function.body), {}
-    late: set[Value] = set()  # what follows from a loop's results in the loop's own region
-    for op in function.body.walk():
-        if op.name in SCALAR_OPS and any(v in late and v.region is op.parent for v in op.operands):
-            late.add(op.result)
-        elif op.name == "if" or op.is_loop:
-            if found := list(_chained(op, late, users)):
-                chained[op] = found
-            if found or any(inner.name == "for" for inner in op.walk()):
-                late.update(filter(is_float, op.results))
+    late: set[Value] = set()  # what follows from a loop's sum. Any other value must keep its rounding
+
+    def search(region: Region) -> None:
+        for op in region.ops:
+            if op.name in SCALAR_OPS and any(v in late and v.region is region for v in op.operands):
+                late.add(op.result)
+            elif op.name == "if" or op.is_loop:
+                if found := list(_chained(op, late, users)):
+                    chained[op] = found
+                for inner in op.regions:
+                    search(inner)
+                if found or any(inner.name == "for" for inner in op.walk()):
+                    late.update(filter(is_float, _sums(op, late, users)))
+
+    search(function.body)
     return _Detacher(chained).run(function) if chained else function
+
+
+def _sums(op: Op, late: set[Value], users: Users) -> list[Value]:
+    """Those of its results that come of a sum."""
+    if op.is_loop:
+        return [each.last for each in op.carried() if is_sum(each, users)]
+    return [result for at, result in enumerate(op.results) if any(side.yields[at] in late for side in op.regions)]
 
 
 def _chained(op: Op, late: set[Value], users: Users) -> Iterator[tuple[Value, Value]]:
@@ -66,11 +79,10 @@ class _Detacher(Rewriter):
 
     def rewrite(self, op: Op) -> Values:
         pairs = self.chained.get(op, [])
-        starts = {result: self.value(start) for start, result in pairs}
-        self.new.update({start: const(start.type, -0.0) for start, _ in pairs})  # x + -0.0 is x, even for a zero
-        results = self.copy(op)
-        self.new.update({start: starts[result] for start, result in pairs})
-        return [
-            self.b.op("add", starts[old], new) if old in starts else new
-            for old, new in zip(op.results, results, strict=True)
-        ]
+        starts = {start: self.value(start) for start, _ in pairs}
+        self.new.update({start: const(start.type, -0.0) for start in starts})  # x + -0.0 is x, even for a zero
+        results = dict(zip(op.results, self.copy(op), strict=True))
+        self.new.update(starts)
+        for start, result in pairs:  # a branch may add several to one result
+            results[result] = self.b.op("add", starts[start], results[result])
+        return list(results.values())
