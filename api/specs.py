@@ -109,7 +109,7 @@ def plain_default(value: Any, spec: Spec) -> Any:
         return [plain_default(item, spec.item) for item in value]
     try:
         given = np.asarray(value)
-    except ValueError:
+    except Exception:  # the value's own methods may raise anything
         raise misfit from None
     extents = spec.extents if isinstance(spec, ArraySpec) else ()
     if given.ndim != len(extents) or not np.can_cast(given.dtype, spec.type.dtype, "same_kind"):

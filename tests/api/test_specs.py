@@ -110,3 +110,8 @@ def test_defaults(annotation, given, plain):
 def test_refused_defaults(annotation, given):
     with pytest.raises(CompileError, match="does not fit"):
         plain_default(given, spec_of(annotation, {}))
+
+
+def test_a_default_whose_own_code_raises():
+    with pytest.raises(CompileError, match="does not fit"):
+        plain_default(type("Lazy", (), {"__getattr__": lambda self, name: {}[name]})(), FLOAT)

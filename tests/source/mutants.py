@@ -179,7 +179,10 @@ def mutant(model: Model, seed: int) -> str:
     for _ in range(rng.choice([1, 1, 1, 2, 3])):
         function = rng.choice([node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)])
         _Editor(rng, function, frozen).edit()
-    return IMPORTS + "".join(frozen) + ast.unparse(ast.fix_missing_locations(tree)) + "\n"
+    try:
+        return IMPORTS + "".join(frozen) + ast.unparse(ast.fix_missing_locations(tree)) + "\n"
+    except ValueError:  # Python 3.11 cannot write a backslash inside the braces of an f-string
+        return mutant(model, -abs(seed) - 1)
 
 
 class _Editor(ast.NodeTransformer):
