@@ -45,7 +45,7 @@ def exports_of(
 def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> Signature:
     """`wrt` takes the place of the decorator's, and may also name parameters that this function does not have."""
     definition = _Definition(function)
-    declared = inspect.signature(function)
+    declared = _declared(function)
     annotated = [definition.parameter(parameter) for parameter in declared.parameters.values()]
     options = export_options(function) or ExportOptions()
     parameters = configured(annotated, options, definition.option_span, wrt)
@@ -78,6 +78,13 @@ def configured(
         )
         for parameter in parameters
     )
+
+
+def _declared(function: FunctionType) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except ValueError:  # it claims to wrap something that is written in C
+        return inspect.signature(function, follow_wrapped=False)
 
 
 def _as_parsed(name: str) -> str:
@@ -114,7 +121,7 @@ def _marked(module: ModuleType) -> dict[str, FunctionType]:
 
 def _annotated(module: ModuleType) -> dict[str, FunctionType]:
     def qualifies(function: FunctionType) -> bool:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = _declared(function).parameters.values()
         annotated = all(parameter.annotation is not parameter.empty for parameter in parameters)
         rules = rules_of(function)
         return bool(parameters) and annotated and not (rules and external_of(rules.plain))

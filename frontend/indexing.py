@@ -117,6 +117,7 @@ def position_in(t: Tracer, index: Val, length: Value) -> Value:
 def _sublist(t: Tracer, held: Tuple | List | Rows, index: Slice) -> Val:
     cls = list if python_type(held) is list else tuple
     if isinstance(held, Tuple | List) and is_static(index):
+        _slice(t, index, integer(len(held.items)))  # for its errors
         result: Val = (List if cls is list else Tuple)(held.items[static_value(index)])
     else:
         stream = iteration.consume(t, held)

@@ -39,6 +39,11 @@ def test_names_beat_marks_and_marks_beat_annotations(exports):
     assert list(exports(marked, ["_private", "alias"])) == ["_private", "alias"]
 
 
+def test_a_function_that_wraps_one_without_a_signature(exports):
+    source = "import functools\n@functools.wraps(max, assigned=['__doc__'])\ndef f(x: float): ...\n"
+    assert active(exports(source)["f"]) == ["x"]
+
+
 def test_a_function_of_bare_arrays_is_a_helper(exports):
     helper = "import numpy\ndef scaled(x: numpy.ndarray, k: float): ...\n"
     assert list(exports(SEVERAL + helper)) == ["f", "g"]

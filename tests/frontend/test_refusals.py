@@ -62,6 +62,8 @@ EXPRESSIONS = [
     (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
     (lambda x, n: n + 2**64, "does not fit in 64 bits", "2**64", "float"),
     (lambda x, n: ENDLESS[n], "does not fit in 64 bits", "ENDLESS", "float"),
+    (lambda x, n: [x, n]["a":], "expected a number", '[x, n]["a":]', "type"),  # noqa: RUF016
+    (lambda x, n: [x, n][::0], "step cannot be zero", "[x, n][::0]", "correct it"),
     (lambda x, n: MASKED, "MaskedArray", "MASKED", "plain array"),
     (lambda x, n: BYTES, "dtype uint8", "BYTES", "int32"),
     (lambda x, n: np.zeros(n, "real"), "not a dtype", 'np.zeros(n, "real")', "float64"),

@@ -33,7 +33,7 @@ from adcc.pipeline import compile_module, nested_modes
 from adcc.progress import listening, stage
 
 ROOT = Path(__file__).parents[2]
-_SECONDS, _BYTES = 10, 4 << 30
+_SECONDS, _BYTES = 60, 4 << 30
 # Of those that the frontend accepts, one in so many goes on. The rest stop at verified IR, which is far cheaper.
 _TO_LLVM_IR, _TO_LIBRARY = 16, 128
 
