@@ -66,8 +66,8 @@ def at_step(number, mishap, steps=_STEPS):
     return lambda: (threading.setprofile(watch), sys.setprofile(watch))
 
 
-def killed_at(number):
-    return at_step(number, lambda: os.kill(os.getpid(), signal.SIGKILL))
+def killed_at(number, steps=_STEPS):
+    return at_step(number, lambda: os.kill(os.getpid(), signal.SIGKILL), steps)
 
 
 def stop(*_):

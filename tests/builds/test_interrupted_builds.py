@@ -5,7 +5,9 @@ import functools
 import itertools
 import multiprocessing
 import os
+import runpy
 import shutil
+import subprocess
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -25,6 +27,14 @@ from adcc.runtime.loader import MANIFEST_MARKER
 
 LIBRARY, KEY = Path("out/libm.so"), "a" * 64
 FULL = "No space left on device"
+HOST = """
+#include "m.h"
+int main(void) {
+    m_f_tape tape;
+    double slope = 0;
+    return m_f_augmented(NULL, 1, NULL, &tape) || m_f_reverse(NULL, &tape, 1, &slope) ? 100 : slope;
+}
+"""
 SCENARIOS = {}
 
 
@@ -96,6 +106,30 @@ def killed_while_writing():
         write("old")
         assert files() == old
     assert mixed
+
+
+@scenario
+def a_real_build_killed_between_its_renames():
+    """Python and C get the old gradient or a refusal, whichever files are new."""
+
+    def from_python():
+        try:
+            return runpy.run_path("out/m_bindings.py")["f"].grad(1.0)
+        except ImportError as error:
+            assert "different builds" in str(error)
+
+    def from_c():
+        command = ["cc", "host.c", "-Iout", LIBRARY, "-Wl,-rpath,out"]
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            assert "undefined reference" in done.stderr
+            return None
+        return subprocess.run("./a.out").returncode
+
+    Path("host.c").write_text(HOST)
+    adcc.build(model(2), LIBRARY)
+    build = functools.partial(adcc.build, model("x * x"), LIBRARY)  # its tape has another layout
+    seen = [(from_python(), from_c()) for _ in every(lambda step: killed_at(step, {"replace"}), build)]
+    assert seen == [(2, 2), (None, 2), (None, None)] and (from_python(), from_c()) == (3, 3)
 
 
 @scenario
