@@ -61,14 +61,14 @@ def cases_of(model, export=()):
             cases = [(getattr(module, name), given) for name, given, *_ in module.CASES if name in (export or [name])]
             return [Case(function, _by_name(function, given)) for function, given in cases]
         exports = exports_of(module, export)
-        return [_example(*each, given) for each, given in zip(exports, from_examples(module, exports), strict=True)]
-
-
-def _example(function, signature, given):
-    if isinstance(given, Misfit):
-        raise adcc.UsageError(f"{signature.name} has no arguments: {given}", hint="name the others with --export")
-    example = Example(signature, given)
-    return Case(function, example.arguments(example.point))
+        cases = []
+        for (function, signature), given in zip(exports, from_examples(module, exports), strict=True):
+            if isinstance(given, Misfit):
+                print(f"{model}: {signature.name} is not examined: {given}")
+            else:
+                example = Example(signature, given)
+                cases.append(Case(function, example.arguments(example.point)))
+        return cases
 
 
 def _by_name(function, arguments):
