@@ -16,7 +16,7 @@ from adcc.ir.analysis.order import Order
 from adcc.ir.analysis.overwriting import is_spared
 from adcc.ir.analysis.reductions import is_sum
 from adcc.ir.builder import Values
-from adcc.ir.nodes import ONE, Function, Module, Op, Value, is_buffer
+from adcc.ir.nodes import ONE, Function, Module, Op, Value, free_values, is_buffer
 from adcc.ir.ops import buffers_written, field_accessed
 from adcc.ir.passes.lowering import lower_resizes
 from adcc.ir.remarks import Reason, because
@@ -126,20 +126,21 @@ class Facts:
         return bool(loop.attr) or not any(root in self.active for root in self.outer_writes(loop))
 
     def outer_writes(self, op: Op) -> set[Value]:
-        """The roots that `op` writes, other than those that it allocates and keeps to itself."""
-        written = set(self.aliasing.writes(op))
+        """The roots that `op` fills, other than those that it makes and keeps to itself."""
+        opaque = (inner for inner in reachable(self.module, op) if inner.name == "opaque")
+        filled = self.aliasing.roots_of(result for inner in opaque for result in inner.results)
+        filled |= self.aliasing.writes(op)
         if any(map(is_buffer, op.results)):
-            return written
-        outer = (root for root in written if all(region.owner is not op for region in root.region.ancestry()))
-        return written & self.aliasing.reached_from(outer)
+            return filled
+        return filled & self.aliasing.reached_from(self.aliasing.roots_of(free_values(op)))
 
     def writes_to_state(self, loop: Op) -> tuple[list[Value], list[Value]]:
         """The buffers that a loop writes, but for those that a step makes itself; and those written after it."""
-        inside = set(reachable(self.module, loop))
+        reached = list(reachable(self.module, loop))
+        # If a step comes back to the loop by recursion, what it calls may also have made arrays before the loop.
+        inside, of_a_step = set(reached), set(loop.walk() if reached.count(loop) > 1 else reached)
         writes = [(op, target) for op in self.module.walk() for target in buffers_written(op)]
-        own = [
-            target for op, target in writes if op in inside and not (target.op in inside and target.made_by("alloc"))
-        ]
+        own = [target for op, target in writes if op in inside and target.made_by("alloc") not in of_a_step]
         return own, [target for op, target in writes if op not in inside and self.order.may_follow(loop, op, target)]
 
     def size_of(self, buffer: Value) -> Values:

@@ -197,6 +197,13 @@ def lists_overwritten(x, y):
     return total + numbers[1]
 
 
+def steps_through_a_list(x, y):
+    states = [x * y]
+    for _ in range(len(x)):
+        states.append(scaled_sine(states[-1]))
+    return states[-1]
+
+
 def descend(x, depth):
     return x if depth == 0 else scaled_sine(descend(x * x[0], depth - 1))
 
@@ -215,6 +222,7 @@ TRUE_RULES = (
     keeps_its_argument,
     writes_a_view,
     lists_overwritten,
+    steps_through_a_list,
 )
 
 
