@@ -6,13 +6,19 @@ from adcc.ad.facts import Facts
 from adcc.ad.reverse import Adjoints, Primal, Reverse, totals
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ZERO, Function, Value, const, is_buffer, is_float
-from adcc.ir.signature import active_positions
+from adcc.ir.signature import ArraySpec, active_positions, positions
 from adcc.ir.types import Buffer, Type
 
 
 def seeded(facts: Facts) -> list[int]:
     """The positions of the entry's active results."""
     return active_positions(facts.signature.outputs)
+
+
+def seeded_extents(facts: Facts) -> dict[int, Values]:
+    """Of the arrays among them. Combined mode compares the seeds with these before its reverse sweep."""
+    arrays = ((at, leaf) for at, leaf in positions(facts.signature.outputs) if isinstance(leaf, ArraySpec))
+    return {at: facts.entry.body.yields[at + 2 :][: len(leaf.extents)] for at, leaf in arrays if leaf.active}
 
 
 def seed_types(facts: Facts) -> list[Type]:

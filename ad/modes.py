@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, seeded, shadow_types
+from adcc.ad.boundary import reverse_callee, reverse_entry, seed_types, seeded, seeded_extents, shadow_types
 from adcc.ad.facts import Facts
 from adcc.ad.needs import Needs
 from adcc.ad.planning import plan_storage
@@ -17,7 +17,7 @@ from adcc.ir.builder import Builder
 from adcc.ir.nodes import ZERO, Function, Module, Region, Value, const
 from adcc.ir.ops import Status, failure
 from adcc.ir.remarks import about
-from adcc.ir.signature import ArraySpec, Signature, positions
+from adcc.ir.signature import Signature, positions
 from adcc.ir.types import I64, Buffer, Record, Type
 
 _WRONG_SEED = failure(Status.BAD_SHAPE, "ValueError", "the seed has extent {} where the result has extent {}")
@@ -66,20 +66,17 @@ def _parameters(taping: Taping, types: list[Type]) -> list[Value]:
 
 def _vjp(taping: Taping) -> list[Value]:
     b, facts = taping.b, taping.tape.facts
-    body, results = facts.entry.body, dict(positions(facts.signature.outputs))
+    body, shapes = facts.entry.body, seeded_extents(facts)
     arguments = _parameters(taping, [param.type for param in body.params])
-    seeds = []
-    for position, type in zip(seeded(facts), seed_types(facts), strict=True):
-        leaf = results[position]
-        seeds.append(
-            _parameters(taping, [type, *[I64] * (1 + len(leaf.extents) if isinstance(leaf, ArraySpec) else 0)])
-        )
+    seeds = [
+        _parameters(taping, [type, *[I64] * (1 + len(shapes[position]) if position in shapes else 0)])
+        for position, type in zip(seeded(facts), seed_types(facts), strict=True)
+    ]
     shadows = _parameters(taping, shadow_types(facts))
     taping.advance(body, arguments)
     checked, buffers = dict(positions(facts.signature.result)), []
     for position, (seed, *sizes) in zip(seeded(facts), seeds, strict=True):
-        extents = zip(sizes[1:], body.yields[position + 2 :], strict=False)
-        pairs = [(given, taping.value(extent)) for given, extent in extents]
+        pairs = list(zip(sizes[1:], taping.values(shapes.get(position, ())), strict=True))
         buffers.append(_checked(b, seed, pairs) if position in checked else _if_fitting(b, seed, pairs))
     gradients = reverse_entry(facts, b, taping, buffers, shadows)
     return taping.trail(body) + gradients

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from adcc.ad.boundary import seeded_extents
 from adcc.ad.checkpoints import Checkpointed, checkpointed_loops
 from adcc.ad.deferral import Deferral, defer
 from adcc.ad.facts import Facts
@@ -66,8 +67,8 @@ def _plan(
             copied[product, position] = spoiler
         else:
             needed.update(dict.fromkeys(part for part in factor if not isinstance(part, Const)))
-    in_order = naive or facts.module.is_debug
-    deferral = Deferral() if split else Deferral({facts.entry.body}) if in_order else defer(facts, needed)
+    in_order, used_in_reverse = naive or facts.module.is_debug, set(needed).union(*seeded_extents(facts).values())
+    deferral = Deferral() if split else Deferral({facts.entry.body}) if in_order else defer(facts, used_in_reverse)
     revolved = {loop: each for loop, each in asked.items() if loop not in deferral.deferred}
     deferral.joint.update(loop.body for loop in revolved)
     planner = _Planner(facts, deferral, split, naive)
@@ -85,7 +86,8 @@ def _plan(
         elif value.op not in recomputed:
             recomputed.add(value.op)
             wanted += [operand for operand in value.op.operands if not planner.is_at_hand(operand)]
-    roots = facts.aliasing.roots_of(wanted)
+    reread = facts.aliasing.roots_of(value for each in revolved.values() for value in each.needs)
+    roots = facts.aliasing.roots_of(wanted) | facts.aliasing.reached_from(reread)  # a second run looks into lists
     snapshots = roots & facts.volatile.keys() if split else set()
     return Plan(
         kept, frozenset(recomputed), copied, frozenset(snapshots), deferral, frozenset(pooled), checkpointed, revolved

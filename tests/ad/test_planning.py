@@ -258,3 +258,14 @@ def searching_afterwards(x):
 def test_nothing_runs_after_a_sum_that_raises(f, capsys):
     check(f, -X)
     assert capsys.readouterr().out == ""
+
+
+def test_a_sum_that_also_counts_the_extent_of_a_result():
+    def f(x):
+        total, count = 0.0, 0
+        for i in range(len(x)):
+            total += x[i] ** 2
+            count += x[i] > 1
+        return total, np.ones(len(x))[:count]
+
+    check(f, X)

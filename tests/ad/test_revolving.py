@@ -157,3 +157,29 @@ def test_a_state_that_each_iteration_of_an_outer_loop_makes_and_keeps():
         return scale
 
     assert check_on([Interpreted(compiled(f, V, 3))], f, V, 3)
+
+
+def arguments_in_a_list(v, w, steps):
+    forces, x = [v if step % 2 else w for step in range(steps)], 0.3
+    for step in adcc.checkpoint(range(steps)):
+        x = np.sin(x * forces[step][1] + forces[step][0])
+    return x
+
+
+def refined(x, steps):
+    u = np.full(steps + 3, x)
+    for _ in adcc.checkpoint(range(steps), snapshots=2):
+        source = refined(x, steps - 2)
+        for i in range(1, len(u)):
+            u[i] = np.sin(u[i] * u[i - 1] + source)
+    return u[1]
+
+
+def steps_that_recurse(v, w, steps):
+    return refined(v[0] * w[0], steps)
+
+
+@each(arguments_in_a_list, steps_that_recurse)
+def test_a_second_run_finds_its_arrays_as_they_were(f):
+    with warnings.catch_warnings(action="error"):
+        assert check_on([Interpreted(compiled(f, V, V, 3))], f, V, V + 1, 5)
