@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.aliasing import Aliasing, arrivals
 from adcc.ir.builder import Values
 from adcc.ir.nodes import Module, Op, Region, Value, captured_values, free_values, is_buffer
 from adcc.ir.ops import Space
@@ -22,7 +22,7 @@ _Counts: TypeAlias = list[tuple[str, Value]]  # "retain" or "release", and the b
 
 
 def count_references(module: Module, borrowed: Values = ()) -> Module:
-    """The `borrowed` parameters of entries may lie in the workspace, unlike those from the host."""
+    """The caller may release a result that is one of the `borrowed` parameters of an entry."""
     plan = _Plan(module, borrowed)
     return map_functions(module, lambda function: _Inserter(plan).run(function)) if plan.blocks else module
 
@@ -51,6 +51,11 @@ class _Plan:
         # A dying record releases whatever it holds, and a wrapper may have passed that from the workspace.
         stored = (op.operands[2] for op in ops if op.name == "store" and is_buffer(op.operands[2]))
         self.blocks.update(root for root in aliasing.roots_of(stored) if root.op is None)
+        # So does a value that may be either a block or a parameter, as one that a loop replaces is.
+        merged = {aliasing.roots(value) for op in ops for value in arrivals(module, op)}
+        while met := {roots for roots in merged if not self.blocks.isdisjoint(roots)}:
+            self.blocks.update(root for roots in met for root in roots if root.op is None)
+            merged -= met
         self.resized = aliasing.roots_of(op.operands[0] for op in ops if op.name == "resize")
         for function in module.functions.values() if self.blocks else ():
             self.region(function.body, [])

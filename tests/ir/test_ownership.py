@@ -97,7 +97,10 @@ def run(body, c, n):
     module = count_references(parse_module(HEAD + body))
     verify(module)
     watcher = Watcher(module)
-    watcher.call("f", [np.bool_(c), np.int64(n), Memory(np.zeros(1))])
+    lent = Memory(np.zeros(1))
+    lent.references = 1  # as a wrapper's copy in the workspace has
+    watcher.call("f", [np.bool_(c), np.int64(n), lent])
+    assert lent.references == 1
     return watcher
 
 
@@ -111,9 +114,12 @@ def test_memory_is_flat_over_a_loop():
     assert run(BODIES["swapped"], True, 50).most == 3
 
 
-def test_a_last_use_moves_and_arguments_are_not_counted():
-    text = print_module(count_references(parse_module(HEAD + BODIES["one branch"]))).partition("entry")[2]
-    assert "retain" not in text and text.count("release") == 2
+def test_a_last_use_moves_and_an_argument_is_counted_only_where_it_meets_a_block():
+    def entry(name):
+        return print_module(count_references(parse_module(HEAD + BODIES[name]))).partition("entry")[2]
+
+    assert (entry("one branch").count("retain"), entry("one branch").count("release")) == (1, 2)
+    assert "retain" not in entry("unused")
 
 
 def test_a_result_is_owned():
