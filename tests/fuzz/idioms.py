@@ -104,7 +104,7 @@ _TEXT = {
             try:
                 r_ = np.sin(r_ * $m)
             except ValueError:
-                r_ = r_ * math.cos($s)
+                r_ = r_ * 0.6 * $s
                 if $cond:
                     raise
         except ValueError:
