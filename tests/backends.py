@@ -102,10 +102,17 @@ class Interpreted:
 
     def run(self, mode: str, arguments: list[Any]) -> list[Any]:
         interpreter = Interpreter(self.modes[mode])
+        lent = [value for value in arguments if isinstance(value, Memory)]
+        for memory in lent:
+            memory.references = 1  # a wrapper may pass a copy in the workspace
         try:
             values = interpreter.call(mode, arguments)
+            assert all(memory.references for memory in lent), f"{mode} frees an argument"
         except Failed as failed:
             raise getattr(builtins, failed.failure.exception.rpartition(":")[2])(str(failed)) from None
+        finally:
+            for memory in lent:
+                memory.references = None
         for memory in interpreter.workspace:
             assert memory.references == sum(value is memory for value in values), f"{mode} miscounts references"
         return list(values)
