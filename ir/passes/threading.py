@@ -167,13 +167,20 @@ class _Dealer(Rewriter):
                 low, high = b.branch(b.op("lt", ONE, most), scan, lambda: [ZERO, ZERO])
                 length = b.op("sub", b.convert(high, F64), b.convert(low, F64))
             else:
-                low = b.reduce("min", map(self.evaluate, each.lows))
-                high = b.reduce("max", map(self.evaluate, each.highs))
+                low, high = self.extreme("min", each.lows), self.extreme("max", each.highs)
                 length = b.op("sub", self.estimate("max", each.highs), self.estimate("min", each.lows))
             cost = b.op("add", cost, b.op("mul", b.op("max", length, const(F64)), const(F64, _MERGE_COST)))
             windows[buffer] = low, b.op("add", b.op("sub", high, low), ONE)
         paying = b.convert(b.op("div", work, cost), I64)
         return b.op("extent", b.op("max", b.op("min", most, paying), ONE)), windows
+
+    def extreme(self, name: str, bounds: Iterable[Polynomial]) -> Value:
+        """The least or the most of them, chosen among floats.
+
+        Integers would be folded as if each index had passed its check. That of an access which never runs need not.
+        """
+        b = self.b
+        return b.convert(b.reduce(name, (b.convert(self.evaluate(p), F64) for p in bounds)), I64)
 
     def estimate(self, name: str, expressions: Iterable[Polynomial]) -> Value:
         """The least or the most of them, in floats so that it cannot wrap."""

@@ -193,6 +193,25 @@ def test_every_mode_runs_on_threads_with_the_serial_result(tmp_path):
         check_on([Interpreted(function), native], f, *(each[:1] for each in args))
 
 
+def test_an_index_that_is_never_used_may_lie_anywhere():
+    def f(x, w, k):
+        for i in prange(len(x)):
+            w[0] += x[i]
+            if k >= 0 and k < len(w):
+                w[k] += x[i] * x[i]
+        s = 0.0
+        for i in prange(len(x)):
+            s += x[i] * w[-1]
+            if k >= 0 and k < len(w):
+                s += np.sin(x[i] * w[k])
+        return s
+
+    function = compiled(f, X, A[0], 0)
+    assert any(op.attr is THREADS for op in function.modes["vjp"].walk())
+    for k in (-9, 1, 4, 9):
+        check_on([Interpreted(function)], f, X, A[0], k)
+
+
 def test_the_modes_on_request_run_on_threads_too(tmp_path):
     def f(x):
         s = 0.0
