@@ -10,12 +10,14 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
 from backends import Backend, Interpreted, Native, built
 from checking import MODELS_ERRORS, Reference, check_failure, noting, run_in_cpython
 from differences import Inconclusive
+from encoding import decode, encode
 from forms import Forms
 from running import flattened, signature_for
 from standins import standins
@@ -33,6 +35,7 @@ from adcc.pipeline import compile_module, nested_modes
 from adcc.stack import on_deep_stack
 
 _HALVES = ("augmented", "reverse")
+_NUDGE = 8  # roundings, by which each argument is moved
 
 
 class _Invalid(Exception):
@@ -134,6 +137,7 @@ class _Case:
                 check_failure(backend, self.arguments, self.error)
             return Verdict(Outcome.RAISED)
         reference = Reference(self.reference, backends[0].signature, self.arguments)
+        _require_stable(reference)
         forms, gradients, values = Forms(reference), [], {}
         for number, backend in enumerate(backends):
             with noting(f"on backend {number}, {type(backend).__name__}"):
@@ -152,6 +156,23 @@ class _Case:
         if gradients:
             reference.compare_with_differences(gradients[0])
         return Verdict(Outcome.CONFIRMED, modes=tuple(mode for mode in self.modes if _has(backends[0], mode)))
+
+
+def _require_stable(reference: Reference) -> None:
+    """A long iteration can be chaotic, so that rounding decides its result. CPython alone is asked about that."""
+    spec, random = reference.signature.arguments, np.random.default_rng(0)
+
+    def nudged(item: Any) -> Any:
+        if not isinstance(item, float | np.ndarray) or np.result_type(item).kind != "f":
+            return item
+        factor = 1 + _NUDGE * np.finfo(np.result_type(item)).eps * random.uniform(-1, 1, np.shape(item))
+        return (item * factor).astype(item.dtype) if np.ndim(item) else float(item * factor)
+
+    try:
+        outputs = run_in_cpython(reference.f, decode(spec, map(nudged, encode(spec, reference.args))))
+        reference.assert_close(outputs, (reference.result, reference.final))
+    except MODELS_ERRORS as error:
+        raise Inconclusive("rounding decides the result") from error
 
 
 def _has(backend: Backend, mode: str) -> bool:

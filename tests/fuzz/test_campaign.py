@@ -56,6 +56,12 @@ def test_an_inner_derivative_at_a_kink_is_not_judged():
     assert [verdict.outcome for verdict in verdicts] == [Outcome.INCONCLUSIVE, Outcome.CONFIRMED]
 
 
+def test_a_chaotic_program_is_not_judged():
+    source = "import math\ndef f(x, k):\n    for _ in range(k):\n        x = 3 * math.sin(x)\n    return x\n"
+    verdicts = judge([Trial(Program(0, source, (0.3, k)), Settings(("primal", "vjp"))) for k in (300, 3)])
+    assert [verdict.outcome for verdict in verdicts] == [Outcome.INCONCLUSIVE, Outcome.CONFIRMED]
+
+
 def test_a_campaign_counts_from_the_last_failure_and_resumes(tmp_path):
     tried = []
 
