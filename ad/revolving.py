@@ -7,7 +7,7 @@ to the step that it needs, on copies, so that it writes neither the tape nor an 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from adcc.ad.snapshots import Revolved
 from adcc.ir.builder import Builder, Values
@@ -19,6 +19,13 @@ if TYPE_CHECKING:
     from adcc.ad.taping import Taping
 
 State = dict[Value, Value]
+
+
+class _Copy(NamedTuple):
+    name: Value  # in the primal
+    source: Value
+    size: Value
+    copy: Value
 
 
 class Revolving:
@@ -36,30 +43,32 @@ class Revolving:
         """An array that the last step made becomes a copy. If the tape kept it, it would hold that of every step."""
         facts = self.taping.tape.facts
         self.taping.new |= results
-        older = [value for value in free_values(self.loop) if is_buffer(value)]
-        same = [(old, self.taping.value(old), self.taping.value(old)) for old in older]
+        older, same = [value for value in free_values(self.loop) if is_buffer(value)], list[_Copy]()
         for result, new in results.items():
-            if is_buffer(result) and isinstance(element_of(result.type), Scalar) and (size := facts.size_of(result)):
-                results[result] = self.copy(result, new, self.size(size, {}), same)
-                same.append((result, new, results[result]))
+            if is_buffer(result) and isinstance(element_of(result.type), Scalar) and (factors := facts.size_of(result)):
+                size = self.size(factors, {})
+                staying = [_Copy(old, self.taping.value(old), size, self.taping.value(old)) for old in older]
+                results[result] = self.copy(result, new, size, staying + same)
+                same.append(_Copy(result, new, size, results[result]))
         return list(results.values())
 
     def size(self, factors: Values, state: State) -> Value:
         return self.b.op("extent", self.b.product(state.get(factor) or self.taping.value(factor) for factor in factors))
 
     def copied(self, state: State) -> State:
-        same: list[tuple[Value, Value, Value]] = []
-        for name, size in self.revolved.changing.items():
-            same.append((name, state[name], self.copy(name, state[name], self.size(size, state), same)))
-        return state | {name: copy for name, _, copy in same}
+        same: list[_Copy] = []
+        for name, factors in self.revolved.changing.items():
+            size = self.size(factors, state)
+            same.append(_Copy(name, state[name], size, self.copy(name, state[name], size, same)))
+        return state | {each.name: each.copy for each in same}
 
-    def copy(self, name: Value, source: Value, size: Value, same: list[tuple[Value, Value, Value]]) -> Value:
-        """Buffers that are one stay so: `same` has the name, the source and the copy of each that came before."""
+    def copy(self, name: Value, source: Value, size: Value, same: list[_Copy]) -> Value:
+        """Buffers that are one stay so. Arguments of different sizes may start at one address, and are not one."""
         b = self.b
-        if others := [each for each in same if self.taping.tape.facts.aliasing.may_alias(name, each[0])]:
-            (_, old, copy), *rest = others
-            alike = b.op("eq", b.address(source), b.address(old))
-            return b.branch(alike, lambda: [copy], lambda: [self.copy(name, source, size, rest)])[0]
+        if others := [each for each in same if self.taping.tape.facts.aliasing.may_alias(name, each.name)]:
+            other, *rest = others
+            alike = b.op("and", b.op("eq", b.address(source), b.address(other.source)), b.op("eq", size, other.size))
+            return b.branch(alike, lambda: [other.copy], lambda: [self.copy(name, source, size, rest)])[0]
         return b.duplicate(source, size)
 
     def enter(self) -> None:

@@ -183,3 +183,19 @@ def steps_that_recurse(v, w, steps):
 def test_a_second_run_finds_its_arrays_as_they_were(f):
     with warnings.catch_warnings(action="error"):
         assert check_on([Interpreted(compiled(f, V, V, 3))], f, V, V + 1, 5)
+
+
+def test_arguments_of_two_lengths_that_start_at_one_address(tmp_path):
+    def f(short, long, steps):
+        total, history = 0.0, np.zeros(steps)
+        for step in adcc.checkpoint(range(steps), snapshots=2):
+            total = history[step] = np.sin(total + short[-1] * long[-1])
+            if step == 2:
+                short = history
+            if step == 3:
+                long = history
+        return total
+
+    (native,) = built([compiled(f, V, V, 5)], tmp_path)
+    slope = np.cos(V[0] * V[2])
+    np.testing.assert_allclose(np.concatenate(native.binding.grad(V[:1], V, 1)), [slope * V[2], 0, 0, slope * V[0]])
