@@ -40,6 +40,7 @@ _INLINED_OPS = 60  # LLVM's time is superlinear in a function's size, so larger 
 _HUGE = 25_000  # the weight of a module in which only scalar loops are worth all of LLVM's passes
 _COMPACT = ("unroll.runtime.disable", "interleave.count, i32 1")
 _NO_VECTORS = ("vectorize.width, i32 1",)
+_ALIGNED = ("align, i32 32",)  # a loop of a few trips is a fifth slower if its code straddles two cache lines
 
 
 def emit_module(unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
@@ -185,7 +186,7 @@ class Emitter:
             return self._team(op.body.ops[0], count)
         reductions, aliasing = self._reductions(op), self.shared.aliasing
         if is_sparse_row(op):  # a gather and a sum across lanes would cost more than its few terms
-            return self._scalar_for(op, count, firsts, _COMPACT + _NO_VECTORS)
+            return self._scalar_for(op, count, firsts, _COMPACT + _NO_VECTORS + _ALIGNED)
         plan = (
             plan_loop(op, reductions, aliasing, self.code.unit.target) if aliasing and not self.lines else Declined.OPEN
         )
