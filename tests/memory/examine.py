@@ -110,8 +110,8 @@ def soak_from_python(library, cases, calls):
     module, rng, figures = adcc.load(library), random.Random(0), {"calls": calls}
     uses = [use for case in cases for use in _uses(getattr(module, case.function.__name__), case)]
     for when, count in (("early", calls // 5), ("late", calls - calls // 5)):
-        for use in rng.choices(uses, k=count):
-            use()
+        for _ in range(count):  # a list of the choices would itself take megabytes
+            rng.choice(uses)()
         gc.collect()
         figures[f"objects {when}"] = sys.getallocatedblocks()
         figures[f"KiB resident {when}"] = int(Path("/proc/self/statm").read_text().split()[1]) * _PAGE_KIB
