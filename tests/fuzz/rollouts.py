@@ -11,7 +11,7 @@ _TERMS = [
     "np.sin({a}) * np.cos({a}) - {b}",
     "{a} / (1.5 + {b} * {b})",
     "np.exp(-push * push) * {a}",
-    "max({a}, 0.3 * {b} + 0.01)",
+    "max({a}, 0.3 * {b} + 0.0131)",  # no tie with a round starting state
     "np.where(push > 0, {a} * k, {b})",
     "np.tanh({a} + push) / (1 + k)",
 ]
