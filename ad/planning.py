@@ -20,7 +20,7 @@ from adcc.ad.snapshots import Revolved, revolved_loops
 from adcc.ir.analysis.aliasing import accesses_elements
 from adcc.ir.analysis.nesting import is_invariant
 from adcc.ir.nodes import Const, Op, Value, captured_values, is_float
-from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices
+from adcc.ir.ops import ELEMENTARY, SCALAR_OPS, matrices, may_fuse
 from adcc.ir.remarks import Reason, because
 from adcc.ir.types import Scalar, element_of
 
@@ -178,5 +178,4 @@ class _Planner:
         op = value.op
         if op is None or not is_float(value) or op.name not in SCALAR_OPS or op.name in (*ELEMENTARY, *_ROUNDING):
             return True
-        fusible = op.name in ("add", "sub") and any(operand.made_by("mul", "mul0", "neg") for operand in op.operands)
-        return not fusible and all(map(self.is_exact, op.operands))
+        return not may_fuse(op) and all(map(self.is_exact, op.operands))

@@ -60,7 +60,6 @@ class _Shared:
     def __init__(self, unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
         self.unit, self.module, self.prefix, self.aliasing = unit, module, prefix, aliasing
         self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
-        self.handed_over = threads.handed_over(aliasing) if aliasing else set()
         self.is_debug = aliasing is not None and module.is_debug  # the wrappers have no aliasing, and no lines
         self.is_huge = not self.is_debug and weight_of(module.walk()) > _HUGE
         self.destructors = memory.Destructors(unit, prefix)
@@ -310,7 +309,7 @@ class Emitter:
         if op.attr == Space.STACK:
             buffer = memory.allocate_on_stack(code, memory.element_size(type) * math.prod(map(int, extents)))
         else:
-            buffer = memory.allocate(code, memory.SHARED if op in self.shared.handed_over else op.attr, size)
+            buffer = memory.allocate(code, op.attr, size)
             lacking = _NO_PLACE if op.attr == Space.RESULT else _NO_MEMORY
             self.require(code.let(f"icmp ne ptr {buffer}, null"), op.span, lacking)
             if holds_buffers(type):

@@ -12,14 +12,14 @@ from adcc.codegen.emitter import emit_module
 from adcc.codegen.failures import report
 from adcc.codegen.interface import Interface
 from adcc.codegen.layout import SEGMENTS, is_framed, layout_of, tape_record
-from adcc.codegen.memory import address, clear
+from adcc.codegen.memory import address, clear, element_size
 from adcc.codegen.modes import ALWAYS, MODES, suffixes
 from adcc.codegen.processor import USABLE, attribute_groups, define_cpu_test
 from adcc.codegen.recursion import STACK
 from adcc.codegen.sparse_wrappers import PATTERN
 from adcc.codegen.stamps import stamped_names
 from adcc.codegen.target import Target
-from adcc.codegen.threads import POOL
+from adcc.codegen.threads import POOL, hand_over
 from adcc.codegen.variants import merge_variants, symbol_in
 from adcc.codegen.wrappers import wrapper
 from adcc.ir.analysis.aliasing import Aliasing
@@ -52,10 +52,13 @@ def with_runtime(unit: Unit) -> str:
     return "\n".join([with_attributes(runtime, PLAIN), unit.text(), attribute_groups(unit.target)])
 
 
-def export(unit: Unit, symbol: str, function: Function, callee: str, fixed: dict[int, Const]) -> None:
+def export(
+    unit: Unit, symbol: str, function: Function, callee: str, fixed: dict[int, Const], *, fills: bool = False
+) -> None:
     """Define the C function that opens a call around `function`, which has no results and was emitted as `callee`.
 
     It takes a context, and then the parameters whose positions are not `fixed`. It runs on any CPU.
+    If it `fills` a tape or a pattern, that is the last parameter, and any failure leaves it zeroed.
     """
     code, parameters, arguments = Code(unit), ["ptr %context"], ["ptr %call"]
     for position, param in enumerate(function.params):
@@ -70,6 +73,9 @@ def export(unit: Unit, symbol: str, function: Function, callee: str, fixed: dict
     with code.unless(code.let(f"icmp ne i8 {usable}, 0")):
         message = f"this library was built for a {unit.target.cpu} CPU, whose instructions this one lacks"
         report(code, function.span, failure(Status.UNSUPPORTED_CPU, "RuntimeError", message))
+        if fills:
+            struct, size = f"%p{len(function.params) - 1}", str(element_size(function.params[-1].type))
+            code.branch(code.let(f"icmp ne ptr {struct}, null"), [], lambda: clear(code, struct, size))
         code.do(f"ret i32 {Status.UNSUPPORTED_CPU.value}")
 
     def call_best(position: int) -> list[str]:
@@ -108,7 +114,7 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
         whole, cleared = absorb_clearing(whole, signature) if mode == "vjp" else (whole, frozenset())
         if mode in _FRAMERS and is_framed(compiled):
             whole = Module(whole.functions | {mode: _FRAMERS[mode](whole.functions[mode], compiled.taped)}, (mode,))
-        prefix, module = f"{name}.{mode}:", whole if whole.is_debug else outline_large_regions(whole)
+        prefix, module = f"{name}.{mode}:", whole if whole.is_debug else outline_large_regions(hand_over(whole))
         with about(mode):
             _emit(unit, module, prefix, Aliasing(module))
         if mode not in ALWAYS:
@@ -117,7 +123,7 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
         _emit(unit, Module({mode: checked}, (mode,)), f"{name}.checked.", None)
         last = len(checked.params) - 1
         symbol = interface.symbol(compiled, "" if mode == "primal" else mode)
-        export(unit, symbol, checked, callee, {last: FALSE} if mode == "vjp" else {})
+        export(unit, symbol, checked, callee, {last: FALSE} if mode == "vjp" else {}, fills=mode == "augmented")
         if mode == "vjp" and signature.has_grad:
             seed = last - sum(is_active(parameter.spec) for parameter in signature.parameters) - 1
             fixed = {seed: const(checked.params[seed].type, 1), last: TRUE}
@@ -127,7 +133,8 @@ def _define_function(unit: Unit, interface: Interface, compiled: Compiled) -> No
             if make:
                 checked = make(compiled, entries)
                 _emit(unit, Module({checked.name: checked}, (checked.name,)), f"{name}.checked.", None)
-                export(unit, interface.symbol(compiled, suffix), checked, f"{name}.checked.{checked.name}", {})
+                callee, fills = f"{name}.checked.{checked.name}", make is MODES[mode].finder
+                export(unit, interface.symbol(compiled, suffix), checked, callee, {}, fills=fills)
     if "pattern_free" in suffixes(signature):
         _define_pattern_free(unit, interface.symbol(compiled, "pattern_free"))
     _define_tape_functions(unit, interface, compiled, tape_id)

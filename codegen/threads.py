@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from adcc.codegen.assembly import TUNED, Code
+from adcc.codegen.memory import SHARED
 from adcc.ir.analysis.aliasing import Aliasing
-from adcc.ir.nodes import Op
+from adcc.ir.nodes import Module
 from adcc.ir.ops import THREADS, Space
+from adcc.ir.rewriter import with_attrs
 
 POOL = "@adcc.pool"
 
@@ -39,12 +41,17 @@ def _define_task(code: Code, task: str, symbol: str, packed: str, types: Sequenc
     code.define(task, f"internal i32 {task}(ptr %call, i64 %thread, ptr %arguments) {TUNED}")
 
 
-def handed_over(aliasing: Aliasing) -> set[Op]:
-    """The workspace allocations that a thread makes and that outlive its share, as the parts of a tape do."""
-    module, found = aliasing.module, set()
-    for team in (op for op in module.walk() if op.name == "for" and op.attr == THREADS):
-        (call,) = team.body.ops
-        shared = aliasing.reached_from(aliasing.roots_of(call.operands))
-        own = module.functions[call.attr].body.walk()
-        found |= {op for op in own if op.name == "alloc" and op.attr == Space.WORKSPACE and op.result in shared}
-    return found
+def hand_over(module: Module) -> Module:
+    """Gives the space `SHARED` to what a thread allocates and that outlives its share, as the parts of a tape do.
+
+    It must come before outlining, while each share is still one function.
+    """
+    calls = [op.body.ops[0] for op in module.walk() if op.name == "for" and op.attr == THREADS]
+    if not calls:
+        return module
+    aliasing, functions = Aliasing(module), dict(module.functions)
+    for call in calls:
+        shared, share = aliasing.reached_from(aliasing.roots_of(call.operands)), module.functions[call.attr]
+        blocks = (op for op in share.body.walk() if op.name == "alloc" and op.attr == Space.WORKSPACE)
+        functions[call.attr] = with_attrs(share, {op: SHARED for op in blocks if op.result in shared})
+    return Module(functions, module.entries)

@@ -145,7 +145,7 @@ def _tuned(model: _Model, kinds: list[str], trips: int | None, *, scattered: boo
     plain = all(access.stride in (0, 1) and not access.distance for access in accesses.values())
     repeatable = (
         any(op.name == "mul0" for op in loop.body.walk())
-        and (bool(deferred) or any(map(is_float, loop.results)))
+        and any(map(is_float, [*loop.results, *(op.operands[2] for op in deferred)]))
         and all(op.name == "load" or op in deferred for op in accesses)
     )
     bulk = 0 if target.vector_bits == 512 and plain and not short and not repeatable else lanes

@@ -270,6 +270,16 @@ def evaluate(name: str, operands: list[Any], attr: Any) -> Any:
     return SCALAR_OPS[name](*operands) if attr is None else SCALAR_OPS[name](*operands, attr)
 
 
+def may_fuse(op: Op) -> bool:
+    """Whether it is a sum that may take in a product unrounded, so that two copies of it can give different bits."""
+
+    def is_product(value: Value) -> bool:
+        mark = value.made_by("stop_gradient", "alike")
+        return any(map(is_product, mark.operands)) if mark else value.made_by("mul", "mul0", "neg") is not None
+
+    return op.name in ("add", "sub") and op.result.type in FLOATS and any(map(is_product, op.operands))
+
+
 def has_effect(op: Op) -> bool:
     return op.name in EFFECTS and not (op.name == "opaque" and op.attr.pure)
 

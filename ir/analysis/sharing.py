@@ -13,7 +13,7 @@ from adcc.ir.analysis.nesting import is_invariant, owners
 from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.analysis.reductions import reduction
 from adcc.ir.nodes import Const, Op, Region, Users, Value, free_values
-from adcc.ir.ops import ACCESSES, SCALAR_OPS, buffers_read, buffers_written, has_effect, matrices
+from adcc.ir.ops import ACCESSES, ELEMENTARY, SCALAR_OPS, buffers_read, buffers_written, has_effect, matrices, may_fuse
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of, unclamped
 from adcc.ir.remarks import Reason, because, recurrence
 from adcc.ir.types import Scalar, element_of, is_rewritable
@@ -181,9 +181,18 @@ def _sum(touches: list[Touch], loop: Op, aliasing: Aliasing) -> Sum | None:
 
 
 def _scan(accesses: list[Op], loop: Op, aliasing: Aliasing) -> set[Op] | None:
-    """What their positions depend on, checks included, if that can run before the loop."""
+    """What their positions depend on, checks included, if that can run before the loop and find the very same."""
+    placing = _sources(accesses, loop, aliasing)
+    if placing is None or any(may_fuse(op) or op.name in ELEMENTARY for op in placing):
+        return None
+    checking = _sources([op for op in loop.body.walk() if op.name == "check"], loop, aliasing)
+    return None if checking is None else placing | checking
+
+
+def _sources(ops: list[Op], loop: Op, aliasing: Aliasing) -> set[Op] | None:
+    """Checks or accumulations, with all that decides their outcomes or positions; None if the loop itself must run."""
     needed: set[Op] = set()
-    pending = [*accesses, *(op for op in loop.body.walk() if op.name == "check")]
+    pending = list(ops)
     for op in pending:  # grows as it goes
         if op in needed:
             continue
@@ -191,7 +200,7 @@ def _scan(accesses: list[Op], loop: Op, aliasing: Aliasing) -> set[Op] | None:
         if op.name == "while" or (op.name == "load" and aliasing.roots(op.operands[0]) & aliasing.writes(loop)):
             return None
         pending += owners(op, loop.body)
-        for value in op.operands[:1] if op.regions else op.operands[1:2] if op in accesses else op.operands:
+        for value in op.operands[:1] if op.regions else op.operands[1:2] if op.name == "accumulate" else op.operands:
             if is_invariant(value, loop) or (value.op is None and value is value.region.params[0]):
                 continue
             if value.op is None or value.op.name not in (*SCALAR_OPS, "load"):

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from adcc.ir.analysis.nesting import is_repeated, loop_depth
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, free_values, is_buffer, users_in
-from adcc.ir.ops import ELEMENTARY, Space
+from adcc.ir.ops import ELEMENTARY, THREADS, Space
 from adcc.ir.passes.framing import Framer
 from adcc.ir.rewriter import Rewriter
 from adcc.ir.types import Field, Record
@@ -68,6 +68,13 @@ class _Cutter(Rewriter):
     def value(self, old: Value) -> Value:
         return self.b.load(self.frame, ZERO, self.fields[old]) if old in self.fields else super().value(old)
 
+    def rewrite(self, op: Op) -> Values:
+        """The body of a team must stay one call, so a piece loads what it needs from the frame."""
+        if op.name != "for" or op.attr != THREADS or self.fields.keys().isdisjoint(free_values(op)):
+            return self.copy(op)
+        self.outline([op])
+        return []
+
     def outline(self, piece: list[Op]) -> None:
         ops = [inner for op in piece for inner in op.walk()]
         inside: set[Op | Region] = {*ops, *(region for op in ops for region in op.regions)}
@@ -120,6 +127,6 @@ class _NestCutter(_Cutter):
 
     def rewrite(self, op: Op) -> Values:
         if not (op.is_loop and is_repeated(op) and loop_depth([op]) % PIECE_DEPTH == 0) or _must_stay(op):
-            return self.copy(op)
+            return super().rewrite(op)
         self.outline([op])
         return []

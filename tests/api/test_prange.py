@@ -12,8 +12,11 @@ from running import signature_for
 
 import adcc
 from adcc import prange
+from adcc.codegen.interface import Interface
+from adcc.codegen.library import library_text
+from adcc.codegen.target import Target
 from adcc.ir.ops import THREADS
-from adcc.ir.passes import threading
+from adcc.ir.passes import outlining, threading
 from adcc.ir.source import CompileWarning
 from adcc.pipeline import compile_function
 from adcc.stack import on_deep_stack
@@ -210,6 +213,64 @@ def test_an_index_that_is_never_used_may_lie_anywhere():
     assert any(op.attr is THREADS for op in function.modes["vjp"].walk())
     for k in (-9, 1, 4, 9):
         check_on([Interpreted(function)], f, X, A[0], k)
+
+
+def test_an_index_that_depends_on_rounding_loses_no_term(tmp_path):
+    """10.1 * 10 - 100 is 1, but less if the product is not rounded."""
+
+    def deposit(x, density):
+        for i in prange(len(x)):
+            u = x[i] * 10.0
+            density[max(int(u - 100), 0)] += u
+
+    x = np.linspace(10.0, 10.1, 40)
+    with pytest.warns(CompileWarning, match="is not known before the loop"):
+        function = compiled(deposit, x, X)
+    built([function], tmp_path)[0].primal((x, density := np.zeros(3)))
+    assert density.sum() == pytest.approx(10 * x.sum())
+
+
+def test_counting_by_a_derivative(tmp_path):
+    def f(x):
+        counts = np.zeros(len(x), np.int64)
+        for j in prange(len(x)):
+            for i in range(len(x)):
+                if adcc.grad(lambda v: np.sin(v * v))(x[i] * x[j]) > 0:
+                    counts[j] += 1
+        return counts
+
+    products = np.outer(X, X)
+    counts = built([compiled(f, X)], tmp_path)[0].primal((X,))
+    assert list(counts) == list(np.sum(products * np.cos(products**2) > 0, axis=1))
+
+
+def test_a_share_that_is_cut_into_pieces_still_hands_its_tape_over(monkeypatch):
+    """What comes from the share's own arena is freed when the team ends."""
+    interface, target = Interface("m", "model.py", "c0ffee", (compiled(ragged, X),)), Target.named("native")
+    whole = library_text(interface, target, b"")
+    monkeypatch.setattr(outlining, "_LARGE", 100)
+    monkeypatch.setattr(outlining, "_PIECE", 40)
+    cut, allocation = library_text(interface, target, b""), "call align 64 ptr @adcc.allocate_shared("
+    assert "share1.piece" in cut
+    assert cut.count(allocation) == whole.count(allocation) > 0
+
+
+def test_a_team_between_pieces_stays_one_call(monkeypatch):
+    def f(x):
+        y = np.cumsum(np.sin(np.cumsum(np.sin(x))))
+        for _ in range(len(x) // 4):
+            x = np.cumsum(np.sin(np.cumsum(np.sin(x)))) / 4
+        s = 0.0
+        for i in prange(len(x)):
+            s += y[i] * x[i]
+        return s
+
+    monkeypatch.setattr(outlining, "_LARGE", 200)
+    monkeypatch.setattr(outlining, "_PIECE", 800)
+    function = compiled(f, X)
+    cut = outlining.outline_large_regions(function.modes["primal"])
+    assert [len(op.body.ops) for op in cut.walk() if op.attr is THREADS] == [1]
+    assert Interpreted(replace(function, modes={"primal": cut})).primal((X,)) == pytest.approx(f(X))
 
 
 def test_the_modes_on_request_run_on_threads_too(tmp_path):

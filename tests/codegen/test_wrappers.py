@@ -182,3 +182,8 @@ def test_a_cpu_that_lacks_a_feature_is_refused():
         pytest.skip("needs an x86 CPU without XOP")
     m = Library(Target(native.triple, "bdver2", "+avx,+xop"))
     m.refuses(Status.UNSUPPORTED_CPU, "bdver2", "scale", Pair(vector(1), 1), None)
+    tape, words = new_tape(), layout_of(tape_record(FUNCTIONS[0])).size // 8
+    tape[:words] = [-1] * words
+    m.refuses(Status.UNSUPPORTED_CPU, "bdver2", "scale_augmented", Pair(vector(1), 1), None, tape)
+    assert not any(tape)
+    m.refuses(Status.UNSUPPORTED_CPU, "bdver2", "scale_augmented", Pair(vector(1), 1), None, None)
