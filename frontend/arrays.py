@@ -38,6 +38,14 @@ def shape_text(shape: Values) -> str:
     return "({},)" if len(shape) == 1 else f"({', '.join(['{}'] * len(shape))})"
 
 
+def may_overlap(one: Val, other: Val) -> bool:
+    """Whether they are arrays that may have an element in common."""
+    if not (isinstance(one, Array) and isinstance(other, Array) and one.type is other.type):
+        return False
+    newer = max(one.buffer, other.buffer, key=lambda buffer: buffer.serial)
+    return one.buffer is other.buffer or not newer.made_by("alloc", "map")
+
+
 def cast(t: Tracer, number: Number, type: Scalar) -> Number:
     converted = t.b.convert(number.ir, type)
     if number.weak and number.type is I64 and type is I32:

@@ -54,6 +54,13 @@ def python_operator(t: Tracer, op: ast.AST, operands: Values) -> None:
         _never_raised(t, "division", ZeroDivisionError)
 
 
+def scalar_operator(t: Tracer, op: ast.AST, operands: Values) -> None:
+    """On NumPy's numbers. One that starts as `total = 0` is Python's on the paths where nothing is added to it."""
+    by_zero = not (isinstance(operands[-1], Const) and operands[-1].value)
+    if by_zero and isinstance(op, ast.Div | ast.FloorDiv | ast.Mod):
+        _never_raised(t, "division", ZeroDivisionError)
+
+
 def python_function(t: Tracer, function: Val) -> None:
     if t.attempts and isinstance(function, Static) and getattr(function.value, "__module__", None) in ("math", "cmath"):
         _never_raised(t, "`math`", ValueError, OverflowError, ZeroDivisionError)

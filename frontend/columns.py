@@ -16,12 +16,14 @@ from adcc.frontend.values import (
     Composite,
     Conflict,
     Mutable,
+    Number,
     Ref,
     Rows,
     Val,
     describe,
     parts,
     python_type,
+    with_parts,
 )
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, ZERO, Const, Value, const, integer, is_float
@@ -161,7 +163,12 @@ def join(one: Columns | Composite, other: Columns | Composite) -> Val:
 
 
 def _matches(value: Columns, form: Columns) -> bool:
-    return (value.element, value.uniform) == (form.element, form.uniform)
+    return value.uniform == form.uniform and _as_stored(value.element) == _as_stored(form.element)
+
+
+def _as_stored(form: Val) -> Val:
+    """Memory does not tell Python's numbers from NumPy's."""
+    return Number(form.ir) if isinstance(form, Number) else with_parts(form, _as_stored)
 
 
 def conformed(b: Builder, form: _C, value: Columns | Composite) -> _C:

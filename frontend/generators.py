@@ -10,7 +10,7 @@ from dataclasses import replace
 from adcc.frontend import calls, closures, expressions, iteration, statements
 from adcc.frontend.scopes import SOURCE, Comprehension, Frame, scope_of
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Closure, Consumer, Generator, Static, Stream, Val
+from adcc.frontend.values import Closure, Consumer, Generator, Static, Stream, Val, parts
 from adcc.ir.nodes import Value
 
 
@@ -50,13 +50,17 @@ def comprehension(t: Tracer, node: Comprehension) -> Stream | Generator:
     if others or first.ifs or makes_closures or isinstance(source, Generator) or isinstance(node, ast.DictComp):
         return pending(t, Closure((), scope, t.frame), {SOURCE: source})
     around = t.frame
+    shared: Frame | None = None  # so must the variables that an iterator among its items has yet to read
 
     def item(index: Value) -> Val:
-        frame = Frame(around.function, scope, around, around.caller)
+        nonlocal shared
+        frame = shared or Frame(around.function, scope, around, around.caller)
         value = source.item(index)
         with t.within(frame):
             statements.assign(t, first.target, value)
             result = expressions.optional(t, node.elt)
+        if any(isinstance(part, Stream | Generator) for part in parts(result)):
+            shared = frame
         return closures.leave(t, frame, result)
 
     return replace(source, item=item)

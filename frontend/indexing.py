@@ -15,6 +15,7 @@ from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
     Array,
+    Limit,
     List,
     Mutable,
     Number,
@@ -27,6 +28,7 @@ from adcc.frontend.values import (
     Val,
     describe,
     is_static,
+    parts,
     python_type,
     static_value,
 )
@@ -39,6 +41,11 @@ from adcc.ir.types import BOOL, I64, INTEGERS
 
 _ELLIPSIS, _EVERYTHING = Static(...), Slice((NONE, NONE, NONE))
 _OUT_OF_RANGE = failure(Status.OUT_OF_BOUNDS, "IndexError", "index {} is out of range for a sequence of length {}")
+_TUPLE_LENGTH = failure(
+    Status.OUT_OF_BOUNDS,
+    Limit("IndexError"),
+    "this tuple has {} indices, but was compiled to have {}: write them out, as in a[k[0], k[1]]",
+)
 _ZERO_STEP = failure(Status.RAISED, "ValueError", "slice step cannot be zero")
 _Gather = tuple[Array, Value | None, Value]  # indices along an axis, its extent if they may be negative, and its stride
 
@@ -73,7 +80,11 @@ def get_item(t: Tracer, container: Val, index: Val) -> Val:
         if chosen.gathers:
             buffer = container.buffer
             return arrays.tabulate(t, chosen.shape, lambda at: Number(t.b.load(buffer, chosen.position(t, at))))
-        return chosen.view if chosen.shape or _ELLIPSIS in _parts(index) else arrays.element(t, chosen.view, ())
+        if not chosen.shape and _ELLIPSIS not in _parts(index):
+            return arrays.element(t, chosen.view, ())
+        # An array without axes selects as a number does, but gives a copy.
+        is_copy = any(isinstance(part, Array) for part in _parts(index))
+        return arrays.copy_of(t, chosen.view) if is_copy else chosen.view
     if choices.is_open(container, index):
         return choices.distribute(t, [container, index], lambda *given: get_item(t, *given))
     if method := objects.special(t, container, "__getitem__"):
@@ -136,11 +147,28 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
         return None
     if not isinstance(container, Array):
         t.wrong_type(container, "an array, a list or a dict to write to", "make one with np.array() or list()")
-    given, (first, *others) = arrays.numeric(t, value), _parts(index) or [NONE]
-    is_whole_mask = isinstance(first, Array) and first.type is BOOL and len(first.shape) == len(container.shape)
-    masks.write_under(
-        t, container, first if is_whole_mask and not others else NONE, lambda: _assign(t, container, index, given)
+    if all(map(_is_basic, _parts(index))) and _lists_part_of(t, value, container):
+        calls.call(t, Static(np.ndarray.__setitem__), [_select(t, container, index).view, value])
+        return None
+    given = arrays.numeric(t, value)
+    masks.write_under(t, container, _whole_mask(container, index), lambda: _assign(t, container, index, given))
+
+
+def _lists_part_of(t: Tracer, value: Val, array: Array) -> bool:
+    """Whether it is a sequence that may have a view of the array among its items, at any depth."""
+    held = heap.contents(t, value)
+    if isinstance(held, Rows):
+        return any(isinstance(part, Array) and part.type is array.type for part in parts(held))
+    return isinstance(held, Tuple | List) and any(
+        arrays.may_overlap(item, array) or _lists_part_of(t, item, array) for item in held.items
     )
+
+
+def _whole_mask(array: Array, index: Val) -> Val:
+    """The subscript, if it is one mask over all axes. NumPy reads such a one, and the values, as it writes."""
+    first, *others = _parts(index) or [NONE]
+    is_mask = isinstance(first, Array) and first.type is BOOL and len(first.shape) == len(array.shape)
+    return first if is_mask and not others else NONE
 
 
 def _assign(t: Tracer, container: Array, index: Val, given: arrays.Numeric) -> None:
@@ -150,12 +178,16 @@ def _assign(t: Tracer, container: Array, index: Val, given: arrays.Numeric) -> N
     if not chosen.gathers:
         return arrays.assign(t, chosen.view, given)
     source = arrays.prepared(t, given, chosen.shape, container.type)
+    is_read_late = _whole_mask(container, index) != NONE and arrays.may_overlap(given, container)
     if container.type in INTEGERS:  # the target may be one of the index arrays
         chosen.gathers = [(arrays.copy_of(t, indices), extent, stride) for indices, extent, stride in chosen.gathers]
 
     def scatter(indices: list[Value]) -> None:  # in order, so that the last of a repeated index wins
         if len(indices) == len(chosen.shape):
-            t.store(container.buffer, chosen.position(t, indices), arrays.element(t, source, indices).ir)
+            value = arrays.element(t, source, indices).ir
+            if is_read_late:
+                masks.require_unchanged(t, value, arrays.broadcast_element(t, given, indices, chosen.shape).ir)
+            t.store(container.buffer, chosen.position(t, indices), value)
         else:
             t.b.loop(chosen.shape[len(indices)], lambda index: scatter([*indices, index]))
 
@@ -179,12 +211,12 @@ def update_under_mask(t: Tracer, container: Val, index: Val, op: ast.operator, o
 
 def _masked(t: Tracer, array: Array, index: Val) -> tuple[Array, Array] | None:
     """For a subscript whose only array is a mask: a view of all that it might select, and a mask of its first axes."""
-    parts = _parts(index)
-    found = [k for k, part in enumerate(parts) if not _is_basic(part)]
-    mask = parts[found[0]] if len(found) == 1 else None
+    given = _parts(index)
+    found = [k for k, part in enumerate(given) if not _is_basic(part)]
+    mask = given[found[0]] if len(found) == 1 else None
     if not (isinstance(mask, Array) and mask.type is BOOL and mask.shape):
         return None
-    before, after, rank = parts[: found[0]], parts[found[0] + 1 :], len(mask.shape)
+    before, after, rank = given[: found[0]], given[found[0] + 1 :], len(mask.shape)
     view = _select(t, array, Tuple((*before, *[_EVERYTHING] * rank, *after))).view
     kept = [sum(not isinstance(part, Number) for part in side) for side in (before, after)]
     first = len(view.shape) - rank - kept[1] if _ELLIPSIS in before else kept[0]
@@ -214,7 +246,17 @@ def _parts(index: Val) -> tuple[Val, ...]:
     return index.items if isinstance(index, Tuple) else (index,)
 
 
+def _with_fixed_length(t: Tracer, index: Val, rank: int) -> Val:
+    """The result's rank depends on the length of a tuple, so one of run-time length must be as long as it can be."""
+    if not (isinstance(index, Rows) and index.cls is tuple):
+        return index
+    count = index.length.value if isinstance(index.length, Const) else min(rank, interval(index.length).high)
+    t.check(t.b.op("eq", index.length, integer(count)), _TUPLE_LENGTH, index.length, integer(count))
+    return Tuple(tuple(iteration.unpacked(t, index, count)))
+
+
 def _select(t: Tracer, array: Array, index: Val) -> _Selection:
+    index = _with_fixed_length(t, index, len(array.shape))
     b, given = t.b, [_index_part(t, part) for part in _parts(index)]
     spare = len(array.shape) - sum(map(_axes_taken, given))
     if spare < 0 or given.count(_ELLIPSIS) > 1:

@@ -94,6 +94,8 @@ def start(t: Tracer, value: Val) -> Stream | Generator:
         if any(around.repeats and around.depth > value.depth for around in region.ancestry()):
             raise _used_again()
         value.uses += (region,)
+        if isinstance(value, Stream):
+            require_same_lengths(t, value)
         return remainder(t, value) if isinstance(value, Stream) else replace(value, depth=region.depth, uses=())
     if isinstance(value, Choice):
         return Generator(lambda consumer: _each_option(t, value, consumer), region.depth)

@@ -17,6 +17,9 @@ from adcc.ir.types import BOOL, I64
 _CHANGED = failure(
     Status.ALIASED, Limit("ValueError"), "this assignment changes its own subscript: use a .copy() of that"
 )
+_OVERWRITTEN = failure(
+    Status.ALIASED, Limit("ValueError"), "this assignment changes its right side before it has read it: use a .copy()"
+)
 
 
 def require_fit(t: Tracer, mask: Values, extents: Values, first_axis: int) -> None:
@@ -39,7 +42,8 @@ def true_places(t: Tracer, mask: arrays.Numeric) -> list[Array]:
 
 def write_under(t: Tracer, target: Array, index: Val, write: Callable[[], object]) -> None:
     """For the writes during which NumPy is still reading `index`, in an order of its own. They must not change it."""
-    if not isinstance(index, Array) or not _may_change(target, index):
+    is_itself = index == target and target.type is BOOL  # it changes only where it has just been read
+    if not isinstance(index, Array) or is_itself or not arrays.may_overlap(index, target):
         write()
         return
     before = arrays.copy_of(t, index)
@@ -51,12 +55,11 @@ def write_under(t: Tracer, target: Array, index: Val, write: Callable[[], object
     t.b.nest(index.shape, compare)
 
 
-def _may_change(target: Array, index: Array) -> bool:
-    """Other than at the element that has just been read."""
-    if index.type is not target.type or (index == target and index.type is BOOL):
-        return False
-    newer = max(target.buffer, index.buffer, key=lambda buffer: buffer.serial)
-    return index.buffer is target.buffer or not newer.made_by("alloc", "map")
+def require_unchanged(t: Tracer, first: Value, now: Value) -> None:
+    """Of a value whose turn has come in `a[mask] = values`. NumPy may read it at any time until then."""
+    b = t.b
+    both_nan = b.op("and", b.op("ne", first, first), b.op("ne", now, now))
+    t.require(b.op("or", b.op("eq", first, now), both_nan), _OVERWRITTEN)
 
 
 def assign_where(t: Tracer, target: Array, mask: Array, value: arrays.Numeric) -> None:

@@ -97,6 +97,8 @@ def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
         return calls.call(t, Static(ufunc), operands)
     if all(isinstance(operand, Number) and operand.weak for operand in operands):
         return _on_python_scalars(t, op, ufunc, [t.number(operand) for operand in operands])
+    if all(isinstance(operand, Number) for operand in operands):
+        catching.scalar_operator(t, op, [t.number(operand).ir for operand in operands])
     if any(isinstance(operand, Static | Text) for operand in operands):
         return _on_objects(t, python, operands)
     if ufunc is np.power and _is_root_of_scalar(*operands):  # NumPy's scalars follow Python here, and not its arrays
@@ -193,7 +195,13 @@ def in_place(t: Tracer, op: ast.operator, target: Val, operand: Val) -> Val:
         return calls.call(t, Static(ufunc), [target, operand], {"out": target})
     if choices.is_open(target):
         return choices.distribute(t, [target], lambda option: in_place(t, op, option, operand))
-    method = objects.special(t, target, f"__i{python.__name__.rstrip('_')}__")
+    name = python.__name__.rstrip("_")
+    if python_type(target) is list and python_type(operand) not in (list, tuple):  # CPython asks the operand first
+        if _takes_over(operand, list):
+            return apply(t, op, target, operand)
+        if (reflected := objects.special(t, operand, f"__r{name}__")) and (result := _attempt(t, reflected, [target])):
+            return result
+    method = objects.special(t, target, f"__i{name}__")
     return (method and _attempt(t, method, [operand])) or apply(t, op, target, operand)
 
 
@@ -219,6 +227,9 @@ def identical(t: Tracer, a: Val, b: Val) -> Value:
             return t.b.op("not", one.flag)
     if any(isinstance(side, Maybe) or choices.is_open(side) for side in (a, b)):
         return t.number(choices.distribute(t, [a, b], lambda *given: Number(identical(t, *given)), none=True)).ir
+    if {python_type(a), python_type(b)} == {bool, np.bool_} and not (is_static(a) and is_static(b)):
+        # Where paths meet, Python's bools become NumPy's.
+        raise CompileError("`is` does not work between NumPy's bools and Python's", hint="test the value, or use ==")
     if isinstance(a, Static) or isinstance(b, Static) or python_type(a) is not python_type(b):
         return const(BOOL, a == b)
     if python_type(a) is bool:

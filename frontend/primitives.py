@@ -252,6 +252,12 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
 
 
 @Primitive
+def may_overlap(t: Tracer, one: Val, other: Val) -> Val:
+    """False if they are known at build time not to be arrays with an element in common."""
+    return lift(t, arrays.may_overlap(one, other))
+
+
+@Primitive
 def write_under(t: Tracer, target: Val, index: Val, write: Val) -> None:
     """Call `write`, which is an error if it changes `index` through `target`."""
     masks.write_under(t, arrays.as_array(t, target), index, lambda: calls.call(t, write, []))

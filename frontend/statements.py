@@ -23,6 +23,7 @@ from adcc.frontend import (
 from adcc.frontend.constants import lift
 from adcc.frontend.liveness import always_jumps, live_in_loops
 from adcc.frontend.merging import branch
+from adcc.frontend.sites import Lent
 from adcc.frontend.sugar import is_with
 from adcc.frontend.syntax import unsupported
 from adcc.frontend.tracer import Cell, Tracer
@@ -31,9 +32,12 @@ from adcc.frontend.values import (
     NONE,
     UNBOUND,
     Array,
+    Boxed,
+    Choice,
     Mutable,
     Number,
     Raisable,
+    Ref,
     Static,
     Val,
     describe,
@@ -176,8 +180,18 @@ def _update_attribute(t: Tracer, node: ast.AugAssign, target: ast.Attribute) -> 
     with t.at(target):
         old = t.present(objects.attribute(t, owner, name))
     new = operators.in_place(t, node.op, old, expressions.evaluate(t, node.value))
-    if not (new is old and isinstance(old, Array | Mutable) and objects.is_plain_field(owner, name)):
+    is_plain = objects.is_plain_field(owner, name)
+    if not (is_plain and _still_holds(owner, old, new, lambda: objects.attribute(t, owner, name))):
         objects.set_attribute(t, owner, name, new)
+
+
+def _still_holds(owner: Val, old: Val, new: Val, read: Callable[[], Val]) -> bool:
+    """Whether an augmented assignment need not store its result. The right side may have put something else there."""
+    if new is not old or not isinstance(old, Array | Mutable):
+        return False
+    options = owner.options if isinstance(owner, Choice) else [owner]
+    changing = [option for option in options if isinstance(option, Ref | Boxed)]
+    return all(any(isinstance(site, Lent) for site in option.sites) for option in changing) or read() == old
 
 
 def _update_item(t: Tracer, node: ast.AugAssign, target: ast.Subscript) -> None:
@@ -190,7 +204,8 @@ def _update_item(t: Tracer, node: ast.AugAssign, target: ast.Subscript) -> None:
     if may_speculate and indexing.update_under_mask(t, container, index, node.op, operand):
         return  # `old` goes unused
     new = operators.in_place(t, node.op, old, operand)
-    if not (new is old and isinstance(old, Array | Mutable) and python_type(container) in (list, dict)):
+    is_plain = python_type(container) in (list, dict)
+    if not (is_plain and _still_holds(container, old, new, lambda: indexing.get_item(t, container, index))):
         indexing.set_item(t, container, index, new)
 
 

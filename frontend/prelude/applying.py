@@ -61,7 +61,7 @@ def _vectorized(function: Any, otypes: Any, excluded: Any, args: Any, kwargs: An
     given = {**dict(enumerate(args)), **kwargs}
     arrays = {key: np.asarray(value) for key, value in given.items() if key not in excluded}
     shape = broadcast_shape(*[a.shape for a in arrays.values()])
-    arrays = {key: stretched(a, shape) for key, a in arrays.items()}
+    arrays = {key: stretched(a.copy(), shape) for key, a in arrays.items()}
 
     def call(at: Indices, convert: Any) -> Any:
         values = {**given, **{key: convert(element(a, at)) for key, a in arrays.items()}}

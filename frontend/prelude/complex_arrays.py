@@ -51,7 +51,7 @@ def complex_(real: Number = 0.0, imag: Number | None = None) -> Number:
 
 
 def _constructor(dtype: DType) -> Callable[..., Array]:
-    return lambda x=0, /: np.asarray(x, dtype) if isinstance(x, np.ndarray) else np.asarray(x, dtype)[()]
+    return lambda x=0, /: np.asarray(x, dtype)[()]
 
 
 for _type in (np.complex64, np.complex128):
@@ -192,9 +192,13 @@ def get_item(z: Array, index: Any) -> Array:
 
 @complex_method("__setitem__")
 def set_item(z: Array, index: Any, value: Array) -> None:
-    value = operand(value)
-    z.real[index] = value.real  # first, since a real value may be a view of the imaginary part
-    z.imag[index] = value.imag if is_complex(value) else 0
+    z.real[index] = _parts(value, real)  # first, since a real value may be a view of the imaginary part
+    z.imag[index] = _parts(value, imag) if is_complex(value) else 0
+
+
+def _parts(value: Any, side: Callable[[Array], Array]) -> Any:
+    """A sequence stays one, since NumPy reads its items in turn."""
+    return [_parts(item, side) for item in value] if isinstance(value, (tuple, list)) else side(value)
 
 
 @complex_method("__setattr__")

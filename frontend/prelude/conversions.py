@@ -40,7 +40,7 @@ def bool_(x: Any = False, /) -> bool:
 def _constructor(dtype: DType) -> Callable[..., Array]:
     def construct(x: Array = 0, /) -> Array:
         if isinstance(x, (tuple, list, range, np.ndarray)):
-            return np.asarray(x, dtype)
+            return np.asarray(x, dtype)[()]  # a number, if it has no axes
         if dtype.kind == "i" and (isinstance(x, str) or is_python(x)):
             return cast(int(x), dtype)
         return cast(float(x) if isinstance(x, str) else x, dtype)

@@ -203,6 +203,15 @@ def _place(target: Array, indices: Indices, value: Any) -> None:
         target[indices] = value
 
 
+@implements(np.ndarray.__setitem__)
+def assign_sequence(target: Array, items: Any, /) -> None:
+    """`target[...] = items`. Unless they must be broadcast, NumPy writes each before it reads the next."""
+    if _layout(items)[0] == target.shape:
+        _place(target, (), items)
+    else:
+        target[...] = array(items)
+
+
 @implements(np.asarray, np.asanyarray)
 def asarray(a: Any, dtype: DType = None, order: str | None = None, *, copy: bool | None = None) -> Array:
     if dtype is None and order is None and copy is None and isinstance(a, np.ndarray):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from typing import Any
 
@@ -65,7 +66,7 @@ def pop(target: Any, key: Any, default: Any = _ABSENT, /) -> Any:
 
 @implements(dict.update)
 def update(target: Any, source: Any = (), /, **named: Any) -> None:
-    for key, value in (*_pairs(source), *named.items()):
+    for key, value in itertools.chain(_pairs(source), named.items()):
         target[key] = value
 
 

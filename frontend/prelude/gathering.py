@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,10 +16,14 @@ from adcc.frontend.primitives import (
     element,
     elementwise,
     is_dense,
+    may_overlap,
     numeric,
+    offsets,
     refuse,
     require,
     select,
+    set_element,
+    strides,
     view,
     write_under,
 )
@@ -103,7 +108,12 @@ def _places_under(mask: Array, a: Array) -> Array:
 def place(arr: Array, mask: Array, vals: Array) -> None:
     places = _places_under(mask, arr)
     require_shape((np.size(vals) > 0) | (len(places) == 0), "Cannot insert from an empty array!")
-    write_under(arr, mask, lambda: put(arr, places, vals))
+    in_turn = may_overlap(arr, vals) and _is_contiguous(arr) and _is_contiguous(vals)  # NumPy copies the others
+    write_under(arr, mask, lambda: Flat(arr)._assign(places, vals, in_turn))
+
+
+def _is_contiguous(a: Array) -> Any:
+    return all(n == 1 or strides(a)[axis] == math.prod(a.shape[axis + 1 :]) for axis, n in enumerate(a.shape))
 
 
 @implements(np.putmask)
@@ -141,10 +151,10 @@ class Flat:
         return a[self._subscript(key)]
 
     def __setitem__(self, key: Any, values: Array) -> None:
-        write_under(self.base, key, lambda: self._assign(key, values))
+        write_under(self.base, key, lambda: self._assign(key, values, may_overlap(self.base, values)))
 
-    def _assign(self, key: Any, values: Array) -> None:
-        """The values are repeated or cut off to fit."""
+    def _assign(self, key: Any, values: Array, in_turn: bool = False) -> None:
+        """The values are repeated or cut off to fit. With `in_turn`, each is read after the one before is written."""
         if np.size(values) == 0 and not isinstance(key, (int, np.integer)):
             return
         a = self._array()
@@ -153,6 +163,11 @@ class Flat:
             a[at] = values
         elif np.ndim(a[at]) == 0:
             refuse("one element cannot be set to a sequence", "give a number")
+        elif in_turn:
+            source = 0
+            for offset in in_line(offsets(a, at)):
+                set_element(view(a, (), (), offset), (), element(values, unravelled(source, values.shape)))
+                source = select(source + 1 == values.size, 0, source + 1)
         else:
             a[at] = np.resize(values, a[at].shape)
 

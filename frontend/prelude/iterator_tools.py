@@ -159,7 +159,12 @@ def repeat(object: Any, times: int | None = None) -> Any:
 
 @implements(itertools.cycle)
 def cycle(iterable: Any, /) -> Iterator[Any]:
-    items = tuple(iterable)
+    items: Any = iterable
+    if not isinstance(iterable, (tuple, range, str)):  # each item is read when its turn first comes
+        items = []
+        for item in iterable:
+            items.append(item)
+            yield item
     while len(items) > 0:
         yield from items
 

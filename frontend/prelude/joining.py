@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, axis_of, deliver, is_python, on_axis, require_shape
+from adcc.frontend.prelude.common import Array, DType, Shape, axis_of, is_python, on_axis, require_shape
 from adcc.frontend.prelude.views import atleast_1d, atleast_2d, atleast_3d, in_line, narrowed, replaced
 from adcc.frontend.primitives import (
     allocate,
@@ -15,6 +15,7 @@ from adcc.frontend.primitives import (
     at_build_time,
     copy_into,
     has_fixed_length,
+    may_overlap,
     refuse,
     require,
     select,
@@ -47,7 +48,19 @@ def _require_some(arrays: Any) -> None:
     require(len(arrays) > 0, ValueError, "need at least one array to concatenate")
 
 
-def joined(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType) -> Array:
+def _room(shape: Shape, dtype: DType, out: Array | None) -> Array:
+    if out is None:
+        return allocate(shape, dtype)
+    require_shape(out.shape == shape, f"the result has the shape {shape}, but `out` has {out.shape}")
+    return out
+
+
+def _fill(place: Array, part: Array, out: Array | None) -> None:
+    """As in NumPy, a part that overlaps `out` is read after those before it have been written."""
+    copy_into(place, part.copy() if may_overlap(part, out) else part)
+
+
+def joined(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType, out: Array | None = None) -> Array:
     """`prepare` makes each item an array. A list of run-time length is prepared twice, which saves storing another."""
     if isinstance(arrays, (tuple, list)) and has_fixed_length(arrays):
         arrays, prepare = [prepare(item) for item in arrays], lambda part: part
@@ -62,10 +75,10 @@ def joined(arrays: Any, prepare: Callable[[Any], Array], axis: int, dtype: DType
         for k in (*range(axis), *range(axis + 1, first.ndim)):
             require_shape(shape[k] == first.shape[k], problem)
         total += shape[axis]
-    result, start = allocate(replaced(first.shape, axis, total), dtype), 0
+    result, start = _room(replaced(first.shape, axis, total), dtype, out), 0
     for item in arrays:
         part = prepare(item)
-        copy_into(narrowed(result, axis, start, part.shape[axis]), part)
+        _fill(narrowed(result, axis, start, part.shape[axis]), part, out)
         start += part.shape[axis]
     return result
 
@@ -81,7 +94,7 @@ def concatenate(
 ) -> Array:
     _require_some(arrays)
     dtype = _common_dtype(arrays, out, dtype, casting, weak=True)
-    return deliver(joined(arrays, in_line if axis is None else np.asarray, axis or 0, dtype), out)
+    return joined(arrays, in_line if axis is None else np.asarray, axis or 0, dtype, out)
 
 
 @implements(np.stack)
@@ -91,12 +104,12 @@ def stack(
     _require_some(arrays)
     shape = np.shape(arrays[0])
     axis = axis_of(axis, len(shape) + 1)
-    result = allocate((*shape[:axis], len(arrays), *shape[axis:]), _common_dtype(arrays, out, dtype, casting))
+    result = _room((*shape[:axis], len(arrays), *shape[axis:]), _common_dtype(arrays, out, dtype, casting), out)
     steps = strides(result)
     for k, item in enumerate(arrays):
         require_shape(np.shape(item) == shape, f"arrays of the shapes {shape} and {np.shape(item)} cannot be stacked")
-        copy_into(view(result, shape, replaced(steps, axis), k * steps[axis]), item)
-    return deliver(result, out)
+        _fill(view(result, shape, replaced(steps, axis), k * steps[axis]), item, out)
+    return result
 
 
 @implements(np.hstack)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, Number, Shape, as_tuple, axes_of, require_shape
+from adcc.frontend.prelude.common import Array, Axes, Number, Shape, as_tuple, axes_of, is_python, require_shape
 from adcc.frontend.primitives import (
     as_extent,
     as_index,
@@ -62,7 +62,7 @@ def reversed_axes(a: Array) -> Array:
 
 @implements(np.transpose)
 def transpose(a: Array, axes: Axes = None) -> Array:
-    a = numeric(a)
+    a = np.asarray(a) if is_python(a) else numeric(a)
     if axes is None:
         return a.T
     order = axes_of(axes, a.ndim)
@@ -81,6 +81,8 @@ def transpose_method(a: Array, *axes: Axes) -> Array:
 
 @implements(np.reshape)
 def reshape(a: Array, /, shape: Shape, order: str = "C") -> Array:
+    if isinstance(a, np.generic):
+        return reshape(np.asarray(a), shape, order)[()]
     a, wanted = np.asarray(a), tuple(as_index(n) for n in as_tuple(shape))
     if _is_column_major(order):
         return reshape(a.T, wanted[::-1]).T

@@ -106,6 +106,8 @@ def rollaxis(a: Array, axis: int, start: int = 0) -> Array:
 @implements(np.squeeze)
 @method("squeeze")
 def squeeze(a: Array, axis: Axes = None) -> Array:
+    if isinstance(a, np.generic):
+        return squeeze(np.asarray(a), axis)[()]
     a = np.asarray(a)
     if axis is None:
         axis = [k for k, n in enumerate(a.shape) if (n == 1 if is_static(n) else is_static(n <= 1) and n <= 1)]
