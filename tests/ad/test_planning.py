@@ -142,7 +142,11 @@ def test_a_decision_is_kept_if_its_rounding_could_differ():
     def f(x, y):
         return x * y if x * y + x > 1 else y * y
 
-    assert not any(op.name == "lt" for op in compiled(f, 1.0, 2.0).modes["reverse"].walk())
+    def stopped(x, y):
+        return x * y if adcc.stop_gradient(x * y) + x > 1 else y * y
+
+    for model in (f, stopped):
+        assert not any(op.name == "lt" for op in compiled(model, 1.0, 2.0).modes["reverse"].walk())
 
 
 def test_scalar_code_has_a_tape_of_plain_data():

@@ -147,6 +147,7 @@ def threaded(x: f64[:]) -> None:
 """
 REFUSED = r"""
 #include <stdio.h>
+#include <string.h>
 #include "model.h"
 
 int main(void) {
@@ -155,6 +156,8 @@ int main(void) {
     static adcc_pattern pattern;
     adcc_context ctx = {0};
     model_context_use(&ctx, buffer, sizeof buffer);
+    memset(&pattern, 0xff, sizeof pattern);
+    if (model_f_sparse_jacobian_pattern(&ctx, 0, 0, &pattern) != ADCC_UNSUPPORTED_CPU || pattern.nonzeros) return 1;
     CALLS
     puts(ctx.message);
     model_f_tape_free(&tape);
