@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from adcc.frontend.scopes import Frame, scope_of
+from adcc.frontend.scopes import Frame, Home, scope_of
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import UNBOUND, Closure, Generator, Static, Stream, Val, parts, with_parts
 
@@ -52,7 +52,7 @@ def sealed(t: Tracer, closure: Closure, ended: Callable[[Frame], bool], inner: C
 
 def leave(t: Tracer, frame: Frame, result: Val) -> Val:
     """Drop the variables of a frame that has ended, unless something may still read them. Gives the result anew."""
-    if any(isinstance(part, Stream | Generator) for part in parts(result)):
+    if _holds_iterator(result) or _stores_iterator(t, frame):
         return result
     others = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
     if frame.enclosing:
@@ -70,6 +70,16 @@ def leave(t: Tracer, frame: Frame, result: Val) -> Val:
         others, result = others | changed, lasting
     t.state = others
     return result
+
+
+def _holds_iterator(value: Val) -> bool:
+    return any(isinstance(part, Stream | Generator) for part in parts(value))
+
+
+def _stores_iterator(t: Tracer, frame: Frame) -> bool:
+    """Whether a list, a dict or an object holds one that may read this frame's variables."""
+    lazy = not frame.in_prelude and frame.scope is not None and frame.scope.has_generator_expression
+    return lazy and any(isinstance(cell.frame, Home) and _holds_iterator(value) for cell, value in t.state.items())
 
 
 def _without(t: Tracer, frame: Frame, value: Val, around: tuple[Val, ...] = ()) -> Val:

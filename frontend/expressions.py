@@ -188,8 +188,10 @@ def _call(t: Tracer, node: ast.Call) -> Val:
         function, rows = _unzipping(t, evaluate(t, node.args[0].value))
         return calls.call(t, function, rows, _keywords(t, function, node))
     given = [
-        spreading.starred(t, evaluate(t, part.value)) if isinstance(part, ast.Starred) else [optional(t, part)]
-        for part in node.args
+        spreading.starred(t, evaluate(t, part.value), node.args[position + 1 :])
+        if isinstance(part, ast.Starred)
+        else [optional(t, part)]
+        for position, part in enumerate(node.args)
     ]
     arguments = spreading.spread(t, function, given, [keyword.arg for keyword in node.keywords if keyword.arg])
     return calls.call(t, function, arguments, _keywords(t, function, node))

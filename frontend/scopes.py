@@ -44,6 +44,7 @@ class Scope:
             self.locals = {SOURCE, *(name for generator in node.generators for name in bound_names(generator.target))}
         own = [inner for statement in self.body for inner in own_nodes(statement)]
         self.yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in own)
+        self.has_generator_expression = any(isinstance(inner, ast.GeneratorExp) for inner in own)
         for inner in own:
             if isinstance(inner, ast.Global | ast.Nonlocal):
                 self.locals -= set(inner.names)

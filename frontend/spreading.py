@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from collections.abc import Collection, Sequence
 from types import FunctionType
@@ -30,9 +31,14 @@ def spread(t: Tracer, function: Val, given: Sequence[Stream | list[Val]], keywor
     return [item for part in parts for item in part]
 
 
-def starred(t: Tracer, iterable: Val) -> Stream | list[Val]:
+def starred(t: Tracer, iterable: Val, later: Sequence[ast.expr]) -> Stream | list[Val]:
+    """A stream is read after the `later` arguments, so it is copied if they make calls, which may write to it."""
     stream = iteration.consume(t, iterable)
-    return iteration.unpacked(t, stream) if isinstance(stream.length, Const) else stream
+    if isinstance(stream.length, Const):
+        return iteration.unpacked(t, stream)
+    if any(isinstance(node, ast.Call) for argument in later for node in ast.walk(argument)):
+        return iteration.consume(t, iteration.collected(t, stream, tuple))
+    return stream
 
 
 def _required(t: Tracer, function: Val) -> list[str] | None:

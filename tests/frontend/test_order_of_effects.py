@@ -133,6 +133,23 @@ def generators_share_the_variable(x):
     return sum(first) + sum(second)
 
 
+class Scaled:
+    def __init__(self, x, factor):
+        self.items = (v * factor for v in x)
+
+
+def a_generator_outlives_its_function(x):
+    return sum(Scaled(x, 2.0).items)
+
+
+def starred_items_are_read_before_the_next_argument(x):
+    def reset():
+        x[0] = 7.0
+        return 1.0
+
+    return (lambda a, b, c: a * b + c)(*x[:2], reset())
+
+
 def cycle_reads_late(x):
     total = 0.0
     for i, v in zip(range(7), itertools.cycle(x)):
@@ -162,6 +179,8 @@ def vectorize_reads_early(x):
     an_index_without_axes_copies,
     numbers_stay_numbers,
     generators_share_the_variable,
+    a_generator_outlives_its_function,
+    starred_items_are_read_before_the_next_argument,
     cycle_reads_late,
     update_reads_late,
     vectorize_reads_early,
