@@ -76,7 +76,7 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
     if isinstance(function, Static) and (rules := rules_of(function.value)):
         return (inactive.call if rules.inactive else custom.call)(t, rules, arguments, named)
     target = require_callable(t, function)
-    catching.python_function(t, function)
+    catching.python_function(t, function, arguments)
     if is_exception_class(target):
         return Raisable((function, *arguments))
     if isinstance(target, type):

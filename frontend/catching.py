@@ -17,7 +17,19 @@ from adcc.frontend.merging import branch
 from adcc.frontend.scopes import Frame, Home, next_frame_serial, own_nodes
 from adcc.frontend.tracer import Cell, State, Tracer, Twin, Unreachable
 from adcc.frontend.unwinding import Unwinder
-from adcc.frontend.values import DEAD, UNBOUND, Choice, Limit, Number, Static, Tuple, Val, static_value
+from adcc.frontend.values import (
+    DEAD,
+    UNBOUND,
+    Choice,
+    Limit,
+    Number,
+    Static,
+    Tuple,
+    Val,
+    describe,
+    has_floats,
+    static_value,
+)
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import FALSE, TRUE, ZERO, Const, Op, Value, const, integer, is_float
@@ -61,9 +73,11 @@ def scalar_operator(t: Tracer, op: ast.AST, operands: Values) -> None:
         _never_raised(t, "division", ZeroDivisionError)
 
 
-def python_function(t: Tracer, function: Val) -> None:
+def python_function(t: Tracer, function: Val, arguments: Sequence[Val]) -> None:
     if t.attempts and isinstance(function, Static) and getattr(function.value, "__module__", None) in ("math", "cmath"):
         _never_raised(t, "`math`", ValueError, OverflowError, ZeroDivisionError)
+    if t.attempts and function in (Static(divmod), Static(pow)) and any(map(has_floats, arguments)):
+        _never_raised(t, f"{describe(function)}()", ZeroDivisionError, *[OverflowError] * (function == Static(pow)))
 
 
 def _never_raised(t: Tracer, what: str, *classes: type[BaseException]) -> None:

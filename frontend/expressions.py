@@ -214,7 +214,7 @@ def closure(t: Tracer, node: ast.FunctionDef | ast.Lambda) -> Closure:
 
 
 def _slice(t: Tracer, node: ast.Slice) -> Val:
-    return Slice(tuple(evaluate(t, part) if part else NONE for part in (node.lower, node.upper, node.step)))
+    return Slice(tuple(optional(t, part) if part else NONE for part in (node.lower, node.upper, node.step)))
 
 
 def _field(t: Tracer, node: ast.FormattedValue) -> Val:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import FunctionType
 
@@ -17,6 +18,7 @@ from adcc.frontend.values import (
     Array,
     Limit,
     List,
+    Maybe,
     Mutable,
     Number,
     Range,
@@ -46,6 +48,7 @@ _TUPLE_LENGTH = failure(
     Limit("IndexError"),
     "this tuple has {} indices, but was compiled to have {}: write them out, as in a[k[0], k[1]]",
 )
+_TOO_DEEP = failure(Status.BAD_SHAPE, "ValueError", "this sequence is nested more deeply than its target has axes")
 _ZERO_STEP = failure(Status.RAISED, "ValueError", "slice step cannot be zero")
 _Gather = tuple[Array, Value | None, Value]  # indices along an axis, its extent if they may be negative, and its stride
 
@@ -147,10 +150,14 @@ def set_item(t: Tracer, container: Val, index: Val, value: Val) -> None:
         return None
     if not isinstance(container, Array):
         t.wrong_type(container, "an array, a list or a dict to write to", "make one with np.array() or list()")
-    if all(map(_is_basic, _parts(index))) and _lists_part_of(t, value, container):
-        calls.call(t, Static(np.ndarray.__setitem__), [_select(t, container, index).view, value])
-        return None
-    given = arrays.numeric(t, value)
+    given, index = arrays.numeric(t, value), _index_part(t, index) if python_type(index) is list else index
+    if all(map(_is_basic, _parts(index))) and issubclass(python_type(value), tuple | list):
+        target = _select(t, container, index).view
+        if len(arrays.shape_of(given)) > len(target.shape):
+            t.fail(_TOO_DEEP)
+        if _lists_part_of(t, value, container):
+            calls.call(t, Static(np.ndarray.__setitem__), [target, value])
+            return None
     masks.write_under(t, container, _whole_mask(container, index), lambda: _assign(t, container, index, given))
 
 
@@ -338,21 +345,29 @@ def _check_bounds(t: Tracer, indices: Array | Number, extent: Value, axis: int, 
 
 def _slice(t: Tracer, given: Slice, extent: Value) -> tuple[Value, Value, Value]:
     """Start, step and length. A bound is clamped only where that matters to the length, which keeps it simple."""
-    b, (start, stop, step) = t.b, (None if part == NONE else t.integer(part) for part in given.items)
-    step = iteration.negatable(t, step or ONE)
+    b, (start, stop, stride) = t.b, given.items
+
+    def optional(part: Val, default: Value, use: Callable[[Value], Value] = lambda number: number) -> Value:
+        if isinstance(part, Maybe):  # as in `x[: -k or None]`
+            return b.op("select", part.flag, use(t.integer(part.value)), default)
+        return default if part == NONE else use(t.integer(part))
+
+    step = iteration.negatable(t, optional(stride, ONE))
     t.check(b.op("ne", step, ZERO), _ZERO_STEP)
 
-    def bound(index: Value | None, default: Value, low: Value | None, high: Value | None) -> Value:
-        if index is None:
-            return default
-        from_end = b.op("add", index, extent)
-        from_end = b.op("max", from_end, low) if low else from_end
-        return b.op("select", b.op("lt", index, ZERO), from_end, b.op("min", index, high) if high else index)
+    def bound(part: Val, default: Value, low: Value | None, high: Value | None) -> Value:
+        def from_start(index: Value) -> Value:
+            from_end = b.op("add", index, extent)
+            from_end = b.op("max", from_end, low) if low else from_end
+            return b.op("select", b.op("lt", index, ZERO), from_end, b.op("min", index, high) if high else index)
+
+        return optional(part, default, from_start)
 
     last, before = b.op("sub", extent, ONE), integer(-1)
     forward = b.op("lt", ZERO, step)
     # The distance between bounds that may be huge must not overflow.
-    far = not all(isinstance(end, Const) and abs(end.value) < 1 << 31 for end in (start, stop) if end)
+    limits = [optional(end, ZERO) for end in (start, stop)]
+    far = not all(isinstance(end, Const) and abs(end.value) < 1 << 31 for end in limits)
     ends = []
     if b.truth(forward) is not False:
         ends.append((bound(start, ZERO, ZERO, None), bound(stop, extent, ZERO if far else None, extent)))

@@ -146,3 +146,10 @@ def test_failing_writes():
 
     x = np.zeros(3, int)
     assert_all_match_cpython(f, [(x, 1, 2, 1.5), (x, 3, 2, 1.5), (x, 2, 2, 1.5), (x, 0, 3, 1.5), (x, 0, 1, np.nan)])
+
+
+def test_bounds_that_are_none_on_some_paths():
+    def f(x, k):
+        return x[: -k or None], x[k or None :: -1], x[:: k or None], list(x)[k or None : -k or None]
+
+    assert_all_match_cpython(f, [(np.arange(5.0), k) for k in (0, 1, -2, 7)])

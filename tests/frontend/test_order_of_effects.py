@@ -1,6 +1,7 @@
 """Models whose results show when a value is read, and whether two names share it."""
 
 import itertools
+import operator
 
 import numpy as np
 import pytest
@@ -28,6 +29,11 @@ def rows_from_a_list_that_is_broadcast(a):
     a[:] = [a[1, ::-1]]
 
 
+def a_list_that_is_too_deep(a):
+    if a[0, 0] > 0:
+        a[0] = [[1.0, 2.0, 3.0]]
+
+
 def complex_rows_from_a_list(a):
     z = a + 1j * a.T
     z[:2] = z[1], z[0]
@@ -41,6 +47,7 @@ def flat_from_itself(a):
 @each(
     rows_from_a_list,
     rows_from_a_list_that_is_broadcast,
+    a_list_that_is_too_deep,
     complex_rows_from_a_list,
     flat_from_itself,
     lambda a: np.fill_diagonal(a, np.diag(a)[::-1]),
@@ -64,6 +71,7 @@ def test_values_under_a_mask_must_last_until_their_turn():
 
     assert_matches_cpython(f, X, 1)
     assert_fails(f, "changes its right side", X.copy(), 0)
+    assert_fails(lambda x: operator.setitem(x, [v > 0 for v in x], x[:4]), "changes its right side", X.copy())
 
 
 def scatters_by_columns(a, cells):
@@ -216,6 +224,12 @@ def test_what_would_show_that_a_number_is_pythons_on_some_paths():
         except ZeroDivisionError:
             return 0.0
 
+    def remainder(x):
+        try:
+            return divmod(1.0, x)[1]
+        except ZeroDivisionError:
+            return 0.0
+
     def untouched(x):
         found = False
         for v in x:
@@ -223,4 +237,5 @@ def test_what_would_show_that_a_number_is_pythons_on_some_paths():
         return found is False
 
     assert_refused(mean, "waits for ZeroDivisionError", at="sum(x) / len(x)", hint="`if`", args=[X])
+    assert_refused(remainder, "waits for ZeroDivisionError", at="divmod(1.0, x)", hint="`if`", args=[0.0])
     assert_refused(untouched, "NumPy's bools and Python's", at="found is False", hint="==", args=[X])
