@@ -20,6 +20,7 @@ from typing import TypeAlias
 from adcc.ad.forward import forward_mode
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Function, Module, Op, Region, Value, const, integer
+from adcc.ir.passes.barriers import remove_gradient_barriers
 from adcc.ir.passes.opening import open_opaque, splice, with_callees
 from adcc.ir.passes.schedule import open_and_simplify, simplify
 from adcc.ir.rewriter import map_functions, without
@@ -148,7 +149,7 @@ def products(name: str, module: Module, signature: Signature) -> Module:
 
 def silenced(module: Module, mode: str) -> Module:
     """Without its printing, to be run beside a plain call. No further derivative can be taken of it."""
-    module = open_and_simplify(module)
+    module = open_and_simplify(remove_gradient_barriers(module))  # an outline's `alike` must not fold to its first
     for op in _effects(module):
         if op.name == "foreign":
             raise CompileError(

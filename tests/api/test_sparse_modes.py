@@ -98,6 +98,21 @@ def ruled(x: f64[:]) -> float:
     return skewed(x[:2]) + skewed(x[3:5])
 
 
+@adcc.custom
+def doubled(a):
+    return 2.0 * a
+
+
+@doubled.reverse
+def _(config, kept, seed, a):
+    return (2.0 * seed,)
+
+
+@adcc.export(modes=JACOBIAN)
+def switched(x: f64[:]) -> float:
+    return 3.0 * x[1] if doubled(2.0) > 1.0 else x[0]
+
+
 @adcc.export(modes=JACOBIAN + HESSIAN)
 def tails(x: f64[:]) -> float:
     rows = [x * x]
@@ -190,6 +205,10 @@ def test_a_rule_depends_only_on_the_views_that_it_gets(m):
     A = np.cos(np.arange(75.0) ** 2).reshape(3, 5, 5) + 3 * np.eye(5)
     want = sparse.block_diag(list(np.linalg.inv(A))).toarray()
     assert_matrix(m.solved.sparse_jacobian(A, np.ones((3, 5))), want)
+
+
+def test_a_rule_on_constants_keeps_its_value(m):
+    assert_matrix(m.switched.sparse_jacobian(X), 3 * np.eye(6)[1])
 
 
 def test_a_long_recurrence_on_few_inputs(m):
