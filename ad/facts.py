@@ -9,7 +9,7 @@ from collections import defaultdict
 from adcc.ad.activity import Activity
 from adcc.ad.blaming import Blame
 from adcc.ad.identities import identify
-from adcc.ad.rules import Halves, usage_of, where
+from adcc.ad.rules import Halves, acts_outside, usage_of, where
 from adcc.ir.analysis.aliasing import reachable
 from adcc.ir.analysis.nesting import owners
 from adcc.ir.analysis.order import Order
@@ -54,14 +54,16 @@ class Facts:
         def is_overwritten(value: Value) -> bool:
             return changes(value) or (split and not self.volatile.keys().isdisjoint(self.aliasing.roots(value)))
 
-        def is_stale(value: Value) -> bool:
-            return changes(value) or any(self.aliasing.may_alias(value, own) for own in buffers_written(op))
+        def is_written(value: Value) -> bool:
+            return any(self.aliasing.may_alias(value, own) for own in buffers_written(op))
 
         usage = usage_of(op, self.active.__contains__, self.users)
+        # A rule knows what it writes, but not which of its other operands are the same memory.
+        unawares = set(where(op.operands, is_written)).difference(op.attr.written)
         return usage and usage._replace(
-            overwritten=where(op.operands, is_overwritten),
+            overwritten=tuple(sorted(unawares.union(where(op.operands, is_overwritten)))),
             overwritten_results=where(op.results, is_overwritten),
-            stale=where(op.operands, is_stale),
+            stale=where(op.operands, lambda value: changes(value) or is_written(value)),
         )
 
     @functools.cached_property
@@ -123,7 +125,14 @@ class Facts:
         carried = [each for each in loop.carried() if each.current in self.active or each.last in self.active]
         if any(is_buffer(each.current) or not is_sum(each, self.users) for each in carried):
             return False
+        if self._rules_that_act and not self._rules_that_act.isdisjoint(reachable(self.module, loop)):
+            return False
         return bool(loop.attr) or not any(root in self.active for root in self.outer_writes(loop))
+
+    @functools.cached_property
+    def _rules_that_act(self) -> set[Op]:
+        """A reverse rule that calls C may take from a stack there what the forward sweep put on it."""
+        return {op for op, halves in self.halves.items() if any(map(acts_outside, halves.reverse.walk()))}
 
     def outer_writes(self, op: Op) -> set[Value]:
         """The roots that `op` fills, other than those that it makes and keeps to itself."""
@@ -147,6 +156,10 @@ class Facts:
         """Its factors, or none if it is not known."""
         if alloc := buffer.made_by("alloc"):
             return alloc.operands or [ONE]
+        if opaque := buffer.made_by("opaque"):
+            return [opaque.results[opaque.results.index(buffer) + 1]]
+        if buffer in self.identities.counters:
+            return [ONE]
         if buffer in self.arguments:
             return [self.entry.params[self.entry.params.index(buffer) + 1]]
         return [identity.size] if (identity := self.identities.of.get(buffer)) else []

@@ -31,6 +31,7 @@ _NONE = Identity(ZERO, ZERO)
 class Identities:
     of: dict[Value, Identity] = field(default_factory=dict)
     count: Value = ZERO  # above every number, once the entry has run
+    counters: set[Value] = field(default_factory=set)  # in each function, the one element that holds the next number
     # The table of shadows has one of these for each number, with a field for each type of buffer.
     entry: Record = field(default_factory=lambda: Record("shadow", rewritable=True))
 
@@ -83,6 +84,7 @@ class _Identifier(Rewriter):
             ]
             self.inline(function.body, self.gather(params, function.params))
             body.yields = self.spread(function.body.yields, function.body.yields)
+        self.identities.counters.add(self.counter)
         return Function(function.name, body, function.span)
 
     def number(self, buffer: Value, size: Value) -> None:

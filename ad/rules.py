@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Container
 
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import Module, Op, Value, const, is_buffer, users_in
-from adcc.ir.ops import buffers_written
+from adcc.ir.ops import EFFECTS, buffers_written
 from adcc.ir.passes.dead_code import remove_dead_code
 from adcc.ir.passes.opening import splice, with_callees
 from adcc.ir.passes.schedule import simplify
@@ -23,6 +23,11 @@ def usage_of(op: Op, is_active: Callable[[Value], bool], used: Container[Value])
     if not operands or not (results or any(map(is_active, buffers_written(op)))):
         return None
     return Usage(operands, results, needs_primal=any(result in used for result in op.results))
+
+
+def acts_outside(op: Op) -> bool:
+    """Whether it prints or calls C. An `opaque` operation that may only fail does not."""
+    return any(map(acts_outside, op.attr.plain.walk())) if op.name == "opaque" else op.name in EFFECTS
 
 
 class Halves:

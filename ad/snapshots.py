@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from adcc.ad.facts import Facts
+from adcc.ad.rules import acts_outside
 from adcc.ir.analysis.aliasing import flows, reachable
 from adcc.ir.builder import Values
-from adcc.ir.nodes import Const, Module, Op, Value, captured_values, is_buffer, is_float
-from adcc.ir.ops import EFFECTS
+from adcc.ir.nodes import Const, Op, Value, captured_values, is_buffer, is_float
 from adcc.ir.remarks import Reason, because, warn
 from adcc.ir.types import Scalar, element_of
 
@@ -61,10 +61,8 @@ def _requested_snapshots(loop: Op) -> Value | None:
 def _revolved(facts: Facts, loop: Op, snapshots: Value, *, split: bool) -> Revolved | Reason:
     """Or why the loop must be taped after all."""
     aliasing, ops = facts.aliasing, list(reachable(facts.module, loop))
-    if effect := next(filter(_acts_outside, ops), None):
+    if effect := next(filter(acts_outside, ops), None):
         return because("{} must not happen twice", effect)
-    if doubt := _doubtful_allocation(facts, loop, ops):
-        return because("floats decide whether or how large {} is made, and a second run may round differently", doubt)
     own, later = facts.writes_to_state(loop)
     spoilt = aliasing.roots_of(own + later)
     spoilt |= {param for param, leaf in facts.volatile.items() if split and leaf.written}
@@ -73,20 +71,16 @@ def _revolved(facts: Facts, loop: Op, snapshots: Value, *, split: bool) -> Revol
     for buffer in filter(is_buffer, [*captured_values(loop), *loop.body.params]):
         if spoilt.isdisjoint(aliasing.reached_from(aliasing.roots(buffer))):
             continue
-        size = facts.size_of(buffer)
-        if not size or not isinstance(element_of(buffer.type), Scalar):
-            return because("it passes on a list, or an array without a derivative, that is also changed in place")
+        if not isinstance(element_of(buffer.type), Scalar):
+            return because("it uses a list of arrays, or the tape of an inner derivative, whose contents may change")
+        if not (size := facts.size_of(buffer)):
+            return because("it passes on or is passed an array without a derivative, whose contents may change")
         unread = buffer.region is not loop.body and aliasing.reads(loop).isdisjoint(aliasing.roots(buffer))
         passed_on = any(is_buffer(param) and aliasing.may_alias(param, buffer) for param in loop.body.params)
         (scratch if unread and not passed_on else changing)[buffer] = size
+    if doubt := _doubtful_allocation(facts, loop, ops):
+        return because("floats decide whether or how large {} is made, and a second run may round differently", doubt)
     return Revolved(loop, snapshots, changing, scratch)
-
-
-def _acts_outside(op: Op) -> bool:
-    if op.name != "opaque":
-        return op.name in EFFECTS
-    plain: Module = op.attr.plain
-    return any(map(_acts_outside, plain.walk()))
 
 
 def _doubtful_allocation(facts: Facts, loop: Op, ops: list[Op]) -> Op | None:

@@ -88,9 +88,11 @@ class _Custom(Rule):
 
     def emit(self, t: Tracer) -> Val:
         operands = self.arguments.operands
+        self.arguments.require_apart(t, self.written)
         op = t.b.start("opaque", operands, self)
         results = t.b.finish(op, self.plain.entry.result_types)
-        shared = [operands[position] for position in self.returned] + list(filter(is_buffer, results)) * self.repeats
+        shared = [buffer for position in self.returned for buffer in self.arguments.originals(position)]
+        shared += list(filter(is_buffer, results)) * self.repeats
         t.program.twins += [Twin(buffer, op) for buffer in shared]
         return self.results.rebuilt(t, operands, results)
 
@@ -258,6 +260,11 @@ class _Custom(Rule):
                 f"{self._title('reverse')} returns {describe(gradients)}",
                 hint=f"return a tuple with a gradient or None for each parameter: ({', '.join(self.arguments.names)},)",
             )
+        if asked:  # a gradient may be a view of a shadow, and be added to that shadow under another name
+            changing = {given[operands[at]] for at in asked.intersection(self.written) if operands[at] in given}
+            gradients = detached(t, gradients, "the caller of a reverse rule")
+            gradients = snapshot(t, gradients, lambda buffer: not changing.isdisjoint(inner.memory([buffer])))
+            assert isinstance(gradients, Tuple | List)
         if self.pure:
             names = set(map(self.arguments.owner, usage.active))
             wanted = [each for name, each in zip(self.arguments.names, gradients.items, strict=True) if name in names]

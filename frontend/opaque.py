@@ -5,10 +5,11 @@ from __future__ import annotations
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, heap
+from adcc.frontend import arrays, calls, columns, heap
 from adcc.frontend.arrays import Numeric
 from adcc.frontend.constants import lift
 from adcc.frontend.detaching import detached
@@ -23,6 +24,7 @@ from adcc.frontend.values import (
     Closure,
     Columns,
     Composite,
+    Limit,
     Maybe,
     Number,
     Static,
@@ -31,8 +33,8 @@ from adcc.frontend.values import (
     describe,
     parts,
 )
-from adcc.ir.builder import Values
-from adcc.ir.nodes import ZERO, Value, is_buffer
+from adcc.ir.builder import Builder, Values
+from adcc.ir.nodes import ONE, TRUE, ZERO, Value, is_buffer
 from adcc.ir.ops import Status, failure
 from adcc.ir.source import CompileError
 from adcc.ir.types import Record, element_of
@@ -55,11 +57,41 @@ class Arguments:
             value if isinstance(value, Val) else lift(t, value) for value in (*bound.args, *bound.kwargs.values())
         )
         whole = detached(t, Tuple(tuple(values)), f"{self.name}(), which has rules")
-        whole = map_leaves(
-            whole, lambda leaf: packed(t, leaf) if isinstance(leaf, Columns) and _holds_records(leaf) else leaf
-        )
+        self.arrays = [part for part in parts(whole) if isinstance(part, Array)]
+        self.lists: list[Columns] = []  # of arrays, of which the operation gets copies
+        self.sources: dict[Value, list[Value]] = {}  # for a buffer of such a copy, those that it was made from
+        whole = map_leaves(whole, lambda leaf: self._packed(t, leaf) if _holds_records(leaf) else leaf)
         self.form = form_of(whole)
         self.operands = list(fillings(t.b, self.form, whole))
+
+    def _packed(self, t: Tracer, rows: Val) -> Columns:
+        def noted(item: Val) -> Val:
+            sources.extend(part.buffer for part in parts(item) if isinstance(part, Array))
+            return item
+
+        assert isinstance(rows, Columns)
+        sources: list[Value] = []
+        copy = packed(t, rows, noted)
+        self.lists.append(rows)
+        self.sources |= dict.fromkeys(copy.slots, sources)
+        return copy
+
+    def originals(self, position: int) -> list[Value]:
+        """The caller's buffers that an operand stands for."""
+        return self.sources.get(self.operands[position], [self.operands[position]])
+
+    def require_apart(self, t: Tracer, written: Sequence[int]) -> None:
+        """The copy of a list would not show a write to an array that is also in that list."""
+        targets = [array for array in self.arrays if any(array.buffer is self.operands[at] for at in written)]
+        text = f"{self.name}() has rules, so it cannot write to an array that is also in a list among its arguments"
+
+        def apart(rows: Columns, index: Value, so_far: Value) -> list[Value]:
+            held = (part for part in parts(columns.read(t.b, rows, index)) if isinstance(part, Array))
+            return [t.b.all([so_far, *(_apart(t.b, array, target) for array in held for target in targets)])]
+
+        for rows in self.lists if targets else ():
+            (holds,) = t.b.loop(rows.length, partial(apart, rows), [TRUE])
+            t.check(holds, failure(Status.ALIASED, Limit("ValueError"), text))
 
     @property
     def functions(self) -> tuple[object, ...]:
@@ -92,8 +124,21 @@ class Arguments:
         return t.bound(calls.call(t, lift(t, function), [*leading, *whole.items[:count]], keywords), "the result")
 
 
-def _holds_records(rows: Columns) -> bool:
-    return any(is_buffer(slot) and isinstance(element_of(slot.type), Record) for slot in rows.slots)
+def _holds_records(leaf: Val) -> bool:
+    slots = leaf.slots if isinstance(leaf, Columns) else ()
+    return any(is_buffer(slot) and isinstance(element_of(slot.type), Record) for slot in slots)
+
+
+def _apart(b: Builder, one: Array, other: Array) -> Value:
+    """Whether two views lie in different buffers, or one ends before the other starts."""
+
+    def end(array: Array, side: str) -> Value:
+        axes = zip(array.shape, array.strides, strict=True)
+        return b.sum([array.offset, *(b.op(side, b.op("mul", b.op("sub", n, ONE), step), ZERO) for n, step in axes)])
+
+    tests = [b.op("ne", b.address(one.buffer), b.address(other.buffer))]
+    tests += [b.op("eq", n, ZERO) for n in (*one.shape, *other.shape)]
+    return b.any([*tests, *(b.op("lt", end(x, "max"), end(y, "min")) for x, y in ((one, other), (other, one)))])
 
 
 class Results:

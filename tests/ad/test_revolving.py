@@ -141,6 +141,27 @@ def test_a_loop_that_prints_is_taped_with_a_warning():
     assert check_on([Interpreted(function)], f, 0.5, 3)
 
 
+def appending(x, steps):
+    states = [np.full(steps, x)]
+    for _ in adcc.checkpoint(range(steps)):
+        states.append(np.sin(states[-1]))
+    return states[-1]
+
+
+def swapping_weights(x, steps):
+    a, b = np.ones(steps), np.zeros(steps)
+    for _ in adcc.checkpoint(range(steps)):
+        a[0] += 1.0
+        x, a, b = np.sin(x * a[0]), b, a
+    return x
+
+
+@pytest.mark.parametrize(("f", "cause"), [(appending, "a list"), (swapping_weights, "an array without a derivative")])
+def test_the_warning_names_its_cause(f, cause):
+    with pytest.warns(UserWarning, match=f"taped instead of checkpointed: .*{cause}"):
+        compiled(f, 0.5, 3)
+
+
 def test_only_a_range_is_taken():
     assert_refused(lambda v: sum(adcc.checkpoint(v)), "takes a range", at="adcc.checkpoint(v)", args=[V])
 
@@ -179,7 +200,28 @@ def steps_that_recurse(v, w, steps):
     return refined(v[0] * w[0], steps)
 
 
-@each(arguments_in_a_list, steps_that_recurse)
+def squared(u, times):
+    return u if times == 0 else squared(0.5 * u * u + 0.2, times - 1)
+
+
+def levels(u, steps, depth):
+    for step in adcc.checkpoint(range(steps), snapshots=2):
+        u = squared(u, step % 3)
+    return u @ u + (levels(u, steps, depth - 1) if depth > 0 else 0.0)
+
+
+def arrays_through_calls(v, w, steps):
+    return levels(v * w, steps, steps // 4)
+
+
+def a_solution_changed_in_place(v, w, steps):
+    u, x = np.linalg.solve(np.outer(v, w) + np.eye(len(v)), v), 0.3
+    for step in adcc.checkpoint(range(steps), snapshots=2):
+        x = u[0] = np.sin(x + u[step % 2])
+    return x
+
+
+@each(arguments_in_a_list, steps_that_recurse, arrays_through_calls, a_solution_changed_in_place)
 def test_a_second_run_finds_its_arrays_as_they_were(f):
     with warnings.catch_warnings(action="error"):
         assert check_on([Interpreted(compiled(f, V, V, 3))], f, V, V + 1, 5)

@@ -204,6 +204,46 @@ def steps_through_a_list(x, y):
     return states[-1]
 
 
+@adcc.custom
+def add_to(v, w):
+    v += hidden(w)
+
+
+@add_to.reverse
+def _(config, kept, seed, v, w):
+    return None, config.shadow("v")
+
+
+@adcc.custom
+def multiply(v, w):
+    v *= hidden(w)
+
+
+@multiply.augmented
+def _(config, v, w):
+    old = v.copy()
+    v *= w
+    return None, (old, w)
+
+
+@multiply.reverse
+def _(config, kept, seed, v, w):
+    shadow = config.shadow("v")
+    of_w = shadow * kept[0]
+    shadow *= kept[1]
+    return None, of_w
+
+
+@pytest.mark.parametrize("update", [add_to, multiply], ids=["returns its shadow", "keeps the other"])
+def test_an_argument_that_overlaps_the_written_one(update):
+    def f(x, y):
+        u = x * y
+        update(u[:-1], u[1:])
+        return u
+
+    assert check_on([Interpreted(compiled(f, X, Y))], f, X, Y)
+
+
 def descend(x, depth):
     return x if depth == 0 else scaled_sine(descend(x * x[0], depth - 1))
 
@@ -487,6 +527,51 @@ def test_a_list_of_pullbacks_cannot_be_an_argument():
     first = ruled(lambda config, kept, seed, pullbacks: None, lambda pullbacks: pullbacks[0](X)[0])
     with pytest.raises(CompileError, match="a pullback cannot pass through"):
         compiled(lambda x: first([adcc.vjp(np.sin, x * each)[1] for each in x]), X)
+
+
+@adcc.custom
+def double_and_peek(v, parts):
+    v *= 2.0
+    return parts[-1][0]
+
+
+@double_and_peek.reverse
+def _(config, kept, seed, v, parts):
+    return None, None
+
+
+def test_a_written_array_must_not_be_in_a_list_beside_it():
+    def f(x, row):
+        rows = np.ones((len(x), 2))
+        parts = [rows[i] if i else np.zeros(2) for i in range(len(x) - 1)]
+        return x * double_and_peek(rows[row], parts)
+
+    backend = Interpreted(compiled(f, X, 0))
+    assert check_on([backend], f, X, 0) and check_on([backend], f, X, 2)
+    with pytest.raises(ValueError, match=r"test_rules.py:\d+: double_and_peek.. .* also in a list"):
+        backend.primal((X, 1))
+
+
+def test_a_result_that_is_in_a_list_cannot_be_written():
+    last = ruled(lambda config, kept, seed, parts: None, lambda parts: parts[-1])
+
+    def f(x):
+        parts = [np.full(2, 1.0 + i) for i in range(len(x))]
+        last(parts)[0] = 5.0
+        return x * parts[-1][0]
+
+    with pytest.raises(CompileError, match="may share its memory"):
+        compiled(f, X)
+
+
+def test_reverse_rules_with_effects_run_last_first(capsys):
+    def noisy(config, kept, seed, v):
+        print(v)
+        return (2.0 * v * seed,)
+
+    square = ruled(noisy)
+    np.testing.assert_allclose(gradients(lambda x: sum(square(each) for each in x), X), [2 * X])
+    assert capsys.readouterr().out.split() == ["2.0", "-1.25", "0.5"] * 2
 
 
 def test_a_wrong_extent_fails_at_the_call():
