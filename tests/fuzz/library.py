@@ -102,6 +102,21 @@ def peaks(items, best):
             yield best
 
 
+def relaxed(u, w, depth):
+    """A recursion, so it is not inlined. It may return its argument."""
+    return u if depth == 0 else relaxed(0.5 * u * w + 0.2, w, depth - 1)
+
+
+def sweep(u, w, i):
+    u[i] = 0.5 * u[i] * u[i - 1] + 0.3 * w[i]
+    if i > 0:
+        sweep(u, w, i - 1)
+
+
+def energy(u, w):
+    return np.sum(u * u * u * w) / 3 + u[0] * u[1]
+
+
 @adcc.custom
 def bump(a):
     return a / (1 + a * a)

@@ -6,10 +6,12 @@ import pprint
 import random
 import runpy
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from combinations import generate_combination
 from nests import generate_nest, generate_parallel_nest
 from programs import Program, generate
 from rollouts import generate_rollout
@@ -19,6 +21,7 @@ from adcc.ir.passes.schedule import OPTIONAL
 
 # How often each is drawn. The last four cost several times what the first does.
 _KINDS = {generate: 95, generate_steps: 2, generate_rollout: 1, generate_nest: 1.2, generate_parallel_nest: 0.8}
+_COMBINATIONS = 0.03  # of all seeds, taken from the kinds above in proportion
 _ON_REQUEST = {"jvp": 10, "jacobian": 3, "hvp": 4, "hessian": 2, "sparse_jacobian": 3, "sparse_hessian": 1.5}
 _MODES = {"vjp": 40, "split": 30, **_ON_REQUEST}
 _DEAR = {"jacobian", "hvp", "hessian", "sparse_hessian"}  # they mostly get the smallest programs
@@ -58,7 +61,7 @@ class Trial(NamedTuple):
 _DATA = "# The trial:"
 
 
-def draw(seed: int, *, compiled: bool = False) -> Trial:
+def draw(seed: int, *, compiled: bool = False, kind: Callable[[int], Program] | None = None) -> Trial:
     source = random.Random(f"settings {seed}")
 
     def weighted(options: dict, count: int = 1) -> tuple:
@@ -67,8 +70,9 @@ def draw(seed: int, *, compiled: bool = False) -> Trial:
     def chance(probability: float) -> bool:
         return source.random() < probability
 
-    (kind,) = weighted(_KINDS)
-    eager = kind in (generate_steps, generate_parallel_nest) or chance(0.5)
+    (usual,) = weighted(_KINDS)
+    kind = kind or (generate_combination if random.Random(f"share {seed}").random() < _COMBINATIONS else usual)
+    eager = kind in (generate_steps, generate_parallel_nest, generate_combination) or chance(0.5)
     if compiled:
         program = generate(seed, source.choice([1, 1, 1, 2]), _VECTOR_EXTENTS) if kind is generate else kind(seed)
         cpu = random.Random(seed // PER_LIBRARY).choice(["native", "native", "native", "baseline"])
@@ -76,6 +80,8 @@ def draw(seed: int, *, compiled: bool = False) -> Trial:
     if kind is generate:
         modes = weighted(_MODES, 1 + chance(0.15))
         program = generate(seed, 1 if _DEAR.intersection(modes) and chance(0.85) else None)
+    elif kind is generate_combination:
+        program, modes = kind(seed), ("vjp", "split", *weighted(_ON_REQUEST, chance(0.3)))
     else:
         program, modes = kind(seed), weighted({"vjp": 12, "split": 4, "jvp": 2, "hvp": 1})
     without = source.choice(["all", "all", ",".join(source.sample(sorted(OPTIONAL), 4))]) if chance(0.15) else ""
