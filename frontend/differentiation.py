@@ -45,7 +45,6 @@ from adcc.ir.source import CompileError
 from adcc.ir.types import FLOATS, I64, element_of
 
 GENERIC = True
-_STEPS_TO_DIFFERENTIATE = 20  # one operation takes about as long as it does to trace that many nodes
 _MODES = {"grad": ("vjp",), "vjp": ("augmented", "reverse"), "jvp": ("jvp",)}
 
 
@@ -124,7 +123,7 @@ class Derivative:
         self.inputs, self.reverse = inputs.varied, Primitive(self.pullback)
         self.ending: Unreachable | None = None  # if the function always fails
         module, self.outputs = self.trace(t, kind, inputs)
-        t.spend(_STEPS_TO_DIFFERENTIATE * sum(1 for _ in module.walk()))
+        t.spend(_steps_to_differentiate(module))
         parameters = Parameter("depth", ScalarSpec(I64)), Parameter("inputs", inputs.layout.spec)
         signature = Signature(kind, t.b.span, "", parameters, self.outputs.spec)
         modes = t.program.differentiate(module, signature, kind == "jvp")
@@ -147,7 +146,7 @@ class Derivative:
         """The function's outputs, and what follows them."""
         module, count = self.modes[mode], 0 if mode == "reverse" else len(types_of(self.outputs.spec))
         t.program.functions |= {name: f for name, f in module.functions.items() if name not in module.entries}
-        t.spend(sum(1 for _ in module.walk()))
+        t.spend(_steps_to_differentiate(module))  # as a part of the caller, it is differentiated in its turn
         results = splice(t.b, module, operands)
         if self.ending:
             raise self.ending
@@ -201,6 +200,10 @@ def result_of(t: Tracer, kind: str, inputs: Val) -> Val:
 def items_of(value: Val) -> tuple[Val, ...]:
     assert isinstance(value, Composite)
     return value.items
+
+
+def _steps_to_differentiate(module: Module) -> int:
+    return 20 * sum(1 for _ in module.walk())  # one operation takes about as long as it does to trace 20 nodes
 
 
 def _shadows(b: Builder, layout: Layout, values: Values) -> list[Value]:

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from adcc.ad import mincut
 from adcc.ad.mincut import sink_side
 
 
@@ -36,3 +37,11 @@ def test_no_edges():
 def test_a_graph_that_cannot_be_cut():
     with pytest.raises(AssertionError, match="no finite cut"):
         sink_side([("s", "a", math.inf), ("a", "t", math.inf)], "s", "t")
+
+
+def test_paths_of_every_length_take_one_round(monkeypatch):
+    rounds, saturate = [], mincut._saturate
+    monkeypatch.setattr(mincut, "_saturate", lambda *args: rounds.append(saturate(*args)))
+    edges = [*((k, k + 1, math.inf) for k in range(100)), *((k, "t", 1) for k in range(100))]
+    assert sink_side(edges, 0, "t") == {"t"}
+    assert len(rounds) == 1
