@@ -26,12 +26,11 @@ from adcc.annotations import NumberType
 from adcc.bytecode import read_code
 from adcc.external import external_of
 from adcc.jitted import Jitted
+from adcc.origins import KNOWN_PACKAGES, is_users
 from adcc.rules import Rules, rules_of
 
 ABSENT: Any = object()
 _MOST_OBJECTS = 20_000
-_VERSIONED = ("adcc", "numpy", "scipy")  # what their modules hold follows from their versions
-_STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
 _PLAIN = {types.NoneType, bool, int, float, complex, bytes, range, types.EllipsisType, types.NotImplementedType}
 DICTS = (dict, collections.OrderedDict, types.MappingProxyType)
 _NOT_OBJECTS = (int, float, complex, str, bytes, dict, set, frozenset, BaseException, np.ndarray, np.generic)
@@ -62,20 +61,6 @@ _GIVEN_BY_REPR = (
     types.MethodDescriptorType,
     types.WrapperDescriptorType,
 )
-
-
-def is_library(module: object, file: str | None = None) -> bool:
-    """Whether the compiler surely does not read the code of the module with this name."""
-    package = str(module).partition(".")[0]
-    file = file or getattr(sys.modules.get(str(module)), "__file__", None) or "<frozen"
-    return package in _VERSIONED or (package in sys.stdlib_module_names and file.startswith(_STANDARD_LIBRARY))
-
-
-def is_users(value: object) -> bool:
-    """Of a function or a class."""
-    if isinstance(value, types.FunctionType):
-        return not is_library(value.__globals__.get("__name__"), value.__code__.co_filename)
-    return not is_library(value.__module__)
 
 
 def is_object(cls: type) -> bool:
@@ -257,7 +242,7 @@ class Reach:
             self._known = False
 
     def _module(self, module: types.ModuleType) -> Any:
-        if module.__name__.partition(".")[0] not in _VERSIONED:
+        if module.__name__.partition(".")[0] not in KNOWN_PACKAGES:  # what those hold follows from their versions
             self._known &= type(module) is types.ModuleType and "__getattr__" not in vars(module)
             self._attributes(module, vars(module))
         return "module", self._version(module.__name__)

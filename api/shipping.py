@@ -15,7 +15,8 @@ from adcc.cache import Entry
 from adcc.dispatch import Declaration, Dispatcher, classes_in
 from adcc.jitted import Jitted
 from adcc.on_demand import entries
-from adcc.reach import Reach, is_users
+from adcc.origins import is_users
+from adcc.reach import Reach
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]

@@ -15,7 +15,8 @@ from adcc.bytecode import read_code
 from adcc.external import external_of
 from adcc.ir.types import BY_DTYPE
 from adcc.jitted import Jitted
-from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object, is_users
+from adcc.origins import is_users
+from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object
 from adcc.rules import rules_of
 
 _LONG = 16  # items, from which a list of like numbers or arrays is one leaf

@@ -20,6 +20,7 @@ from adcc.runtime import (
     for_scipy,
     for_torch,
     forward,
+    functions,
     loader,
     pickling,
     shortcuts,
@@ -29,7 +30,7 @@ from adcc.runtime import (
 )
 
 # A bindings file holds a copy of each, in this order.
-_MODULES: tuple[ModuleType, ...] = (pickling, array_headers, converters, loader, shortcuts, forward, sparse)
+_MODULES: tuple[ModuleType, ...] = (pickling, array_headers, converters, loader, functions, shortcuts, forward, sparse)
 _MODULES += (trees, for_scipy, for_torch, xla_handlers, for_jax)
 _BASES = ("_QuickFunction", "SparseFunction", "_ForScipy", "_ForTorch", "_ForJax")  # of each function's class
 _RUNTIME = {name: value for module in _MODULES for name, value in vars(module).items()}
@@ -89,8 +90,8 @@ def bindings_module(path: str | os.PathLike[str]) -> ModuleType:
     namespace = dict(_RUNTIME)
     exec(compile(_classes(library.manifest), f"<bindings of {library.path}>", "exec"), namespace)
     names = [function["name"] for function in library.manifest["functions"]]
-    functions = {name: namespace[f"_{k}_{name}"](library, name) for k, name in enumerate(names)}
-    vars(module).update(functions, __all__=names, __file__=library.path)
+    made = {name: namespace[f"_{k}_{name}"](library, name) for k, name in enumerate(names)}
+    vars(module).update(made, __all__=names, __file__=library.path)
     return module
 
 

@@ -30,7 +30,7 @@ from adcc.frontend import (
     ufuncs,
     watching,
 )
-from adcc.frontend.constants import is_installed, is_model_class, lift
+from adcc.frontend.constants import is_model_class, lift
 from adcc.frontend.registry import FUNCTIONS, Primitive, load_prelude
 from adcc.frontend.scopes import Frame, definition, is_generic
 from adcc.frontend.tracer import Cell, Tracer
@@ -56,6 +56,7 @@ from adcc.frontend.values import (
 from adcc.ir import limits
 from adcc.ir.source import CompileError
 from adcc.jitted import Jitted
+from adcc.origins import is_users
 from adcc.rules import rules_of
 
 _Callee = Closure | Primitive | np.ufunc
@@ -170,7 +171,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
         return externs.primitive(external)
     if isinstance(target, Primitive | np.ufunc | functools.partial | Jitted) or is_exception_class(target):
         return target
-    if isinstance(target, FunctionType) and (Frame(target).in_prelude or not is_library(target)):
+    if isinstance(target, FunctionType) and not is_library(target):
         return target
     if isinstance(target, type) and is_model_class(target):
         return target
@@ -196,7 +197,7 @@ def at_build_time(t: Tracer, function: Val, *arguments: Val) -> Val:
 
 
 def is_library(function: FunctionType) -> bool:
-    return is_installed(str(function.__globals__.get("__name__")).partition(".")[0], function.__code__.co_filename)
+    return not (is_users(function) or Frame(function).in_prelude)
 
 
 def closure_of(t: Tracer, function: FunctionType) -> Closure:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import enum
 import functools
-import os
-import sys
 from collections import OrderedDict
 from collections.abc import Collection
 from dataclasses import replace
@@ -39,28 +37,18 @@ from adcc.ir import limits
 from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
+from adcc.origins import is_users
 from adcc.reach import fields_of
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
 _LARGE = 100  # parts, from which a container is lifted just once
 _LONG = 50_000  # numbers
-LIBRARIES = {"adcc", "numpy", "scipy", "uarray", *sys.stdlib_module_names}  # scipy.fft is made of uarray's objects
-
-
-@functools.cache
-def is_installed(package: str, file: str) -> bool:
-    """A user's module may have the name of a standard one, but it does not lie where Python is installed."""
-    if os.path.dirname(file) in prelude.__path__:  # its classes are compiled as a model's are
-        return False
-    inside = file.startswith((sys.base_prefix, sys.prefix, "<frozen"))
-    return package in LIBRARIES and (inside or package not in sys.stdlib_module_names)
 
 
 @functools.lru_cache(maxsize=1024)
 def is_model_class(cls: type) -> bool:
-    module = str(cls.__module__)
-    file = getattr(sys.modules.get(module), "__file__", None) or "<frozen"
-    return cls is SimpleNamespace or not is_installed(module.partition(".")[0], file)
+    """The prelude's classes are compiled as a model's are."""
+    return cls is SimpleNamespace or is_users(cls) or str(cls.__module__).startswith(prelude.__name__)
 
 
 def original(value: Val) -> Static | None:

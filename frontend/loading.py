@@ -20,8 +20,8 @@ from types import CodeType, ModuleType
 from adcc.frontend.registry import load_prelude
 from adcc.ir import limits
 from adcc.ir.source import CompileError, InternalError, Span
+from adcc.origins import is_installed
 
-_STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _GUARD = (
     'a build imports the model, so this must run; put what only a script should do under `if __name__ == "__main__":`'
 )
@@ -54,16 +54,12 @@ def users_files() -> set[Path]:
     modules = [(name, module) for name, module in list(sys.modules.items()) if issubclass(type(module), ModuleType)]
     # Plain access would wake a module that loads lazily.
     files = ((name, object.__getattribute__(module, "__dict__").get("__file__")) for name, module in modules)
-    return {Path(os.path.abspath(file)) for name, file in files if _is_users(name, file) and os.path.isfile(file)}
+    return {Path(os.path.abspath(file)) for name, file in files if _is_editable(name, file) and os.path.isfile(file)}
 
 
-def _is_users(name: str, file: str | None) -> bool:
+def _is_editable(name: str, file: str | None) -> bool:
     ours = name.partition(".")[0] in ("adcc", "__main__")
-    return not ours and file is not None and file.endswith(".py") and not _is_installed(file)
-
-
-def _is_installed(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY + os.sep) or bool({"site-packages", "dist-packages"} & {*Path(path).parts})
+    return not ours and file is not None and file.endswith(".py") and not is_installed(file)
 
 
 def _hide_earlier_imports(model: Path, folders: list[Path]) -> dict[str, ModuleType]:
@@ -77,7 +73,7 @@ def _hide_earlier_imports(model: Path, folders: list[Path]) -> dict[str, ModuleT
         name: sys.modules.pop(name)
         for name, module in list(sys.modules.items())
         if type(module) is ModuleType
-        and _is_users(name, vars(module).get("__file__"))
+        and _is_editable(name, vars(module).get("__file__"))
         and provided(name.partition(".")[0])
     }
 
@@ -101,9 +97,9 @@ class _Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path, target)
-        if spec is not None and spec.origin is not None and _is_users(name, spec.origin):
+        if spec is not None and spec.origin is not None and _is_editable(name, spec.origin):
             spec.loader = self.loader(name, spec.origin)
-        elif spec and spec.origin is None and not any(map(_is_installed, spec.submodule_search_locations or ())):
+        elif spec and spec.origin is None and not any(map(is_installed, spec.submodule_search_locations or ())):
             self.names.add(name)  # a folder without __init__.py, which would keep its modules as attributes
         return spec
 
@@ -164,7 +160,7 @@ def _in_package(model: Path, root: Path, levels: int, finder: _Finder) -> Module
 def _is_current(module: ModuleType, path: Path, finder: _Finder) -> bool:
     """Whether it is that file or folder, and cannot have been edited since it was imported."""
     places = getattr(module, "__file__", None), *getattr(module, "__path__", ())
-    return str(path) in places and (module.__name__ in finder.names or _is_installed(str(path)))
+    return str(path) in places and (module.__name__ in finder.names or is_installed(str(path)))
 
 
 def _run(name: str, path: Path, finder: _Finder) -> ModuleType:

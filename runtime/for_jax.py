@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.runtime.loader import Function
+from adcc.runtime.functions import Function
 from adcc.runtime.trees import _Leaf, _Tree, _Trees
 from adcc.runtime.xla_handlers import _Handler
 

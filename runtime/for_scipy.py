@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from adcc.runtime.forward import ForwardFunction
-from adcc.runtime.loader import Wrt
+from adcc.runtime.functions import Wrt
 from adcc.runtime.trees import _Leaf, _Trees
 
 

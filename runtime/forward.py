@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from adcc.runtime.converters import Converter, Copies
-from adcc.runtime.loader import Function, Library, Wrt
+from adcc.runtime.functions import Function, Wrt
+from adcc.runtime.loader import Library
 
 Tangents: TypeAlias = Mapping[str, Any] | None
 

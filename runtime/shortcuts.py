@@ -16,7 +16,8 @@ import numpy as np
 
 from adcc.runtime.array_headers import _Headers
 from adcc.runtime.converters import Converter
-from adcc.runtime.loader import Function, Library, _is_truncated, _spelled_for
+from adcc.runtime.functions import Function
+from adcc.runtime.loader import Library, _is_truncated, _spelled_for
 
 _EXTENSION_MARKER = b"\xadadcc extension"
 _EXTENSION_FORMAT = 1  # of what `bind` and `Method` take; a module of another format is ignored

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from adcc.runtime.forward import ForwardFunction, _Block, _blocks, _Counter, _mapped
-from adcc.runtime.loader import Library, Wrt
+from adcc.runtime.functions import Wrt
+from adcc.runtime.loader import Library
 
 _PATTERN = """int64_t rows, columns, nonzeros; int32_t *starts, *indices; int64_t colours; _Bool exact;
     int32_t *targets; void *rest[10];"""

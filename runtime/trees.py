@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from adcc.runtime.converters import Converter
-from adcc.runtime.loader import Function
+from adcc.runtime.functions import Function
 from adcc.runtime.pickling import _courier
 
 
