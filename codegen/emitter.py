@@ -43,11 +43,18 @@ _NO_VECTORS = ("vectorize.width, i32 1",)
 _ALIGNED = ("align, i32 32",)  # a loop of a few trips is a fifth slower if its code straddles two cache lines
 
 
-def emit_module(unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
+def emit_module(
+    unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None, exchanged: Sequence[Value] = ()
+) -> None:
     """Define each function as `prefix` and its name. A callee outside the module is called by its own name."""
-    shared = _Shared(unit, module, prefix, aliasing)
+    shared = _Shared(unit, module, prefix, aliasing, exchanged)
     for function in module.functions.values():
         Emitter(shared, function).define()
+
+
+def _is_large(function: Function) -> bool:
+    """Too large for LLVM to inline."""
+    return sum(1 for _ in function.body.walk()) > _INLINED_OPS or loop_depth(function.body.ops) >= PIECE_DEPTH
 
 
 def returned_type(results: Iterable[Type]) -> str:
@@ -57,9 +64,11 @@ def returned_type(results: Iterable[Type]) -> str:
 class _Shared:
     """What the functions of a module have in common."""
 
-    def __init__(self, unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None) -> None:
+    def __init__(
+        self, unit: Unit, module: Module, prefix: str, aliasing: Aliasing | None, exchanged: Sequence[Value]
+    ) -> None:
         self.unit, self.module, self.prefix, self.aliasing = unit, module, prefix, aliasing
-        self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix)
+        self.tags = aliasing and memory.AliasTags(unit, aliasing, prefix, exchanged)
         self.is_debug = aliasing is not None and module.is_debug  # the wrappers have no aliasing, and no lines
         self.is_huge = not self.is_debug and weight_of(module.walk()) > _HUGE
         self.destructors = memory.Destructors(unit, prefix)
@@ -88,8 +97,7 @@ class Emitter:
     def define(self) -> None:
         code, function = self.code, self.function
         names = [f"%p{position}" for position in range(len(function.params))]
-        is_large = sum(1 for _ in function.body.walk()) > _INLINED_OPS or loop_depth(function.body.ops) >= PIECE_DEPTH
-        attributes = "noinline " * (is_large or bool(self.lines))
+        attributes = "noinline " * (_is_large(function) or bool(self.lines))
         if is_recursive(self.shared.module, function):
             attributes = 'noinline "disable-tail-calls"="true" '  # endless recursion must reach the limit
             self.require(has_stack(code, stack_for(self.shared.module, function)), function.span, _TOO_DEEP)
@@ -244,8 +252,10 @@ class Emitter:
     def _opaque(self, op: Op, *operands: str) -> list[str]:
         unit, module, prefix = self.code.unit, op.attr.plain, f"adcc.{op.attr.name}."
         if (symbol := global_name(prefix + module.entries[0])) not in unit.globals:
+            # LLVM may inline several calls side by side, of which one reads the array that another wrote.
+            exchanged = [] if _is_large(module.entry) else [*module.entry.params, *module.entry.body.yields]
             with collecting():  # remarks are about the user's code
-                emit_module(unit, module, prefix, Aliasing(module))
+                emit_module(unit, module, prefix, Aliasing(module), exchanged)
         return self._invoke(op, symbol, operands)
 
     def _invoke(self, op: Op, symbol: str, operands: Sequence[str]) -> list[str]:

@@ -59,13 +59,15 @@ def address(code: Code, type: Type, buffer: str, index: str, field: int | None =
 class AliasTags:
     """Tells LLVM which accesses cannot meet, as type-based alias classes: roots that share a value share a class."""
 
-    def __init__(self, unit: Unit, aliasing: Aliasing, name: str) -> None:
+    def __init__(self, unit: Unit, aliasing: Aliasing, name: str, exchanged: Sequence[Value] = ()) -> None:
+        """The `exchanged` buffers are apart within a call, but may change places from one call to the next."""
         self._unit, self._aliasing = unit, aliasing
         self._top = unit.node(f"!{quoted(name.encode())}")  # accesses under different tops may alias
         self._parents: dict[Value, Value] = {}
         self._numbers: dict[Value, int] = {}
-        for buffer in {op.operands[0] for op in aliasing.module.walk() if op.name in ACCESSES}:
-            leaders = list(set(map(self._leader, aliasing.roots(buffer))))
+        buffers = {op.operands[0] for op in aliasing.module.walk() if op.name in ACCESSES}
+        for roots in (aliasing.roots_of(exchanged), *map(aliasing.roots, buffers)):
+            leaders = list(set(map(self._leader, roots)))
             self._parents.update(dict.fromkeys(leaders[1:], leaders[0]) if leaders else {})
 
     def _leader(self, root: Value) -> Value:
