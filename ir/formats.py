@@ -39,6 +39,7 @@ def number_format(spec: str) -> NumberFormat:
             kind=kind,
         )
         fits = found.width <= _MOST_WIDTH and (found.precision or 0) <= (MOST_PLACES if kind else _MOST_DIGITS)
+        fits &= not "\ud800" <= found.fill <= "\udfff"  # UTF-8 has no surrogates
         if fits and not (alternate and kind in "gG"):  # or with no kind; glibc's %#g can lose its zeros
             return found
     raise CompileError(

@@ -2,6 +2,7 @@
 
 declare i32 @snprintf(ptr, %size_t, ptr, ...) nounwind
 declare double @strtod(ptr, ptr) nounwind
+declare float @strtof(ptr, ptr) nounwind
 declare i64 @strtoll(ptr, ptr, i32) nounwind
 declare ptr @strchr(ptr, i32) nounwind
 declare ptr @strcpy(ptr, ptr) nounwind
@@ -68,7 +69,7 @@ define internal i1 @adcc.reads_back(i64 %digits, i64 %exponent, double %x, i1 %s
   %text = alloca [32 x i8]
   call i32 (ptr, %size_t, ptr, ...) @snprintf(ptr %text, %size_t 32, ptr @adcc.scaled_format, i64 %digits, i64 %exponent)
   %wide = call double @strtod(ptr %text, ptr null)
-  %narrow = fptrunc double %wide to float
+  %narrow = call float @strtof(ptr %text, ptr null)  ; by way of a double, it would be rounded twice
   %widened = fpext float %narrow to double
   %read = select i1 %single, double %widened, double %wide
   %same = fcmp oeq double %read, %x

@@ -47,6 +47,11 @@ def test_the_shortest_digits(capfd, dtype, bits):
     assert shown(capfd, [""], numbers) == [str(x if dtype is np.float32 else float(x)) for x in numbers]
 
 
+def test_digits_that_a_double_would_put_halfway_between_two_floats(capfd):
+    neighbours = np.uint32([0x15AE43FD, 0x15AE43FE]).view(np.float32)
+    assert shown(capfd, [""], neighbours) == [str(x) for x in neighbours]
+
+
 def test_float_specs(capfd):
     kinds = ["", ".0", ".1", ".3", ".17", "f", ".0f", ".2f", "F", "e", ".2E", "g", ".10G", ".1%"]
     specs = [layout + kind for layout in LAYOUTS for kind in kinds] + ["#.0f", "#.0e", "z.1f", "z", ",.2f", ".1000f"]
@@ -69,7 +74,7 @@ def test_text_stays_text(capfd):
     assert capfd.readouterr().out == text
 
 
-@pytest.mark.parametrize("spec", ["n", "c", ".18", ".1001f", "#", "#g", "99999999"])
+@pytest.mark.parametrize("spec", ["n", "c", ".18", ".1001f", "#", "#g", "99999999", "\ud800>9"], ids=ascii)
 def test_other_specs_are_refused(spec):
     with pytest.raises(CompileError, match="is not supported"):
         number_format(spec)
