@@ -43,7 +43,7 @@ def build(
     model = Path(os.path.abspath(model))
     platform = target_named(cpu, target).platform
     library = platform.library.format(model.stem) if output is None else output
-    outputs = Outputs.beside(library, _names(emit), depfile, extension)
+    outputs = Outputs.beside(library, _names(emit), depfile, extension, model.stem)
     outputs.require_suited(platform)
     options = Options(
         export=_names(export),

@@ -50,14 +50,18 @@ class Outputs:
         emit: Iterable[str] = (),
         depfile: str | os.PathLike[str] | None = None,
         extension: bool = False,
+        model: str = "",
     ) -> Outputs:
-        """libgrad.so goes with grad.h and grad_bindings.py, and grad.wasm with grad.h and grad_bindings.mjs."""
+        """libgrad.so goes with grad.h and grad_bindings.py, and grad.wasm with grad.h and grad_bindings.mjs.
+
+        In libor.wasm, lib is no prefix if the `model` is called libor.
+        """
         path = Path(os.path.abspath(library))
         named = re.fullmatch(r"(?:lib)?(.+)\.(?:a|dylib|wasm|so(?:\.\d+)*)", path.name)
         if named is None:
             message = f"cannot write {os.fspath(library)}: its name must end in .so, .a, .dylib or .wasm"
             raise UsageError(message, hint="name it as in -o libgrad.so")
-        stem, listings = named[1], {}
+        stem, listings = model if path.name == f"{model}.wasm" else named[1], {}
         for kind in emit:
             if kind not in LISTINGS:
                 raise UsageError(f"--emit: there is no listing '{kind}'", hint=f"choose from {', '.join(LISTINGS)}")

@@ -32,6 +32,13 @@ def test_names(library, others):
 
 
 @pytest.mark.parametrize(
+    "library, header", [("libor.wasm", "libor.h"), ("libgrad.wasm", "grad.h"), ("liblibor.so", "libor.h")]
+)
+def test_a_model_whose_name_starts_with_lib(library, header):
+    assert Outputs.beside(library, model="libor").header.name == header
+
+
+@pytest.mark.parametrize(
     "library, emit, message",
     [("model.py", [], "must end in .so"), ("libgrad.so", ["c"], "no listing 'c'")],
 )
