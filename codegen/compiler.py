@@ -34,7 +34,11 @@ class Compiler:
         self._target = target = target or Target.named(None)
         self.is_zig = False
         names, self.hint = _usual(target)
-        self.command = shlex.split(os.environ.get("CC", ""))
+        try:
+            self.command = shlex.split(os.environ.get("CC", ""))
+        except ValueError as error:
+            message = f"cannot read the environment variable CC: {str(error).lower()}"
+            raise ToolchainError(message, hint="quote its words as a shell would, or unset it") from None
         if self.command and os.sep in self.command[0]:
             self.command[0] = os.path.abspath(self.command[0])
         if self.command and (not target.is_foreign or target.matches(self.run("-dumpmachine").stdout or target.triple)):

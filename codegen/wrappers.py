@@ -1,6 +1,7 @@
 """The C interface of each mode, written in the IR: check what the host passed, call the mode, hand back what it gave.
 
-A wrapper's parameters are those of its C function, without the context. Nothing is written before all checks are done.
+A wrapper's parameters are those of its C function, without the context. All that the host passed is checked before
+the mode runs, except for what only the result's shape can tell.
 """
 
 from __future__ import annotations

@@ -89,6 +89,12 @@ def test_a_library_exports_its_prefix_and_needs_only_libc_and_libm(tmp_path):
     assert list(values) == [4, 9]
 
 
+def test_a_compiler_with_an_open_quote(monkeypatch):
+    monkeypatch.setenv("CC", 'cc "-O2')
+    with pytest.raises(ToolchainError, match="variable CC: no closing quotation"):
+        link_shared(b"", "libm.so", "m")
+
+
 @pytest.mark.parametrize("compiler, message", [("no-such-cc", "cannot run the C compiler"), ("false", "failed")])
 def test_a_missing_or_broken_linker_says_what_to_install(monkeypatch, compiler, message):
     monkeypatch.setenv("CC", compiler)
