@@ -345,7 +345,7 @@ compare:
   %reached.at = getelementptr [16 x i64], ptr %progress, i64 %number
   %reached = load i64, ptr %reached.at
   %earliest = load i64, ptr %earliest.at
-  %earlier = icmp ult i64 %reached, %earliest
+  %earlier = icmp ule i64 %reached, %earliest  ; the first failure counts, even if its word was never set
   br i1 %earlier, label %record, label %finish
 record:
   %status.at = getelementptr %adcc.team, ptr %at, i64 0, i32 8

@@ -203,3 +203,19 @@ def test_matrix_product(machine):
 
 def test_buffers_that_may_be_the_same(machine):
     assert [machine.check("maybe_same", same, np.zeros(1), np.zeros(1)) for same in (True, False)] == [[2], [1]]
+
+
+def test_a_share_that_fails_before_it_has_recorded_its_progress():
+    """As one does that finds the stack full."""
+    text = """
+func @share(%thread: i64, %progress: ptr<i64>):
+  %fine: bool = eq %thread, 0
+  check %fine [(6, 'ValueError', ('early',))]
+entry @team(%threads: i64, %progress: ptr<i64>):
+  for %threads ['threads']
+  do(%thread: i64):
+    call %thread, %progress ['share']
+"""
+    machine = Machine(text)
+    assert machine.run("team", 2, np.full(32, -1))[0] == Status.RAISED
+    assert machine.context.message.endswith(b"early")
