@@ -20,9 +20,11 @@ from adcc.frontend.unwinding import Unwinder
 from adcc.frontend.values import (
     DEAD,
     UNBOUND,
+    Caught,
     Choice,
     Limit,
     Number,
+    Origin,
     Static,
     Tuple,
     Val,
@@ -46,14 +48,6 @@ class Attempt:
 
     classes: Classes  # that its handlers wait for
     states: dict[Op, State] = field(default_factory=dict)  # at each check
-
-
-@dataclass(frozen=True, eq=False)
-class Caught(Val):
-    """An exception on its way: that of the check whose place among `checks`, counted from 1, is `number`."""
-
-    number: Value
-    checks: list[tuple[Op, list[Value]]]  # with their details
 
 
 def python_operator(t: Tracer, op: ast.AST, operands: Values) -> None:
@@ -124,7 +118,7 @@ def _with_handlers(t: Tracer, node: ast.Try) -> None:
 
     def handle(caught: Caught, rest: Sequence[tuple[Classes, ast.ExceptHandler]] = handlers) -> None:
         (classes, handler), *others = rest
-        numbers = [at for at, (op, _) in enumerate(caught.checks, 1) if issubclass(_raised_by(t, op.attr), classes)]
+        numbers = [at for at, cls in enumerate(_classes_in(t, caught), 1) if issubclass(cls, classes)]
         applies = t.b.any(t.b.op("eq", caught.number, integer(number)) for number in numbers) if others else TRUE
         branch(t, applies, lambda: _handle(t, handler, caught), lambda: handle(caught, others))
 
@@ -156,24 +150,28 @@ def _handle(t: Tracer, handler: ast.ExceptHandler, caught: Caught) -> None:
 
 
 def raise_again(t: Tracer, caught: Caught) -> NoReturn:
-    here, (*others, (last, last_details)) = t.b.span, caught.checks
+    here, (*others, last) = t.b.span, caught.origins
     try:
-        for number, (op, details) in enumerate(others, 1):
-            t.b.span = op.span
-            t.check(t.b.op("ne", caught.number, integer(number)), op.attr, *details)
+        for number, origin in enumerate(others, 1):
+            t.b.span = origin.span
+            t.check(t.b.op("ne", caught.number, integer(number)), origin.failure, *map(caught.ir, origin.details))
         t.b.span = last.span
-        t.fail(last.attr, *last_details)
+        t.fail(last.failure, *map(caught.ir, last.details))
     finally:
         t.b.span = here
 
 
 def class_of(t: Tracer, caught: Caught) -> Choice:
-    raised = [_raised_by(t, op.attr) for op, _ in caught.checks]
+    raised = _classes_in(t, caught)
     classes = list(dict.fromkeys(raised))
     tag: Value = ZERO
     for number, cls in enumerate(raised, 1):
         tag = t.b.op("select", t.b.op("eq", caught.number, integer(number)), integer(classes.index(cls)), tag)
     return Choice((Number(tag), *map(Static, classes)))
+
+
+def _classes_in(t: Tracer, caught: Caught) -> list[type]:
+    return [_raised_by(t, origin.failure) for origin in caught.origins]
 
 
 def _raised_by(t: Tracer, problem: Failure) -> type:
@@ -219,8 +217,9 @@ def _attempt(
     for twin in t.program.twins[:]:
         if twin.copy.result in unwinder.new and (copy := unwinder.value(twin.copy.result).op):
             t.program.twins.append(Twin(unwinder.value(twin.original), copy))
-    details = dict(zip(slots, results, strict=False))
-    caught = Caught(number, [(op, [details[slot] for slot in _numbered(op.operands[1:])]) for op in checks])
+    places = {slot: place for place, slot in enumerate(slots, 1)}
+    origins = (Origin(op.attr, op.span, tuple(places[slot] for slot in _numbered(op.operands[1:]))) for op in checks)
+    caught = Caught(tuple(map(Number, [number, *results[: len(slots)]])), tuple(origins))
 
     def completed() -> None:
         if not ends:

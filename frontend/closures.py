@@ -77,9 +77,13 @@ def _holds_iterator(value: Val) -> bool:
 
 
 def _stores_iterator(t: Tracer, frame: Frame) -> bool:
-    """Whether a list, a dict or an object holds one that may read this frame's variables."""
-    lazy = not frame.in_prelude and frame.scope is not None and frame.scope.has_generator_expression
-    return lazy and any(isinstance(cell.frame, Home) and _holds_iterator(value) for cell, value in t.state.items())
+    """Whether one that may read this frame's variables has left it in an object or a `nonlocal` variable."""
+    if frame.in_prelude or not (frame.enclosing or (frame.scope and frame.scope.has_generator_expression)):
+        return False
+    shared = frame.scope.shared if frame.scope else ()
+    stored = (value for cell, value in t.state.items() if isinstance(cell.frame, Home) or cell.key in shared)
+    found = (part for value in stored for part in parts(value) if isinstance(part, Stream | Generator))
+    return any(iterator.serial > frame.serial for iterator in found)
 
 
 def _without(t: Tracer, frame: Frame, value: Val, around: tuple[Val, ...] = ()) -> Val:

@@ -164,7 +164,7 @@ def join(one: Columns | Composite, other: Columns | Composite) -> Val:
 
 def _matches(value: Columns, form: Columns) -> bool:
     if isinstance(value, Boxed):  # all who share it must agree on what it holds
-        return (value.element, value.uniform) == (form.element, form.uniform)
+        return forms.agree(value.element, form.element) and value.uniform == form.uniform
     return value.uniform == form.uniform and _as_stored(value.element) == _as_stored(form.element)
 
 

@@ -138,9 +138,10 @@ def delete_entry(t: Tracer, target: Val, key: Val, /) -> None:
 
 
 @Primitive
-def new_dict(t: Tracer, pairs: Val) -> Val:
+def new_dict(t: Tracer, *sources: Val) -> Val:
+    """From iterables of pairs."""
     found = {}
-    for pair in iteration.unpacked(t, pairs):
+    for pair in [pair for source in sources for pair in iteration.unpacked(t, source)]:
         key, value = iteration.unpacked(t, pair, 2)
         found[key_of(key)] = value
     return heap.new(t, Dict(tuple(found.values()), tuple(found)))

@@ -16,7 +16,7 @@ import numpy as np
 
 from adcc.frontend import columns
 from adcc.frontend.scopes import Scope
-from adcc.frontend.sites import Frozen, Sites
+from adcc.frontend.sites import Frozen, Sites, either
 from adcc.frontend.values import (
     DEAD,
     NONE,
@@ -32,6 +32,7 @@ from adcc.frontend.values import (
     Composite,
     Conflict,
     Generator,
+    Limit,
     List,
     Maybe,
     Method,
@@ -48,8 +49,10 @@ from adcc.frontend.values import (
     python_type,
 )
 from adcc.ir.builder import Builder, Values
+from adcc.ir.intervals import Interval, interval
 from adcc.ir.nodes import FALSE, ONE, TRUE, Const, Region, Value, const, integer
-from adcc.ir.types import BOOL, BY_DTYPE, I64, Scalar, Type
+from adcc.ir.ops import Status, failure
+from adcc.ir.types import BOOL, BY_DTYPE, I32, I64, Scalar, Type
 
 _FREE_ATTEMPTS, _MAX_ATTEMPTS, _MAX_GROWTH = 3, 24, 200
 _HINTS: dict[type, str] = {
@@ -57,6 +60,10 @@ _HINTS: dict[type, str] = {
     tuple: "a tuple keeps its length: use a list for items that are added at run time",
     dict: "give it the same keys, in the same order, on every path; None can stand for a missing value",
 }
+_INT32 = Interval(-(1 << 31), (1 << 31) - 1)
+_NARROWED = failure(
+    Status.RAISED, Limit("OverflowError"), "{} does not fit in the int32 of another path: convert that with int()"
+)
 USE_INDICES = "keep the items in a list, and refer to them by their indices"
 
 
@@ -96,15 +103,34 @@ def promoted(operands: Iterable[Number | Array]) -> Scalar:
     return BY_DTYPE[np.result_type(*kinds)]
 
 
+def is_wide(number: Number) -> bool:
+    """Whether it is a constant that an int32 cannot hold, such as `sys.maxsize`."""
+    return isinstance(number.ir, Const) and number.type is I64 and not _INT32.covers(interval(number.ir))
+
+
+def covering(a: Number, b: Number) -> Scalar:
+    """The type of a number that is one of these two."""
+    type = promoted((a, b))
+    return I64 if type is I32 and (is_wide(a) or is_wide(b)) else type
+
+
+def _converted(b: Builder, value: Value, type: Scalar) -> Value:
+    converted = b.convert(value, type)
+    if value.type is I64 and type is I32 and not _INT32.covers(interval(value)):
+        b.check(b.op("eq", b.convert(converted, I64), value), _NARROWED, value)
+    return converted
+
+
 def agree(a: Val, b: Val) -> bool:
     """Whether two forms are equal, and stand for the same objects of the module."""
-    return a is b or (a == b and (isinstance(a, Number | Array) or _originals(a) == _originals(b)))
+    return a is b or (a == b and (isinstance(a, Number | Array) or originals(a) == originals(b)))
 
 
-def _originals(form: Val) -> list[Sites]:
-    return [
+def originals(form: Val) -> tuple[Sites, ...]:
+    """For each list, dict and object in it, those of the module that it may be. Equal forms can differ in this."""
+    return tuple(
         frozenset(s for s in part.sites if isinstance(s, Frozen)) for part in parts(form) if isinstance(part, Mutable)
-    ]
+    )
 
 
 def diverges(attempt: int, forms: Iterable[Val], wider: Iterable[Val]) -> bool:
@@ -127,7 +153,7 @@ def join(a: Val, b: Val) -> Val:
             inner = join(inner_a, inner_b)
             return inner if isinstance(inner, Conflict) else Maybe(same(flag_a, flag_b), inner, absent)
     if isinstance(a, Number) and isinstance(b, Number):
-        return Number(a.ir if a.ir is b.ir and a.type is promoted((a, b)) else hole(promoted((a, b))), a.weak & b.weak)
+        return Number(a.ir if a.ir is b.ir else hole(covering(a, b)), a.weak & b.weak)
     if isinstance(a, Array) and isinstance(b, Array) and (a.buffer.type, len(a.shape)) == (b.buffer.type, len(b.shape)):
         strides = tuple(map(same, _strides(a), _strides(b))) if a.strides or b.strides else ()
         return Array(same(a.buffer, b.buffer), same(a.offset, b.offset), tuple(map(same, a.shape, b.shape)), strides)
@@ -139,7 +165,7 @@ def join(a: Val, b: Val) -> Val:
     joined = _join_alike(a, b)
     if isinstance(a, Mutable) and isinstance(b, Mutable) and python_type(a) is python_type(b):
         if isinstance(joined, Mutable):
-            return replace(joined, sites=a.sites | b.sites)
+            return replace(joined, sites=either(a.sites, b.sites))
         if isinstance(a, Ref | Boxed) or isinstance(b, Ref | Boxed):
             return Conflict(describe(a), describe(b), a.sites | b.sites)
     return replace(joined, one=describe(a), other=describe(b)) if isinstance(joined, Conflict) else joined
@@ -248,7 +274,7 @@ def _split(value: Val, absent: Val) -> tuple[Value, Val]:
 def fillings(b: Builder, form: Val, value: Val) -> Iterator[Value]:
     """What `value` has for each hole of a form that covers it."""
     if isinstance(form, Number) and isinstance(form.ir, Hole):
-        yield b.convert(value.ir, form.type) if isinstance(value, Number) else const(form.type)
+        yield _converted(b, value.ir, form.type) if isinstance(value, Number) else const(form.type)
     elif isinstance(form, Array):
         for position, leaf in enumerate(_array_leaves(form)):
             if isinstance(leaf, Hole):

@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from adcc.frontend import calls, closures, expressions, iteration, statements
-from adcc.frontend.scopes import SOURCE, Comprehension, Frame, scope_of
+from adcc.frontend.scopes import SOURCE, Frame, scope_of
+from adcc.frontend.sugar import Comprehension, item_of
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Closure, Consumer, Generator, Static, Stream, Val, parts
 from adcc.ir.nodes import Value
@@ -47,9 +48,9 @@ def comprehension(t: Tracer, node: Comprehension) -> Stream | Generator:
     source, scope = iteration.start(t, expressions.evaluate(t, first.iter)), scope_of(node)
     # The closures that it makes share its variables, so these must last from one item to the next.
     makes_closures = any(isinstance(inner, ast.Lambda) for inner in ast.walk(node))
-    if others or first.ifs or makes_closures or isinstance(source, Generator) or isinstance(node, ast.DictComp):
+    if others or first.ifs or makes_closures or isinstance(source, Generator):
         return pending(t, Closure((), scope, t.frame), {SOURCE: source})
-    around = t.frame
+    around, element = t.frame, item_of(node)
     shared: Frame | None = None  # so must the variables that an iterator among its items has yet to read
 
     def item(index: Value) -> Val:
@@ -58,7 +59,7 @@ def comprehension(t: Tracer, node: Comprehension) -> Stream | Generator:
         value = source.item(index)
         with t.within(frame):
             statements.assign(t, first.target, value)
-            result = expressions.optional(t, node.elt)
+            result = expressions.optional(t, element)
         if any(isinstance(part, Stream | Generator) for part in parts(result)):
             shared = frame
         return closures.leave(t, frame, result)

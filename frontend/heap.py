@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from adcc.frontend import columns
-from adcc.frontend.forms import join, promoted
+from adcc.frontend.forms import agree, join, promoted
 from adcc.frontend.scopes import Home
 from adcc.frontend.sites import Frozen, Lent, Placements, Restart, Site
 from adcc.frontend.tracer import Cell, Tracer
@@ -40,7 +40,7 @@ def new(t: Tracer, value: Mutable, site: Site | None = None, *, will_change: boo
         if placements.layouts[site] is DEAD:
             placements.layouts[site] = form
         layout = placements.layouts[site]
-        if join(layout, form) != layout:
+        if not agree(join(layout, form), layout):
             raise columns.widening(Boxed(object, layout, (), (), ZERO, ZERO, ZERO, sites=value.sites), form)
         return replace(columns.boxed(t.b, layout, value), sites=value.sites)
     return _in_cells(t, value) if will_change or site.origin in placements.changed else value
@@ -111,7 +111,7 @@ def update(t: Tracer, target: Val, old: Val, value: Val) -> None:
     """Replace the contents, which are `old`."""
     require_changeable(target)
     if isinstance(target, Boxed):
-        if join(target.element, form := columns.element_form(value)) != target.element:
+        if not agree(join(target.element, form := columns.element_form(value)), target.element):
             raise columns.widening(target, form)
         columns.write(t.b, target, ZERO, value, old)
     elif isinstance(target, Ref) and isinstance(value, Object) and isinstance(old, Object):
@@ -150,10 +150,10 @@ def learn(placements: Placements, restart: Restart) -> None:
                 return learn(placements, Restart(layout.sites, restart.otherwise, DEAD))
             if isinstance(layout, Conflict) or _refers_to(layout, site):
                 raise restart.otherwise
-    if before == (placements.changed, placements.layouts):
-        raise restart.otherwise
     if (before[0], before[1].keys()) != (placements.changed, placements.layouts.keys()):
         placements.layouts = dict.fromkeys(placements.layouts, DEAD)  # they hold the forms of objects that have moved
+    elif all(agree(layout, before[1][site]) for site, layout in placements.layouts.items()):
+        raise restart.otherwise
 
 
 def _refers_to(layout: Val, site: Site) -> bool:

@@ -6,12 +6,12 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Mapping
 
-from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole, join
+from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole, is_wide, join
 from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
 from adcc.ir import limits
-from adcc.ir.nodes import FALSE, ONE, ZERO, Value
+from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value
 from adcc.ir.source import CompileError
 
 Path = Callable[[], Val | None]
@@ -19,21 +19,25 @@ Path = Callable[[], Val | None]
 
 def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: None) -> Val:
     """The result of either path, which may be a `Conflict`."""
-    b = t.b
-    if (truth := b.truth(condition)) is not None:
+    if (truth := t.b.truth(condition)) is not None:
         return (then if truth else otherwise)() or NONE
+    return _if(t, condition, then, otherwise)
+
+
+def _if(t: Tracer, condition: Value, *paths: Path) -> Val:
+    """An operation of its own, so a `CompileError` on a path leaves no effect. A side without a path is never taken."""
+    b = t.b
     limits.BRANCH_DEPTH.require(b.region.depth + 1)
     op, before, newest = b.start("if", [condition]), t.state, next_frame_serial()
     outcome = Cell(t.frame, op)
-    states: list[State | None] = []
-    for region, path in zip(op.regions, (then, otherwise), strict=True):
+    states: list[State | None] = [None, None]
+    for side, path in enumerate(paths):
         t.state = dict(before)
-        with b.inside(region):
+        with b.inside(op.regions[side]):
             try:
                 result = path() or NONE
-                states.append(t.state | {outcome: result})
+                states[side] = t.state | {outcome: result}
             except Unreachable as ending:
-                states.append(None)
                 last_ending = ending
     if not any(states):
         b.finish(op)
@@ -74,9 +78,8 @@ def loop(
     b, newest = t.b, next_frame_serial()
     limits.BRANCH_DEPTH.require(b.region.depth + 1)
     before = {cell: value for cell, value in t.state.items() if is_live(cell)}
-    forms: State = {
-        cell: Number(hole(first.type), first.weak) for cell in assigned if isinstance(first := before.get(cell), Number)
-    }
+    numbers = {cell: first for cell in assigned if isinstance(first := before.get(cell), Number)}
+    forms: State = {cell: Number(hole(first.type), first.weak) for cell, first in numbers.items() if not is_wide(first)}
     for attempt in itertools.count():
         op = b.start(kind, [control, *_fillings(t, forms, before)])
         index, *currents = op.body.params
@@ -124,7 +127,10 @@ def _peel(
         loop(t, kind, rest, lambda index: iteration(b.op("add", index, ONE)), assigned, is_live, may_peel=False)
 
     started = control if kind == "while" else b.op("lt", ZERO, control)
-    branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
+    if b.truth(started):  # if the rest is refused, the caller may unroll the loop, and start again at the first
+        _if(t, TRUE, runs)
+    else:
+        branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
 
 
 def _outliving(value: Val, newest: int) -> Val:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import enum
 import operator
-from collections.abc import Callable, MappingView
+from collections.abc import Callable, Container, MappingView
 from inspect import getattr_static
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
-from adcc.frontend import arrays, calls, catching, choices, complexes, heap, iteration, objects, ufuncs
+from adcc.frontend import arrays, calls, catching, choices, complexes, heap, iteration, objects, strings, ufuncs
 from adcc.frontend.constants import lift, original, python_int
 from adcc.frontend.registry import PYTHON_OPERATORS
 from adcc.frontend.sites import Frozen
@@ -29,6 +29,7 @@ from adcc.frontend.values import (
     Number,
     Range,
     Ref,
+    Rows,
     Static,
     Text,
     Tuple,
@@ -87,6 +88,8 @@ def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
     if not all(isinstance(operand, Number | Array) for operand in operands):
         if choices.is_open(*operands):
             return choices.distribute(t, operands, lambda *given: apply(t, op, *given))
+        if isinstance(op, ast.Mod) and python_type(operands[0]) is str and not is_static(operands[1]):
+            return strings.interpolated(t, *operands)
         if overloaded := _overloaded(t, op, python.__name__.rstrip("_"), operands):
             return overloaded
         if not all(map(is_static, operands)):
@@ -167,8 +170,6 @@ def _on_python_scalars(t: Tracer, op: ast.AST, ufunc: np.ufunc, operands: list[N
 def _on_objects(t: Tracer, python: Callable[..., Any], operands: tuple[Val, ...]) -> Val:
     if python is operator.add and all(python_type(v) is str for v in operands) and not all(map(is_static, operands)):
         return Text(operands)
-    if python is operator.mod and python_type(operands[0]) is str and not is_static(operands[1]):
-        raise CompileError("`%` cannot format run-time values", hint="use an f-string")
     if all(map(is_static, operands)):
         try:
             return lift(t, python(*map(static_value, operands)))
@@ -210,11 +211,15 @@ def compare(t: Tracer, op: ast.cmpop, left: Val, right: Val) -> Val:
         holds = identical(t, left, right)
     elif isinstance(op, ast.In | ast.NotIn):
         holds = _contains(t, t.present(right), left)
-    elif isinstance(op, ast.Eq | ast.NotEq) and not any(isinstance(p, Array) for v in (left, right) for p in parts(v)):
+    elif isinstance(op, ast.Eq | ast.NotEq) and (NONE in (left, right) or not _hold_arrays(left, right)):
         return choices.distribute(t, [left, right], lambda *given: apply(t, op, *given), none=True)
     else:
         return apply(t, op, t.present(left), t.present(right))
     return Number(holds if isinstance(op, ast.Is | ast.In) else t.b.op("not", holds), weak=True)
+
+
+def _hold_arrays(*values: Val) -> bool:
+    return any(isinstance(part, Array) for value in values for part in parts(value))
 
 
 def equal(t: Tracer, a: Val, b: Val) -> Value:
@@ -268,13 +273,20 @@ def _contains(t: Tracer, container: Val, item: Val) -> Value:
     if isinstance(container, Static) and isinstance(container.value, frozenset):
         container = lift(t, tuple(sorted(container.value, key=repr)))
     held = heap.contents(t, container)
-    if isinstance(held, Tuple | List) and not any(isinstance(part, Mutable) for part in parts(item)):
+    if isinstance(held, Tuple | List) and _are_harmless(item, *held.items):
         return t.b.any(equal(t, item, candidate) for candidate in held.items)
+    if isinstance(held, Rows) and _are_harmless(item, held.element):  # a count vectorises
+        return truth(t, calls.call(t, Static(operator.countOf), [container, item]))
     if isinstance(container, Range):
         return truth(t, calls.call(t, Static(range.__contains__), [container, item]))
     if isinstance(container, Array):
         return truth(t, calls.call(t, Static(np.any), [compare(t, ast.Eq(), container, item)]))
-    return truth(t, calls.call(t, Static(operator.countOf), [container, item]))
+    return truth(t, calls.call(t, Static(Container.__contains__), [container, item]))
+
+
+def _are_harmless(*values: Val) -> bool:
+    """Whether comparing them can neither fail nor have an effect."""
+    return not any(isinstance(part, Array | Mutable) for value in values for part in parts(value))
 
 
 def truth(t: Tracer, value: Val) -> Value:

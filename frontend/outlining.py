@@ -11,10 +11,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from adcc.frontend import calls, columns
-from adcc.frontend.forms import USE_INDICES, diverges, filled, fillings, form_of, hole_types, join
+from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole_types, join, originals
 from adcc.frontend.scopes import Scope
+from adcc.frontend.sites import anonymous
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
-from adcc.frontend.values import DEAD, Closure, Conflict, Generator, List, Ref, Stream, Tuple, Val, parts, with_parts
+from adcc.frontend.values import (
+    DEAD,
+    Closure,
+    Columns,
+    Conflict,
+    Generator,
+    List,
+    Mutable,
+    Ref,
+    Stream,
+    Tuple,
+    Val,
+    parts,
+    with_parts,
+)
 from adcc.ir import limits
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, Const, Function, Region, Value, integer, is_float
@@ -24,6 +39,7 @@ from adcc.ir.types import BOOL, I64
 
 _LARGE, _INLINING_BUDGET = 800, 10_000  # IR values
 _MAX_LIST_LENGTHS, _MAX_LEVELS, _MAX_UNFOLDED = 12, 8, 256
+_MAX_ALIKE = 3  # versions that differ only in which objects of the module they take
 _TOO_DEEP = failure(Status.RAISED, "RecursionError", "maximum recursion depth exceeded")
 _names = itertools.count()
 
@@ -67,12 +83,16 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     if any(isinstance(part, Stream | Generator) for part in parts(inputs)):
         raise CompileError("an iterator cannot be passed to this function", hint="pass what it iterates over")
     columns.require_in_memory(inputs)
-    variants = sum(known[0] is closure.scope for known in t.program.outlined)
+    versions = [known for known in t.program.outlined if known[0] is closure.scope]
+    variants = len({known[:-1] for known in versions})
     if recursive and variants >= _MAX_LIST_LENGTHS:
         inputs = _with_long_lists(b, inputs)
     form = form_of(inputs, keep)
-    key = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None, b.span.watched
-
+    types = closure.scope, tuple(variables), tuple(captured), form, t.inactive_since is None, b.span.watched
+    alike = [known[-1] for known in versions if known[:-1] == types]
+    if len(alike) >= _MAX_ALIKE and originals(form) not in alike:
+        form = _anonymous(form)
+    key = *types, originals(form)
     shared = [cell for cell in captured if cell.frame.scope and cell.key in cell.frame.scope.shared]
 
     def body(inner: Tracer, given: Val) -> Val:
@@ -118,6 +138,14 @@ def _with_long_lists(b: Builder, value: Val) -> Val:
     return with_parts(value, lambda item: _with_long_lists(b, item))
 
 
+def _anonymous(form: Val) -> Val:
+    """It stands for any objects of the module, so `is` refuses them."""
+    if isinstance(form, Columns):
+        form = replace(form, element=_anonymous(form.element))
+    form = with_parts(form, _anonymous)
+    return replace(form, sites=anonymous(form.sites)) if isinstance(form, Mutable) else form
+
+
 def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val], Val]) -> None:
     """Again and again, until the form of the result covers what the recursive calls were taken to give."""
     program = t.program
@@ -134,7 +162,7 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
         wider = join(callee.result, form_of(result))
         if isinstance(wider, Conflict):
             raise wider.error("the result of this call")
-        settled = wider == callee.result or not any(
+        settled = agree(wider, callee.result) or not any(
             op.name == "call" and op.attr == callee.name
             for caller in (function, *program.functions.values())
             for op in caller.body.walk()

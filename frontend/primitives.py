@@ -6,7 +6,7 @@ import numpy as np
 
 from adcc.frontend import arrays, calls, heap, indexing, iteration, masks, operators, raising, sizes, writes
 from adcc.frontend.constants import lift, machine_type, python_int
-from adcc.frontend.forms import dense_strides, promoted
+from adcc.frontend.forms import covering, dense_strides, promoted
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, attribute, implements
 from adcc.frontend.tracer import Tracer
@@ -97,7 +97,7 @@ def select(t: Tracer, condition: Val, chosen: Val, other: Val) -> Val:
     holds = operators.truth(t, condition)
     if not (isinstance(chosen, Number) and isinstance(other, Number)):
         return branch(t, holds, lambda: chosen, lambda: other)
-    type = promoted((chosen, other))
+    type = covering(chosen, other)
     sides = [arrays.cast(t, side, type).ir for side in (chosen, other)]
     return Number(t.b.op("select", holds, *sides), chosen.weak and other.weak)
 

@@ -13,6 +13,7 @@ from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     UNBOUND,
     Array,
+    Caught,
     Closure,
     Complex,
     Maybe,
@@ -49,7 +50,7 @@ def _by_class(t: Tracer, value: Val, use: Callable[[Val], Val | None]) -> Val:
     """`use` of each class that the value may have."""
 
     def settled(option: Val) -> Val | None:
-        if isinstance(option, catching.Caught):
+        if isinstance(option, Caught):
             return choices.distribute(t, [catching.class_of(t, option)], use)
         return use(option.items[0] if isinstance(option, Raisable) else Static(python_type(option)))
 
@@ -81,7 +82,7 @@ def get_attribute(t: Tracer, owner: Val, name: Val, default: Val | None = None, 
 
 
 def _has(t: Tracer, owner: Val, name: str) -> Value:
-    if isinstance(owner, catching.Caught | Raisable):
+    if isinstance(owner, Caught | Raisable):
         raise CompileError("the attributes of an exception are not supported", hint="tell them apart by their classes")
     cls, field = python_type(owner), objects.own_field(t, owner, name)
     if isinstance(owner, Number | Array | Complex | Range | Slice):  # compiled, they have fewer attributes, or more

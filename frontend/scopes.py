@@ -12,14 +12,13 @@ from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from adcc.frontend.sources import source_of
-from adcc.frontend.sugar import as_loops, desugared
+from adcc.frontend.sugar import Comprehension, as_loops, desugared
 from adcc.ir.source import CompileError, Span
 
 if TYPE_CHECKING:
     from adcc.frontend.values import Consumer
 
 Loop: TypeAlias = ast.For | ast.While
-Comprehension: TypeAlias = ast.ListComp | ast.GeneratorExp | ast.DictComp
 SOURCE = "<source>"  # the variable that holds a comprehension's first iterable
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 _serials = itertools.count()

@@ -46,6 +46,16 @@ class Lent(Passed):
 Sites = frozenset[Site]
 
 
+def anonymous(sites: Sites) -> Sites:
+    """Without which objects of the module they are."""
+    return frozenset(replace(site, node=None) if isinstance(site, Frozen) else site for site in sites)
+
+
+def either(a: Sites, b: Sites) -> Sites:
+    """Of an object that is one of two. If they differ it has no identity, so a third changes nothing."""
+    return a | b if len(a | b) < 2 else anonymous(a | b)
+
+
 class Restart(Exception):
     """Tracing must start again, with the objects from `sites` in cells, or in memory that has room for `layout`."""
 

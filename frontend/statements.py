@@ -11,6 +11,7 @@ from typing import Any
 from adcc.frontend import (
     calls,
     catching,
+    choices,
     expressions,
     inactive,
     indexing,
@@ -33,6 +34,7 @@ from adcc.frontend.values import (
     UNBOUND,
     Array,
     Boxed,
+    Caught,
     Choice,
     Mutable,
     Number,
@@ -209,16 +211,19 @@ def _update_item(t: Tracer, node: ast.AugAssign, target: ast.Subscript) -> None:
         indexing.set_item(t, container, index, new)
 
 
-def _delete(t: Tracer, node: ast.Delete) -> None:
-    for target in node.targets:
+def _delete(t: Tracer, targets: Sequence[ast.expr]) -> None:
+    for target in targets:
         if isinstance(target, ast.Name):
             expressions.optional(t, target)
             bind(t, target.id, UNBOUND)
-            continue
-        owner = expressions.evaluate(t, target.value) if isinstance(target, ast.Subscript) else NONE
-        if not (isinstance(target, ast.Subscript) and (method := objects.special(t, owner, "__delitem__"))):
+        elif isinstance(target, ast.Tuple | ast.List):
+            _delete(t, target.elts)
+        elif isinstance(target, ast.Subscript) and (
+            method := objects.special(t, expressions.evaluate(t, target.value), "__delitem__")
+        ):
+            calls.call(t, method, [expressions.evaluate(t, target.slice)])
+        else:
             raise CompileError("only variables and the items of lists and dicts can be deleted", hint="assign None")
-        calls.call(t, method, [expressions.evaluate(t, target.slice)])
 
 
 def _expression(t: Tracer, node: ast.Expr) -> None:
@@ -239,12 +244,15 @@ def _assert(t: Tracer, node: ast.Assert) -> None:
 
 def _raise(t: Tracer, node: ast.Raise) -> None:
     raised = expressions.evaluate(t, node.exc) if node.exc else [NONE, *t.handling][-1]
-    if isinstance(raised, catching.Caught):
+    if isinstance(raised, Caught):
         catching.raise_again(t, raised)
-    kind, *arguments = raised.items if isinstance(raised, Raisable) else (raised,)
-    if not (isinstance(kind, Static) and calls.is_exception_class(kind.value)):
-        raise CompileError(f"{describe(raised)} cannot be raised", hint='write, say, raise ValueError("why")')
-    raising.throw(t, kind.value, arguments)
+
+    def throw(kind: Val, *arguments: Val) -> None:
+        if not (isinstance(kind, Static) and calls.is_exception_class(kind.value)):
+            raise CompileError(f"{describe(kind)} cannot be raised", hint='write, say, raise ValueError("why")')
+        raising.throw(t, kind.value, arguments)
+
+    choices.distribute(t, raised.items if isinstance(raised, Raisable) else [raised], throw)
 
 
 def _define(t: Tracer, node: ast.FunctionDef) -> None:
@@ -285,7 +293,7 @@ _STATEMENTS: dict[type, Callable[[Tracer, Any], object]] = {
     ast.Assert: _assert,
     ast.Raise: _raise,
     ast.Try: lambda t, node: catching.run_try(t, node),
-    ast.Delete: _delete,
+    ast.Delete: lambda t, node: _delete(t, node.targets),
     ast.FunctionDef: _define,
     ast.Import: _import,
     ast.ImportFrom: _import,

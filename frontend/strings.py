@@ -1,4 +1,4 @@
-"""Strings that are made from run-time values: f-strings, `str`, `repr` and `format`.
+"""Strings that are made from run-time values: f-strings, `str`, `repr`, `format` and `%`.
 
 Such a string is a `Text` of fixed strings, choices among strings, and `Field`s. It holds what its values were when it
 was made. A message can show anything somehow, so what cannot be shown exactly is refused only if it is printed.
@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import re
 import string
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from adcc.frontend import arrays, calls, heap, iteration, objects
+from adcc.frontend import arrays, calls, containers, heap, iteration, objects
 from adcc.frontend.constants import python_int
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
+    NONE,
     Array,
     Choice,
     Dict,
@@ -44,6 +46,7 @@ from adcc.ir.types import BOOL, F32, F64, I64
 GENERIC = True
 EMPTY = Static("")
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {"": lambda x: x, "s": str, "r": repr, "a": ascii}
+_DIRECTIVE = re.compile(r"%(?:\((\w+)\))?([-+ #0]*)(\d*)(\.\d+)?(.?)")  # key, flags, width, precision and letter
 
 
 @dataclass(frozen=True)
@@ -178,3 +181,33 @@ def format_method(t: Tracer, template: Static, /, *arguments: Val, **named: Val)
         return joined(expanded(template.value))
     except (KeyError, ValueError) as error:
         raise CompileError(f"this format string cannot be filled in: {error}", hint="use an f-string") from None
+
+
+def interpolated(t: Tracer, template: Val, given: Val) -> Val:
+    """`template % given`."""
+    text = static_value(template, "the format string")
+    values = iteration.unpacked(t, given) if issubclass(python_type(given), tuple) else [given]
+    directives = [found for found in _DIRECTIVE.finditer(text) if found[0] != "%%"]
+    if directives and all(found[1] for found in directives):
+        values = [containers.get_entry.run(t, given, Static(found[1])) or NONE for found in directives]
+    elif len(values) != len(directives) or any(found[1] for found in directives):
+        raise CompileError("this format string does not fit its values", hint="give one value for each `%`")
+    pieces: list[Val | str] = []
+    start = 0
+    for found, value in zip(directives, values, strict=True):
+        pieces += text[start : found.start()] % (), _directed(t, value, *found.groups("")[1:])
+        start = found.end()
+    return joined([*pieces, text[start:] % ()])
+
+
+def _directed(t: Tracer, value: Val, flags: str, width: str, precision: str, letter: str) -> Val:
+    """One directive of `%`, as a field with a format spec."""
+    alignment = "<" if "-" in flags else ""
+    if letter in ("s", "r", "a"):
+        return formatted(t, value, letter, Static((width and (alignment or ">") + width) + precision))
+    is_integer = letter in ("d", "i") and not precision
+    if not (is_integer or letter in tuple("eEfFgG")):
+        raise CompileError(f"`%{precision}{letter}` cannot format run-time values", hint="use an f-string")
+    sign, zeros = "+" if "+" in flags else " " * (" " in flags), "0" * ("0" in flags and not alignment)
+    spec = alignment + sign + "#" * ("#" in flags) + zeros + width + precision + ("d" if is_integer else letter)
+    return formatted(t, calls.call(t, Static(int if is_integer else float), [t.number(value)]), "", Static(spec))

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ast
-from typing import Any, TypeVar
+import copy
+import functools
+from typing import Any, TypeAlias, TypeVar
 
 _N = TypeVar("_N", bound=ast.AST)
+Comprehension: TypeAlias = ast.ListComp | ast.GeneratorExp | ast.DictComp
 LIST_ITERATOR: Any = type(iter([]))
+LIST_REVERSE_ITERATOR: Any = type(reversed([]))
 _RESIZING = ("append", "extend", "insert", "pop", "remove", "clear")
 
 
@@ -14,9 +18,14 @@ def _like(new: _N, original: ast.AST) -> _N:
     return ast.fix_missing_locations(ast.copy_location(new, original))
 
 
-def as_loops(node: ast.ListComp | ast.GeneratorExp | ast.DictComp, source: str) -> ast.stmt:
+@functools.cache
+def item_of(node: Comprehension) -> ast.expr:
+    return _like(ast.Tuple([node.key, node.value], ast.Load()), node) if isinstance(node, ast.DictComp) else node.elt
+
+
+def as_loops(node: Comprehension, source: str) -> ast.stmt:
     """The loops that yield a comprehension's items. The first runs over the variable `source`."""
-    item = _like(ast.Tuple([node.key, node.value], ast.Load()), node) if isinstance(node, ast.DictComp) else node.elt
+    item = item_of(node)
     body: ast.stmt = _like(ast.Expr(ast.Yield(item)), item)
     for generator in reversed(node.generators):
         for test in reversed(generator.ifs):
@@ -43,9 +52,30 @@ def _resized(body: list[ast.stmt]) -> set[str]:
 def _following(iterable: ast.expr, resized: set[str]) -> ast.expr:
     if ast.unparse(iterable) in resized:
         return _like(ast.Call(ast.Constant(LIST_ITERATOR), [iterable], []), iterable)
-    if isinstance(iterable, ast.Call) and getattr(iterable.func, "id", None) in ("enumerate", "zip"):
-        iterable.args = [_following(argument, resized) for argument in iterable.args]
+    match iterable:
+        case ast.Call(ast.Name("enumerate" | "zip")):
+            iterable.args = [_following(argument, resized) for argument in iterable.args]
+        case ast.Call(ast.Name("reversed") as function, [items], []) if ast.unparse(items) in resized:
+            return _like(ast.Call(ast.Constant(LIST_REVERSE_ITERATOR), [function, items], []), iterable)
     return iterable
+
+
+def _case(case: ast.match_case, subject: str, otherwise: list[ast.stmt]) -> ast.stmt:
+    """The pattern binds names of its own, since one that fails part of the way must change no variable."""
+    pattern, captured = copy.deepcopy(case.pattern), {}
+    for part in ast.walk(pattern):
+        if isinstance(part, ast.MatchAs | ast.MatchStar) and (name := part.name):
+            part.name = f"{name} (line {pattern.lineno})"
+            captured[name] = ast.Name(part.name, ast.Load())
+    test: ast.expr = Matches(ast.Name(subject, ast.Load()), pattern)
+    if case.guard:
+        bindings: list[ast.expr] = [ast.NamedExpr(ast.Name(name, ast.Store()), own) for name, own in captured.items()]
+        test = ast.BoolOp(ast.And(), [test, ast.Tuple([*bindings, ast.Constant(None)], ast.Load()), case.guard])
+        rebound = {part.target.id for part in ast.walk(case.guard) if isinstance(part, ast.NamedExpr)}
+        captured = {name: own for name, own in captured.items() if name not in rebound}
+    # After a guard they are bound again, as they were joined with their old values where the pattern fails.
+    assignments = [ast.Assign([ast.Name(name, ast.Store())], own) for name, own in captured.items()]
+    return _like(ast.If(test, [*assignments, *case.body], otherwise), pattern)
 
 
 class _Desugarer(ast.NodeTransformer):
@@ -74,9 +104,7 @@ class _Desugarer(ast.NodeTransformer):
         name = f"<subject {node.lineno}>"
         chain: list[ast.stmt] = []
         for case in reversed(node.cases):
-            test: ast.expr = _like(Matches(ast.Name(name, ast.Load()), case.pattern), case.pattern)
-            test = _like(ast.BoolOp(ast.And(), [test, case.guard]), case.guard) if case.guard else test
-            chain = [_like(ast.If(test, case.body, chain), case.pattern)]
+            chain = [_case(case, name, chain)]
         subject = ast.Assign([ast.Name(name, ast.Store())], node.subject)
         return _like(ast.If(ast.Constant(True), [subject, *chain], []), node)
 

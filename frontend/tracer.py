@@ -18,6 +18,7 @@ from adcc.frontend.values import (
     NONE,
     UNBOUND,
     Array,
+    Caught,
     Choice,
     Complex,
     Conflict,
@@ -41,7 +42,7 @@ from adcc.ir.source import CompileError, Span
 from adcc.ir.types import I64, INTEGERS
 
 if TYPE_CHECKING:
-    from adcc.frontend.catching import Attempt, Caught
+    from adcc.frontend.catching import Attempt
     from adcc.frontend.differentiation import Derivative
     from adcc.frontend.outlining import Outlined
 

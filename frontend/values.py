@@ -14,8 +14,9 @@ from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.sites import Restart, Sites
 from adcc.ir import limits
 from adcc.ir.nodes import ONE, Const, Region, Value
+from adcc.ir.ops import Failure
 from adcc.ir.polynomial import Polynomial, polynomial
-from adcc.ir.source import CompileError
+from adcc.ir.source import CompileError, Span
 from adcc.ir.types import BOOL, F64, FLOATS, I64, Scalar, as_scalar, element_of
 
 if TYPE_CHECKING:
@@ -230,6 +231,30 @@ class Raisable(Composite):
     """An exception's class, then its arguments."""
 
 
+class Origin(NamedTuple):
+    """A check whose failure may have been caught."""
+
+    failure: Failure
+    span: Span
+    details: tuple[int, ...]  # their places among the items of the `Caught`
+
+
+@dataclass(frozen=True)
+class Caught(Composite):
+    """An exception on its way: the place of its origin, counted from 1, then the numbers in its message."""
+
+    origins: tuple[Origin, ...]
+
+    def ir(self, place: int) -> Value:
+        item = self.items[place]
+        assert isinstance(item, Number)
+        return item.ir
+
+    @property
+    def number(self) -> Value:
+        return self.ir(0)
+
+
 @dataclass(frozen=True)
 class Closure(Composite):
     """A function. Its items are the values of its defaults, then of the variables that it has taken along."""
@@ -265,6 +290,7 @@ class Generator(Val):
     run: Callable[[Consumer], None]
     depth: int = 0
     uses: tuple[Region, ...] = ()
+    serial: int = field(default_factory=next_frame_serial)
 
 
 class Limit(str):
@@ -386,7 +412,7 @@ def describe(value: Val) -> str:
         shown = value.value is None or isinstance(value.value, str | np.dtype)
         return repr(value.value) if shown else getattr(value.value, "__name__", name)
     names = {FunctionType: "a function", MethodType: "a method", GeneratorType: "an iterator"}
-    return "an exception" if isinstance(value, Raisable) else names.get(python_type(value), name)
+    return "an exception" if isinstance(value, Raisable | Caught) else names.get(python_type(value), name)
 
 
 def is_static(value: Val) -> bool:

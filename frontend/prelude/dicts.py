@@ -20,7 +20,7 @@ def _pairs(source: Any) -> Any:
 
 @implements(dict, dict.copy)
 def dict_(source: Any = (), /, **named: Any) -> Any:
-    return new_dict([*_pairs(source), *named.items()])
+    return new_dict(_pairs(source), named.items())
 
 
 @implements(dict.fromkeys)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from adcc.frontend.iterators import advance, has_length
 from adcc.frontend.primitives import require, static, twin
 from adcc.frontend.registry import implements
-from adcc.frontend.sugar import LIST_ITERATOR
+from adcc.frontend.sugar import LIST_ITERATOR, LIST_REVERSE_ITERATOR
 
 GENERIC = True
 _ABSENT = object()
@@ -72,6 +72,26 @@ def _to_the_current_end(items: Any) -> Iterator[Any]:
     while index < len(items):
         yield items[index]
         index += 1
+
+
+@implements(LIST_REVERSE_ITERATOR)
+def following_back(reverse: Any, items: Any, /) -> Any:
+    return _to_the_start(items, len(items) - 1) if reverse is reversed and isinstance(items, list) else reverse(items)
+
+
+def _to_the_start(items: Any, index: int) -> Iterator[Any]:
+    while 0 <= index < len(items):
+        yield items[index]
+        index -= 1
+
+
+@implements(Container.__contains__)
+def search(items: Any, value: Any, /) -> bool:
+    """`value in items`, which looks no further than the first that is equal."""
+    for item in items:  # noqa: SIM110
+        if item == value:
+            return True
+    return False
 
 
 @implements(zip.__iter__)

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from adcc.frontend.containers import move, put, put_back, truncate
 from adcc.frontend.prelude.ordering import merge_order
 from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require
@@ -71,7 +73,8 @@ def _ordering(holds: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
             return NotImplemented
         for x, y in zip(a, b, strict=False):
             if x != y:
-                return bool(holds(x, y))
+                outcome = holds(x, y)
+                return outcome if isinstance(outcome, np.bool_) else bool(outcome)
         return holds(len(a), len(b))
 
     return compare

@@ -142,6 +142,40 @@ def test_gradients(f):
     check(f, X, 7)
 
 
+def retried(x, n):
+    last = None
+    for attempt in range(n):
+        try:
+            return x[5 - attempt]
+        except IndexError as error:
+            last = error
+    if last is not None:
+        raise last
+    return -x[0]
+
+
+def kept_from_a_branch(x, n):
+    errors = []
+    if n > 0:
+        try:
+            x[n] += 1
+        except IndexError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def chosen_at_run_time(x, n):
+    error = ValueError("many") if n > 3 else IndexError("few") if n < 1 else None
+    if error:
+        raise error
+
+
+@each(retried, kept_from_a_branch, chosen_at_run_time)
+def test_an_exception_is_a_value(f):
+    assert_all_match_cpython(f, [(np.arange(3.0), n) for n in (0, 2, 5)])
+
+
 def test_waiting_for_an_error_of_floats_is_refused():
     def divides(x):
         try:

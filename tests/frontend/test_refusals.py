@@ -56,7 +56,7 @@ EXPRESSIONS = [
     (lambda x, n: x + "1", "expected a number or an array", 'x + "1"', "type"),
     (lambda x, n: (n, 1) - n, "does not work on tuple[int, int] and int", "(n, 1) - n", "np.array"),
     (lambda x, n: abs((n,)), "sequence", "abs((n,))", "np.abs"),
-    (lambda x, n: "%d" % n, "cannot format", '"%d" % n', "f-string"),  # noqa: UP031
+    (lambda x, n: "%x" % n, "cannot format", '"%x" % n', "f-string"),  # noqa: UP031
     (lambda x, n: x is x, "`is` does not work", "x is x", "=="),
     (lambda x, n: not f"{n}", "expected a condition", 'f"{n}"', "compare"),
     (lambda x, n: float(x), "expected a number, not f64[:]", "float(x)", "type"),
