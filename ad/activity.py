@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from adcc.ad.foreign import refuse_foreign_derivatives
+from adcc.ad.foreign import erases, refuse_foreign_derivatives
 from adcc.ad.partials import PIECEWISE_CONSTANT
 from adcc.ir.analysis.aliasing import Aliasing, arrivals, flows, moved_buffer
 from adcc.ir.analysis.graphs import reached
@@ -66,7 +66,7 @@ class Activity:
             self._active.update(*mixed)
 
     def _changes_active(self, op: Op) -> bool:
-        if op.name in ("foreign", "clobber"):  # no derivative goes into them, or they would have been refused
+        if op.name in ("foreign", "clobber") and not erases(op):  # had a derivative gone in, it would be refused
             return False
         if moved_buffer(op) or (op.name in ("store", "accumulate") and not is_float(op.operands[2])):
             return False

@@ -14,10 +14,15 @@ if TYPE_CHECKING:
     from adcc.ad.activity import Activity
 
 
+def erases(op: Op) -> bool:
+    """Whether it stands for a write by C in an inactive function, which ends the derivatives of those elements."""
+    return op.name == "clobber" and not op.operands[3:]
+
+
 def refuse_foreign_derivatives(active: Activity, arguments: Iterable[Value]) -> None:
     """`arguments` are the active ones. A buffer that is active only after a call brings no derivative into it."""
     ops, aliasing = list(active.module.walk()), active.aliasing
-    calls = (op for op in ops if op.name in ("foreign", "clobber"))
+    calls = (op for op in ops if op.name in ("foreign", "clobber") and not erases(op))
     suspects = [op for op in calls if any(output in active for output in (*op.results, *buffers_written(op)))]
     if not suspects:
         return

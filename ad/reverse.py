@@ -138,6 +138,11 @@ class Reverse:
         if not self.facts.is_first_write(op, buffer):
             self.b.store(self.shadows[buffer], self.primal.value(index), const(value.type), op.attr)
 
+    def _clobber(self, op: Op, adjoints: Adjoints) -> None:
+        b, shadow, (offset, size) = self.b, self.shadows[op.operands[0]], map(self.primal.value, op.operands[1:3])
+        zero = const(stored_type(shadow.type, None))
+        b.nest([b.op("extent", size)], lambda at: b.store(shadow, b.op("add", offset, *at), zero))
+
     def _alloc(self, op: Op, adjoints: Adjoints) -> None:
         self.shadows.retire(op.result)
 

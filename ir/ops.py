@@ -34,7 +34,8 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
 
     foreign arguments [Foreign]      calls a C function. A pointer is a buffer and an offset, and counts as read
     clobber buffer, offset, size, arguments [Foreign]
-                                     does nothing, but follows a `foreign` to stand for its writes through one pointer
+                                     does nothing, but follows a `foreign` to stand for its writes through one pointer.
+                                     Without the arguments, what it writes has no derivative
     print number [spec]              writes `format(number, spec)` to stdout; float32 without a spec as NumPy's `str`
     print [text]                     writes the text; with none, flushes stdout
     opaque arguments [Rule]          a function with its own derivatives, which may have effects; see `rules.py`

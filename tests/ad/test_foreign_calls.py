@@ -34,6 +34,19 @@ def test_what_a_call_writes_has_a_zero_tangent():
     assert (value, tangent) == (64 + 2 + 27, 16 - 4 + 18)
 
 
+def test_a_write_in_an_inactive_function_ends_the_derivatives_of_those_elements():
+    reset = adcc.inactive(ramp)
+
+    def f(x: f64[:]) -> float:
+        squares = x * x
+        reset(2, squares[1:])
+        return squares @ x
+
+    x, n, shadow = np.array([8.0, -1.0, 3.0]), np.int64(3), np.zeros(3)
+    Interpreter(compiled(f).modes["vjp"], {"ramp": ramp}).call("vjp", [Memory(x), n, n, np.float64(1), Memory(shadow)])
+    assert list(shadow) == [3 * 64, 1, 2]
+
+
 def from_a_list(x: f64[:]) -> float:
     scaled = [x * v for v in x]
     return first(scaled[1])
