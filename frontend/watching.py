@@ -52,7 +52,8 @@ def call(
     is_numeric: bool,
 ) -> Val:
     """Watch the call of a function of the prelude, which `run` traces."""
-    given = _settled(t, Tuple((*arguments, *(value for name, value in keywords.items() if name != "out"))))
+    read = [value for name, value in keywords.items() if name != "out" or "where" in keywords]  # some of it may stay
+    given = _settled(t, Tuple((*arguments, *read)))
     if not (is_numeric and all(map(_is_data, parts(given)))):
         with _inside(t, in_plain_view=True):  # its operands come from code, as in sum(f(x) for x in xs)
             return run()

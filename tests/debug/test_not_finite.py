@@ -271,3 +271,13 @@ def test_a_second_derivative_of_what_the_gradient_discards():
     assert gradient(function, x) == pytest.approx([0, 18])
     with blaming(f, "derivative", "np.sqrt(x[0] * x[0])"):
         function.times("hessian", function.inputs(Call(function.signature, (x,)), [1.0]), np.eye(2), 2)
+
+
+def test_what_a_mask_leaves_in_out_is_no_fault():
+    def f(x):
+        sums = np.full((2, 2), np.nan)
+        np.add.outer(x, x, out=sums, where=np.eye(2) > 0)
+        return sums[1, 1]
+
+    x = np.array([1.0, 2.0])
+    assert watched(f, x).primal((x,)) == 4.0
