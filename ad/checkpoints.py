@@ -6,6 +6,7 @@ and tapes that block. `replaying.py` writes the code.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -79,12 +80,20 @@ def _is_short(loop: Op) -> bool:
 def _can_repeat(facts: Facts, loop: Op) -> bool:
     """A second run may round differently, and must make the same arrays even so."""
 
+    @functools.cache
+    def is_foreseeable(value: Value) -> bool:
+        """Whether it follows from the loop's index and from what was there before."""
+        if is_invariant(value, loop) or value is loop.body.params[0]:
+            return True
+        op = value.op
+        return bool(op and op.name in SCALAR_OPS and all(not is_float(v) and is_foreseeable(v) for v in op.operands))
+
     def repeats(op: Op) -> bool:
         if op.name not in _REPEATABLE or not all(isinstance(_element(v), Scalar) for v in (*op.operands, *op.results)):
             return False
         if op.name == "if":
             return all(facts.identities.of.keys().isdisjoint(inner.results) for inner in op.walk())
-        return all(_is_foreseeable(size, loop) for size in _sizes(op))
+        return all(map(is_foreseeable, _sizes(op)))
 
     return all(map(repeats, loop.walk()))
 
@@ -95,14 +104,6 @@ def _element(value: Value) -> object:
 
 def _sizes(op: Op) -> Values:
     return op.operands if op.name == "alloc" else op.operands[:1] if op.name == "for" else ()
-
-
-def _is_foreseeable(value: Value, loop: Op) -> bool:
-    """Whether it follows from the loop's index and from what was there before."""
-    if is_invariant(value, loop) or value is loop.body.params[0]:
-        return True
-    op = value.op
-    return bool(op and op.name in SCALAR_OPS and all(not is_float(v) and _is_foreseeable(v, loop) for v in op.operands))
 
 
 def checkpointed(facts: Facts, loop: Op) -> Checkpointed | None:
@@ -130,6 +131,7 @@ class Estimate:
 
     def __init__(self, facts: Facts, b: Builder, recall: Recall, state: Checkpointed) -> None:
         self.facts, self.b, self.recall, self.state, self.loop = facts, b, recall, state, state.loop
+        self.typical = functools.cache(self._typical)
 
     def period(self, kept: Collection[Value]) -> Value:
         """The number of steps to a block. It is all of them if the tape is small, or cheaper than running again."""
@@ -181,7 +183,7 @@ class Estimate:
     def total(self, terms: Iterator[Value]) -> Value:
         return self.b.reduce("add", [const(F64, 1), *terms])
 
-    def typical(self, value: Value) -> Value:
+    def _typical(self, value: Value) -> Value:
         """What it is in the second step."""
         if is_invariant(value, self.loop):
             return self.recall(value)
