@@ -19,7 +19,7 @@ from adcc.frontend.scopes import Frame
 from adcc.frontend.shadows import Summing, derivative_of
 from adcc.frontend.sites import Placements, Restart
 from adcc.frontend.standalone import Standalone, follows_from_parameters, recomputed
-from adcc.frontend.structures import ir_values, map_leaves, snapshot, visit_floats
+from adcc.frontend.structures import anchored, ir_values, map_leaves, snapshot, visit_floats
 from adcc.frontend.tracer import Tracer, Twin, Unreachable
 from adcc.frontend.values import (
     NONE,
@@ -32,6 +32,7 @@ from adcc.frontend.values import (
     Tuple,
     Val,
     describe,
+    has_floats,
     parts,
     static_value,
 )
@@ -72,7 +73,9 @@ class _Custom(Rule):
         parameters, whole = arguments.received(inner)
         self.results = Results(inner.t, self.name, arguments.call(inner.t, rules.plain, [], whole), parameters)
         self.pure = Frame(cast("FunctionType", rules.plain)).in_prelude
-        self.plain = self._trusted(inner.finish(self.results.flattened(inner, self.results.leaves)))
+        results = self.results.flattened(inner, self.results.leaves)
+        arguments.require_unshared(inner, whole)
+        self.plain = self._trusted(inner.finish(results))
         written = inner.written()
         self.written = tuple(position for position, param in enumerate(parameters) if param in written)
         if any(not written.isdisjoint(part.slots) for part in parts(whole) if isinstance(part, Columns)):
@@ -88,7 +91,9 @@ class _Custom(Rule):
 
     def emit(self, t: Tracer) -> Val:
         operands = self.arguments.operands
-        self.arguments.require_apart(t, self.written)
+        self.arguments.require_apart(
+            t, self.arguments.whole, [operands[at] for at in self.written], self.arguments.lists
+        )
         op = t.b.start("opaque", operands, self)
         results = t.b.finish(op, self.plain.entry.result_types)
         shared = [buffer for position in self.returned for buffer in self.arguments.originals(position)]
@@ -141,8 +146,9 @@ class _Custom(Rule):
 
     def _config(self, t: Tracer, usage: Usage, shadow: Callable[[str], Val] | None = None) -> Val:
         def parameter(name: Val) -> str:
-            if (text := static_value(name, "a parameter's name")) not in self.arguments.names:
-                known = ", ".join(map(repr, dict.fromkeys(self.arguments.names)))
+            names = dict.fromkeys([*self.arguments.names, *self.arguments.spread])  # `*args` may be empty
+            if (text := static_value(name, "a parameter's name")) not in names:
+                known = ", ".join(map(repr, names))
                 raise CompileError(f"{self.name}() has no parameter {text!r}", hint=f"it has {known}")
             return str(text)
 
@@ -188,12 +194,13 @@ class _Custom(Rule):
             )
 
     def _forward(self, inner: Standalone, usage: Usage, lent: Collection[int] = ()) -> tuple[Module, Val, list[Value]]:
-        """Also gives the form of what is kept with the arguments as they were, and the values that fill it.
+        """Also gives a form and its values: what is kept, the arguments as they were, and where their floats lay.
 
         The augmented rule gets copies of the operands that are `lent`.
         """
         t, (operands, whole) = inner.t, self.arguments.received(inner)
-        before = snapshot(t, whole, {operands[position] for position in usage.stale}.__contains__)
+        is_stale = {operands[position] for position in usage.stale}.__contains__
+        before, places = snapshot(t, whole, is_stale), anchored(t.b, whole, is_stale)
         if "augmented" in self.rules.given:
             given = snapshot(t, whole, {operands[position] for position in lent}.__contains__)
             returned = self.arguments.call(t, self.rules.given["augmented"], [self._config(t, usage)], given)
@@ -210,21 +217,23 @@ class _Custom(Rule):
                     raise CompileError(message, hint="keep a .copy() of it")
                 return self._forward(Standalone(self.around, t.program, self.name, self.span), usage, [*lent, *exposed])
             results = self.results.flattened(inner, leaves, held if usage.overwritten_results else ())
+            self.arguments.require_unshared(inner, whole)
         else:
             results, kept = t.b.emit("opaque", operands, self.plain.entry.result_types, self), NONE
-        form = form_of(both := Tuple((kept, before)))
-        values = list(fillings(t.b, form, both))
+        form = form_of(carried := Tuple((kept, before, places)))
+        values = list(fillings(t.b, form, carried))
         return inner.finish(results + [value for value in values if not follows_from_parameters(value)]), form, values
 
     def _reverse(self, inner: Standalone, usage: Usage, forward: Module, form: Val, values: Values) -> Module:
-        t, b, (operands, whole) = inner.t, inner.t.b, self.arguments.received(inner)
+        t, b, (operands, _) = inner.t, inner.t.b, self.arguments.received(inner)
         results = inner.parameters(self.plain.entry.result_types)
         earlier = dict(zip(forward.entry.params, operands, strict=True))
         further = {at: value for at, value in enumerate(values) if not follows_from_parameters(value)}
         taped = dict(zip(further, inner.parameters(value.type for value in further.values()), strict=True))
-        both = filled(b, form, (taped.get(at) or recomputed(b, value, earlier) for at, value in enumerate(values)))
-        assert isinstance(both, Tuple)
-        kept, before = both.items
+        carried = filled(b, form, (taped.get(at) or recomputed(b, value, earlier) for at, value in enumerate(values)))
+        assert isinstance(carried, Tuple)
+        kept, before, whole = carried.items
+        assert isinstance(whole, Tuple)
 
         seeded, active = [results[at] for at in usage.active_results], [operands[at] for at in usage.active]
         adjoined = [*seeded, *filter(is_buffer, active)]
@@ -279,11 +288,13 @@ class _Custom(Rule):
         active = [operands[position] for position in usage.active]
         given = dict(zip(active, inner.parameters(value.type for value in active), strict=True))
         tangents = Tuple(tuple(derivative_of(t, item, given) for item in whole.items))
+        changed = [operands[position] for position in self.written]
+        lists = [part for part in parts(whole) if isinstance(part, Columns) and has_floats(part)]
+        self.arguments.require_apart(t, whole, changed, lists)  # the tangent of every list is a copy
         returned = calls.call(t, lift(t, self.rules.given["jvp"]), [self._config(t, usage), whole, tangents])
         result, tangent = self._pair(t, t.bound(returned, "the result"), "jvp", "its tangent")
         if self.pure:
             watching.rule(t, [tangent], [whole, tangents, result])
-        changed = [operands[position] for position in self.written]
         self._refuse_writes(inner, [*changed, *(given[value] for value in changed if value in given)], "jvp")
         for position in set(self.written).intersection(usage.active):
             if given[operands[position]] not in inner.written():
@@ -291,6 +302,7 @@ class _Custom(Rule):
                 message = f"{self.name}() writes '{name}', but its jvp rule does not update the tangent of '{name}'"
                 raise CompileError(message, hint="write the argument and its tangent in place")
         results = self.results.flattened(inner, self._result(t, usage, operands, result, "jvp"))
+        self.arguments.require_unshared(inner, whole)
 
         def zeros(leaf: Val) -> Val:
             assert isinstance(leaf, Numeric)

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from adcc.frontend import arrays, heap, iteration
 from adcc.frontend.flattening import LEAF, Layout, leaf_values
+from adcc.frontend.merging import branch
+from adcc.frontend.structures import counterparts
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
@@ -16,13 +18,11 @@ from adcc.frontend.values import (
     Closure,
     Complex,
     Composite,
-    Dict,
     List,
     Maybe,
     Method,
     Mutable,
     Number,
-    Object,
     Rows,
     Static,
     Stream,
@@ -116,27 +116,31 @@ class Matcher:
             )
         return NONE
 
+    def if_given(self, given: Maybe, use: Callable[[Val], Val]) -> Val:
+        """For one that is None on some paths only."""
+        t, what = self.t, f"the {self.what}"
+        either = branch(t, given.flag, lambda: use(given.value), lambda: use(t.bound(given.otherwise, what)))
+        return t.bound(either, what)
+
     def items(self, like: Composite, given: Val) -> Sequence[Val]:
         if given == NONE or isinstance(like, Choice):
             return [self.for_uncertain(given)] * len(like.items)
-        given = heap.contents(self.t, self.t.present(given))
-        if isinstance(like, Tuple | List):
-            if isinstance(given, Rows):
-                return iteration.unpacked(self.t, given, len(like.items))
-            if isinstance(given, Tuple | List) and len(given.items) == len(like.items):
-                return given.items
-        elif isinstance(like, Dict) and isinstance(given, Dict) and {*like.keys} == {*given.keys}:
-            return [given.items[given.keys.index(key)] for key in like.keys]
-        elif isinstance(like, Object):
-            if isinstance(given, Object) and like.names == given.names:
-                return given.items
-        elif isinstance(given, Composite) and replace(given, items=like.items) == like:  # a closure or a method
-            return given.items
+        if isinstance(given, Maybe):
+            either = self.if_given(given, lambda side: Tuple(tuple(self.items(like, side))))
+            assert isinstance(either, Tuple)
+            return either.items
+        given = heap.contents(self.t, given)
+        if isinstance(like, Tuple | List) and isinstance(given, Rows):
+            return iteration.unpacked(self.t, given, len(like.items))
+        if (items := counterparts(like, given)) is not None:
+            return items
         raise self.misfit(_structure(like), given)
 
     def conformed(self, like: Val, given: Val) -> Val:
         """`like`, with the floats of `given`."""
         t, like = self.t, heap.contents(self.t, like)
+        if isinstance(given, Maybe) and has_floats(like):
+            return self.if_given(given, lambda side: self.conformed(like, side))
         if isinstance(like, Rows):
             return self.rows(like, given)
         if isinstance(like, Composite):
@@ -150,19 +154,21 @@ class Matcher:
         shape = arrays.shape_of(like)
         if given == NONE:
             return arrays.zeros_like(t, like) if shape else Number(const(like.type))
-        array = arrays.numeric(t, given) if shape else t.present(given)
+        array = arrays.numeric(t, given) if shape else given
         if not isinstance(array, Number | Array) or len(arrays.shape_of(array)) != len(shape):
             raise self.misfit(describe(like), given)
         self.require_shape("shape " + arrays.shape_text(shape), arrays.shape_of(array), shape)
-        return array if shape else arrays.cast(t, t.number(array), like.type)
+        if not shape:
+            return arrays.cast(t, t.number(array), like.type)
+        return array if array.type is like.type else arrays.prepared(t, array, shape, like.type)
 
     def rows(self, like: Rows, given: Val) -> Val:
         t = self.t
         if given == NONE:
             return _each(t, like, lambda item, _: self.conformed(item, NONE))
-        if python_type(t.present(given)) not in (list, tuple):
+        if python_type(given) not in (list, tuple):
             raise self.misfit(describe(like), given)
-        source = iteration.consume(t, t.present(given))
+        source = iteration.consume(t, given)
         self.require_shape("length {}", [source.length], [like.length])
         return _each(t, like, lambda item, index: self.conformed(item, source.item(index)))
 

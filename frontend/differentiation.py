@@ -130,7 +130,8 @@ class Derivative:
         self.modes = {mode: rename_callees(modes[mode]) for mode in _MODES[kind]}
 
     def trace(self, outer: Tracer, kind: str, inputs: Flat) -> tuple[Module, Layout]:
-        inner = Standalone(outer, replace(outer.program, level=outer.program.level + 1), kind, outer.b.span)
+        program = replace(outer.program, level=outer.program.level + 1, customs=())  # here every rule counts again
+        inner = Standalone(outer, program, kind, outer.b.span)
         t = inner.t
         (t.call_depth,), t.node = inner.parameters([I64]), outer.node
         values, tapes = (inner.parameters(value.type for value in group) for group in (inputs.values, inputs.tapes))

@@ -33,6 +33,7 @@ from adcc.frontend.values import (
     describe,
     parts,
 )
+from adcc.frontend.writes import stale_originals
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, TRUE, ZERO, Value, is_buffer
 from adcc.ir.ops import Status, failure
@@ -57,12 +58,11 @@ class Arguments:
             value if isinstance(value, Val) else lift(t, value) for value in (*bound.args, *bound.kwargs.values())
         )
         whole = detached(t, Tuple(tuple(values)), f"{self.name}(), which has rules")
-        self.arrays = [part for part in parts(whole) if isinstance(part, Array)]
         self.lists: list[Columns] = []  # of arrays, of which the operation gets copies
         self.sources: dict[Value, list[Value]] = {}  # for a buffer of such a copy, those that it was made from
-        whole = map_leaves(whole, lambda leaf: self._packed(t, leaf) if _holds_records(leaf) else leaf)
-        self.form = form_of(whole)
-        self.operands = list(fillings(t.b, self.form, whole))
+        self.whole = map_leaves(whole, lambda leaf: self._packed(t, leaf) if _holds_records(leaf) else leaf)
+        self.form = form_of(self.whole)
+        self.operands = list(fillings(t.b, self.form, self.whole))
 
     def _packed(self, t: Tracer, rows: Val) -> Columns:
         def noted(item: Val) -> Val:
@@ -80,17 +80,30 @@ class Arguments:
         """The caller's buffers that an operand stands for."""
         return self.sources.get(self.operands[position], [self.operands[position]])
 
-    def require_apart(self, t: Tracer, written: Sequence[int]) -> None:
+    def require_apart(self, t: Tracer, whole: Val, written: Values, lists: Iterable[Columns]) -> None:
         """The copy of a list would not show a write to an array that is also in that list."""
-        targets = [array for array in self.arrays if any(array.buffer is self.operands[at] for at in written)]
+        targets = [part for part in parts(whole) if isinstance(part, Array) and part.buffer in written]
         text = f"{self.name}() has rules, so it cannot write to an array that is also in a list among its arguments"
 
         def apart(rows: Columns, index: Value, so_far: Value) -> list[Value]:
             held = (part for part in parts(columns.read(t.b, rows, index)) if isinstance(part, Array))
             return [t.b.all([so_far, *(_apart(t.b, array, target) for array in held for target in targets)])]
 
-        for rows in self.lists if targets else ():
+        for rows in lists if targets else ():
             (holds,) = t.b.loop(rows.length, partial(apart, rows), [TRUE])
+            t.check(holds, failure(Status.ALIASED, Limit("ValueError"), text))
+
+    def require_unshared(self, inner: Standalone, whole: Val) -> None:
+        """A body is traced as if its arguments were apart. A copy that stands for a view of one relies on that."""
+        t, given = inner.t, [part for part in parts(whole) if isinstance(part, Array)]
+        written = inner.written() if t.program.twins else set()
+        text = (
+            f"{self.name}() has rules, and writes to an argument that overlaps another of which it may have a view;"
+            " take a .copy() in place of the view"
+        )
+        for target in (array for array in given if array.buffer in written):
+            stale = stale_originals(inner.module, t.program.twins, target.buffer) - {target.buffer}
+            holds = t.b.all(_apart(t.b, array, target) for array in given if array.buffer in stale)
             t.check(holds, failure(Status.ALIASED, Limit("ValueError"), text))
 
     @property
@@ -130,13 +143,13 @@ def _holds_records(leaf: Val) -> bool:
 
 
 def _apart(b: Builder, one: Array, other: Array) -> Value:
-    """Whether two views lie in different buffers, or one ends before the other starts."""
+    """Whether two views lie in different buffers, one is empty or absent, or one ends before the other starts."""
 
     def end(array: Array, side: str) -> Value:
         axes = zip(array.shape, array.strides, strict=True)
         return b.sum([array.offset, *(b.op(side, b.op("mul", b.op("sub", n, ONE), step), ZERO) for n, step in axes)])
 
-    tests = [b.op("ne", b.address(one.buffer), b.address(other.buffer))]
+    tests = [b.op("ne", b.address(one.buffer), b.address(other.buffer)), b.is_null(one.buffer)]
     tests += [b.op("eq", n, ZERO) for n in (*one.shape, *other.shape)]
     return b.any([*tests, *(b.op("lt", end(x, "max"), end(y, "min")) for x, y in ((one, other), (other, one)))])
 

@@ -8,19 +8,16 @@ from dataclasses import replace
 
 from adcc.frontend import arrays, columns, heap
 from adcc.frontend.arrays import Numeric
-from adcc.frontend.structures import map_leaves, packed
+from adcc.frontend.structures import counterparts, map_leaves, packed
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     NONE,
     Array,
     Choice,
-    Closure,
     Columns,
     Composite,
-    Dict,
     List,
     Maybe,
-    Object,
     Rows,
     Tuple,
     Val,
@@ -83,10 +80,8 @@ class Summing:
             self._add_choice(value, derivative)
         elif isinstance(value, Rows) or (isinstance(derivative, Rows | Array) and isinstance(value, Tuple | List)):
             self._add_sequence(value, derivative)
-        elif (
-            isinstance(value, Composite) and isinstance(derivative, Composite) and _layout(value) == _layout(derivative)
-        ):
-            for pair in zip(value.items, derivative.items, strict=True):
+        elif isinstance(value, Composite) and (items := counterparts(value, derivative)):
+            for pair in zip(value.items, items, strict=True):
                 self.add(*pair)
         else:
             raise self._misfit(value, derivative)
@@ -150,11 +145,3 @@ def _length(sequence: Val) -> Value:
         return sequence.shape[0] if isinstance(sequence, Array) else sequence.length
     assert isinstance(sequence, Composite)
     return integer(len(sequence.items))
-
-
-def _layout(value: Composite) -> object:
-    """What a derivative must have in common with its value. A tuple and a list can stand for each other."""
-    if isinstance(value, Closure):
-        return value.scope, value.held
-    names = value.names if isinstance(value, Object) else value.keys if isinstance(value, Dict) else None
-    return Tuple if isinstance(value, List) else type(value), names, len(value.items)

@@ -11,6 +11,7 @@ from adcc.ir.analysis.aliasing import Aliasing
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import Const, Function, Module, Region, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS
+from adcc.ir.rewriter import Rewriter
 from adcc.ir.source import Span
 from adcc.ir.types import Type
 
@@ -48,13 +49,29 @@ class Standalone:
 
 def follows_from_parameters(value: Value) -> bool:
     """Whether it is a constant, a function's parameter, or worked out from those as extents are."""
-    if value.op is None:
-        return isinstance(value, Const) or value.region.owner is None
-    return value.op.name in SCALAR_OPS and not is_float(value) and all(map(follows_from_parameters, value.op.operands))
+    return all(
+        _is_counted(each) if each.op else isinstance(each, Const) or each.region.owner is None for each in _steps(value)
+    )
 
 
 def recomputed(b: Builder, value: Value, arguments: Mapping[Value, Value]) -> Value:
     """A value that `follows_from_parameters`, in another function."""
-    if value.op is None:
-        return arguments.get(value, value)
-    return b.op(value.op.name, *(recomputed(b, each, arguments) for each in value.op.operands), attr=value.op.attr)
+    rewriter = Rewriter(b, arguments)
+    for step in _steps(value):
+        if op := step.op:
+            rewriter.new[step] = b.op(op.name, *rewriter.values(op.operands), attr=op.attr)
+    return rewriter.value(value)
+
+
+def _is_counted(value: Value) -> bool:
+    return value.op is not None and value.op.name in SCALAR_OPS and not is_float(value)
+
+
+def _steps(value: Value) -> list[Value]:
+    """It and all that integer arithmetic makes it from, oldest first. Each comes once, though a hash reuses many."""
+    found, pending = set(), [value]
+    while pending:
+        if (step := pending.pop()) not in found:
+            found.add(step)
+            pending += step.op.operands if step.op and _is_counted(step) else ()
+    return sorted(found, key=lambda step: step.serial)

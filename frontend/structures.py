@@ -1,9 +1,9 @@
-"""The numbers and arrays in detached values: finding, visiting and copying them."""
+"""The numbers and arrays in detached values: finding, pairing, visiting and copying them."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from adcc.frontend import arrays, columns, forms
@@ -11,12 +11,19 @@ from adcc.frontend.arrays import Numeric
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     DEAD,
+    NONE,
     Array,
     Choice,
+    Closure,
     Columns,
+    Complex,
     Composite,
+    Dict,
+    List,
     Maybe,
+    Object,
     Rows,
+    Tuple,
     Val,
     describe,
     has_floats,
@@ -37,6 +44,25 @@ def map_leaves(value: Val, change: Callable[[Numeric | Columns], Val]) -> Val:
     if isinstance(value, Numeric | Columns):
         return change(value)
     return with_parts(value, lambda part: map_leaves(part, change))
+
+
+def counterparts(value: Composite, derivative: Val) -> Sequence[Val] | None:
+    """The part of a derivative for each item of its value. None if it has another structure."""
+    if isinstance(value, Complex) and isinstance(derivative, Numeric):
+        return derivative, NONE
+    if not isinstance(derivative, Composite) or _kind(value) != _kind(derivative):
+        return None
+    if isinstance(value, Dict) and isinstance(derivative, Dict):
+        return [derivative.items[derivative.keys.index(key)] for key in value.keys]
+    return derivative.items
+
+
+def _kind(value: Composite) -> object:
+    """What a derivative must have in common with its value. A tuple and a list can stand for each other."""
+    if isinstance(value, Closure):
+        return value.scope, value.held
+    names = value.names if isinstance(value, Object) else set(value.keys) if isinstance(value, Dict) else None
+    return Tuple if isinstance(value, List) else type(value), names, len(value.items)
 
 
 def visit_floats(b: Builder, value: Val, visit: Callable[[Value, Value], None]) -> None:
@@ -81,6 +107,22 @@ def snapshot(t: Tracer, value: Val, changes: Callable[[Value], bool], *, absent:
     there = t.b.op("not", t.b.is_null(value.buffer)) if absent else TRUE
     (buffer,) = t.b.branch(there, lambda: [arrays.copy_of(t, value).buffer], lambda: [const(value.buffer.type)])
     return arrays.dense(t, buffer, value.shape)
+
+
+def anchored(b: Builder, value: Val, changes: Callable[[Value], bool]) -> Val:
+    """With the floats where they are, and a copy of each integer column that `changes`, as a list's offsets may."""
+
+    def anchor(leaf: Numeric | Columns) -> Val:
+        if not isinstance(leaf, Columns):
+            return leaf
+        end = b.op("add", leaf.start, leaf.length)
+        slots = (
+            b.duplicate(slot, end) if not uniform and slot.type == Buffer(I64) and changes(slot) else slot
+            for slot, uniform in zip(leaf.slots, leaf.uniform, strict=True)
+        )
+        return replace(leaf, slots=tuple(slots))
+
+    return map_leaves(value, anchor)
 
 
 def packed(t: Tracer, rows: Columns, change: Callable[[Val], Val] = lambda item: item) -> Columns:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from adcc.frontend.values import Array
 from adcc.ir.analysis.aliasing import Aliasing, Roots
 from adcc.ir.analysis.order import Order
 from adcc.ir.builder import Builder
-from adcc.ir.nodes import TRUE, Module, Op, Value, is_buffer
+from adcc.ir.nodes import TRUE, Module, Op, Value
 from adcc.ir.ops import buffers_read, buffers_written
 from adcc.ir.source import CompileError
 
@@ -34,10 +34,13 @@ def writes_nothing(ops: Iterable[Op]) -> bool:
     return not any(buffers_written(inner) or inner.name == "call" for op in ops for inner in op.walk())
 
 
+def _writes(ops: Iterable[Op]) -> list[tuple[Op, Value]]:
+    return [(op, target) for op in ops for target in buffers_written(op)]
+
+
 def refuse_hidden_writes(aliasing: Aliasing, twins: Iterable[Twin]) -> None:
     ops = list(aliasing.module.walk())
-    writes = [(op, target) for op in ops for target in buffers_written(op)]
-    for op, target in writes:
+    for op, target in _writes(ops):
         tables = [table for root in aliasing.roots(target) if (table := root.made_by("table"))]
         if marks := sorted(table.span.place for table in tables if _is_mark(table)):
             raise CompileError(
@@ -56,7 +59,7 @@ def refuse_hidden_writes(aliasing: Aliasing, twins: Iterable[Twin]) -> None:
     for twin in twins:
         siblings = {each.copy for each in twins if aliasing.may_alias(each.original, twin.original)} - {twin.copy}
         original = aliasing.roots(twin.original).union(*(sibling.results for sibling in siblings))
-        _check_twin(aliasing, order, twin.copy, original, ops, writes)
+        _check_twin(aliasing, order, twin.copy, original, ops)
 
 
 def refuse_written_inputs(module: Module, receiver: str) -> None:
@@ -71,21 +74,42 @@ def refuse_written_inputs(module: Module, receiver: str) -> None:
             )
 
 
-def _check_twin(
-    aliasing: Aliasing, order: Order, made: Op, original: Roots, ops: list[Op], writes: list[tuple[Op, Value]]
-) -> None:
+def stale_originals(module: Module, twins: Iterable[Twin], written: Value) -> set[Value]:
+    """The roots whose copies would miss a write to the root `written`, if that were the same memory as theirs."""
+    aliasing, order, ops = Aliasing(module), Order(module), list(module.walk())
+    return aliasing.roots_of(
+        twin.original
+        for twin in twins
+        if twin.copy in ops and _missed_write(aliasing, order, ops, twin.copy, {written}, set(twin.copy.results))
+    )
+
+
+def _check_twin(aliasing: Aliasing, order: Order, made: Op, original: Roots, ops: list[Op]) -> None:
     """`original` is all that the copy would share its memory with, other copies included."""
-    entry = aliasing.module.entry
-    outliving = {root for v in (*entry.params, *entry.body.yields) if is_buffer(v) for root in aliasing.roots(v)}
     copy = frozenset(made.results)
     for written, other in ((original, copy), (copy, original)):
-        reads = [(op, buffer) for op in ops for buffer in buffers_read(op) if aliasing.roots(buffer) & other]
-        for write, target in writes:
-            if not (aliasing.roots(target) & written and order.may_follow(made, write, target)):
-                continue
-            if other & outliving or any(order.may_follow(write, read, buffer) for read, buffer in reads):
-                raise CompileError(
-                    f"this writes to an array that may share its memory with another, made at {made.span.place}",
-                    write.span,
-                    hint="whether NumPy gives a view there is not known at build time: take a .copy() there",
-                )
+        if write := _missed_write(aliasing, order, ops, made, written, other):
+            raise CompileError(
+                f"this writes to an array that may share its memory with another, made at {made.span.place}",
+                write.span,
+                hint="whether NumPy gives a view there is not known at build time: take a .copy() there",
+            )
+
+
+def _missed_write(
+    aliasing: Aliasing, order: Order, ops: list[Op], made: Op, written: Set[Value], other: Set[Value]
+) -> Op | None:
+    """A write to some roots that follows `made`, and after which the `other` roots may be read."""
+    entry = aliasing.module.entry
+    outlives = not other.isdisjoint(aliasing.roots_of((*entry.params, *entry.body.yields)))
+    reads = [(op, buffer) for op in ops for buffer in buffers_read(op) if aliasing.roots(buffer) & other]
+
+    def is_seen(write: Op, target: Value, read: Op, buffer: Value) -> bool:
+        in_one_call = read is write and write.name == "opaque" and buffer is not target  # whose body is not in view
+        return in_one_call or order.may_follow(write, read, buffer)
+
+    for write, target in _writes(ops):
+        follows = aliasing.roots(target) & written and order.may_follow(made, write, target)
+        if follows and (outlives or any(is_seen(write, target, *read) for read in reads)):
+            return write
+    return None

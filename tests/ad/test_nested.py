@@ -331,6 +331,24 @@ def test_in_a_library(tmp_path):
         assert check_on([native], closed_form, X, Y)
 
 
+def test_a_tangent_or_a_seed_may_be_none_on_some_paths():
+    def f(x, given):
+        number, pair = (x[1], (np.arange(4), 2.0)) if given else (None, None)
+        tangent = jvp(lambda a, b: a * b, (x[0], x[1]), (number, 1.0))[1]
+        return tangent + vjp(lambda v: (v * v, v[0]), x)[1](pair)[0]
+
+    def closed_form(x, given):
+        return x[0] + given * (x[1] ** 2 + 2 * x * np.arange(4) + [2, 0, 0, 0])
+
+    backend = Interpreted(compiled(f, X, True))
+    assert check_on([backend], closed_form, X, True) and check_on([backend], closed_form, X, False)
+
+
+def test_a_real_seed_or_tangent_serves_for_a_complex_value():
+    agrees(lambda x: vjp(lambda v: v * v * (2 + 3j), x)[1](x)[0], lambda x: 4 * x * x, X)
+    agrees(lambda x: jvp(lambda z: (z * z).imag, (2 + 1j * x,), (1.0,))[1], lambda x: 2 * x, 1.5)
+
+
 def test_single_precision_stays():
     agrees(lambda x: grad(lambda v: v @ v)(x), lambda x: 2 * x, X.astype(np.float32))
 

@@ -552,6 +552,121 @@ def test_a_written_array_must_not_be_in_a_list_beside_it():
         backend.primal((X, 1))
 
 
+@adcc.custom
+def add_all(parts, out):
+    for part in parts:
+        out += part
+
+
+@add_all.reverse
+def _(config, kept, seed, parts, out):
+    return [config.shadow("out") for _ in parts], None
+
+
+@add_all.jvp
+def _(config, args, tangents):
+    add_all(*args)
+    add_all(*tangents)
+    return None, None
+
+
+def test_a_list_of_views_may_change_after_the_call():
+    def f(x):
+        views, total = [x[i : i + 1] for i in range(len(x))], np.zeros(1)
+        add_all(views[1:], total)
+        add_all(views, total)
+        views[1] = views[0]
+        return total * views[1]
+
+    check(f, X)
+
+
+def test_a_tangent_that_is_written_must_not_be_in_a_list_of_views():
+    def f(x):
+        add_all([x[i : i + 1] for i in range(len(x))], x[-1:])
+
+    with pytest.raises(ValueError, match="also in a list"):
+        Interpreted(compiled(f, X, jvp=True)).jvp((X.copy(),), [Y])
+
+
+def peek_after_write(grid, target):
+    flat = grid.reshape(-1)
+    target[0, 0] = 7.0
+    return flat[0] + 0.0
+
+
+def test_a_view_in_a_body_must_not_overlap_what_it_writes():
+    peek = adcc.custom(peek_after_write)
+    peek.reverse(lambda config, kept, seed, grid, target: None)
+
+    def f(x, step, row):
+        grids = np.ones((2, 2, 2))
+        return x * peek(grids[0, ::step, ::step], grids[row])
+
+    backend = Interpreted(compiled(f, X, 1, 1))
+    assert check_on([backend], f, X, 1, 1)
+    with pytest.raises(ValueError, match=r"test_rules.py:\d+: peek_after_write.. .* may have a view"):
+        backend.primal((X, 1, 0))
+
+
+def test_a_copy_for_a_view_cannot_go_with_the_array_that_is_written():
+    peek = adcc.custom(peek_after_write)
+    peek.reverse(lambda config, kept, seed, grid, target: None)
+
+    def f(x, step):
+        grid = np.ones((2, 2))
+        return x * peek(grid[::step, ::step].reshape(-1), grid)
+
+    with pytest.raises(CompileError, match="may share its memory"):
+        compiled(f, X, 1)
+
+
+def test_the_keys_of_a_gradient_may_have_any_order():
+    def reverse(config, kept, seed, p):
+        return ({"b": seed * p["a"], "a": seed * p["b"]},)
+
+    product = ruled(reverse, lambda p: p["a"] * p["b"])
+    assert gradients(lambda a, b: product({"a": a, "b": b}), 2.0, 3.0) == [3.0, 2.0]
+
+
+def test_a_real_gradient_serves_for_a_complex_value():
+    twice = ruled(lambda config, kept, seed, z: (2.0 * seed,), lambda z: 2.0 * z.real)
+    assert gradients(lambda a, b: twice(a + 1j * b), 2.0, 3.0) == [2.0, 0.0]
+
+
+def test_a_rule_may_ask_about_starred_arguments_that_are_not_there():
+    first = ruled(lambda config, kept, seed, v, *rest: (5.0 + config.active("rest"),), lambda v, *rest: v)
+    assert gradients(lambda a: first(a), 2.0) == [5.0]
+
+
+@adcc.custom
+def square_or_slope(v, slope):
+    return adcc.grad(square_or_slope)(v, False) if slope else v * v
+
+
+@square_or_slope.reverse
+def _(config, kept, seed, v, slope):
+    return 100.0 * seed, None
+
+
+def test_a_derivative_that_a_body_takes_of_itself_follows_the_rule():
+    assert Interpreted(compiled(lambda a: square_or_slope(a, True), 2.0)).primal((2.0,)) == 100.0
+
+
+def stirred(key, rounds):
+    return stirred((key ^ (key >> 3)) + 5, rounds - 1) if rounds else key
+
+
+def test_a_rule_may_keep_a_long_hash_of_its_arguments():
+    def long_hash(key):
+        return stirred(stirred(stirred(stirred(stirred(stirred(key, 6), 6), 6), 6), 6), 6)
+
+    scale = adcc.custom(lambda v, key: v * long_hash(key))
+    scale.augmented(lambda config, v, key: (v * long_hash(key), long_hash(key)))
+    scale.reverse(lambda config, kept, seed, v, key: (seed * kept, None))
+    assert gradients(lambda a, key: scale(a, key), 2.0, 1234) == [long_hash(1234)]
+
+
 def test_a_result_that_is_in_a_list_cannot_be_written():
     last = ruled(lambda config, kept, seed, parts: None, lambda parts: parts[-1])
 
