@@ -15,7 +15,8 @@ INTRODUCTION = """\
 
 These can be called in a model, under any import name. Each takes its required arguments and the keywords beside it; any
 other keyword is an error. [Language](language.md#functions) has the limits and the differences from NumPy.
-`math.sumprod` and `math.fma` work too, where Python has them.
+`np.pad` also takes the keyword of its mode, and `outer` of a ufunc those of the ufunc. `math.sumprod` and `math.fma`
+work too, where Python has them.
 
 `python scripts/list_functions.py > docs/functions.md` writes this page from the compiler's registry.
 """

@@ -15,6 +15,7 @@ from adcc.frontend.prelude.common import (
     axes_of,
     axis_of,
     is_float,
+    lying_along,
     on_axis,
     require_shape,
 )
@@ -100,8 +101,10 @@ def _slopes(f: Array, axis: int, x: Array, order: int) -> Array:
         require_shape(len(x) == f.shape[axis], f"there are {len(x)} coordinates for an axis of size {f.shape[axis]}")
         gaps = _difference(as_float(x), 0)
         steps = gaps[0], gaps[order - 1], gaps[-1], gaps[-order]
-        g, h = _lying_along(gaps[:-1], axis, f.ndim), _lying_along(gaps[1:], axis, f.ndim)
-        result[inside] = -h / (g * (g + h)) * before + (h - g) / (g * h) * f[inside] + g / (h * (g + h)) * after
+        g, h = lying_along(gaps[:-1], axis, f.ndim), lying_along(gaps[1:], axis, f.ndim)
+        # With even gaps NumPy does not read the middle sample, whose weight is 0.
+        middle = np.where(np.all(gaps == gaps[0]) & ~np.isfinite(f[inside]), 0, f[inside])
+        result[inside] = -h / (g * (g + h)) * before + (h - g) / (g * h) * middle + g / (h * (g + h)) * after
     result[on_axis(axis, 0)] = _one_sided([f[on_axis(axis, k)] for k in range(order + 1)], steps[0], steps[1])
     result[on_axis(axis, -1)] = _one_sided([f[on_axis(axis, -1 - k)] for k in range(order + 1)], -steps[2], -steps[3])
     return result
@@ -112,10 +115,6 @@ def _one_sided(f: list[Array], g: Number, h: Number) -> Array:
     if len(f) == 2:
         return (f[1] - f[0]) / g
     return -(2.0 * g + h) / (g * (g + h)) * f[0] + (g + h) / (g * h) * f[1] - g / (h * (g + h)) * f[2]
-
-
-def _lying_along(vector: Array, axis: int, rank: int) -> Array:
-    return vector[(..., *(None,) * (rank - 1 - axis))]
 
 
 @implements(np.unwrap)
@@ -141,7 +140,7 @@ def unwrap(p: Array, discont: Number | None = None, axis: int = -1, *, period: N
 def trapezoid(y: Array, x: Array | None = None, dx: Number = 1.0, axis: int = -1) -> Array:
     y = np.asarray(y)
     if x is not None:
-        dx = _lying_along(diff(x), axis_of(axis, y.ndim), y.ndim) if np.ndim(x) == 1 else diff(x, axis=axis)
+        dx = lying_along(diff(x), axis_of(axis, y.ndim), y.ndim) if np.ndim(x) == 1 else diff(x, axis=axis)
     later, earlier = _later_and_earlier(y, axis_of(axis, y.ndim))
     return np.sum(dx * (later + earlier) / 2.0, axis)
 

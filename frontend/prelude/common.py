@@ -8,7 +8,18 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from adcc.frontend.primitives import as_extent, as_index, at_build_time, operation, refuse, require, static
+from adcc.frontend.primitives import (
+    as_extent,
+    as_index,
+    at_build_time,
+    cast,
+    is_static,
+    operation,
+    refuse,
+    require,
+    result_type,
+    static,
+)
 
 Number: TypeAlias = Any
 Array: TypeAlias = Any  # as an argument, also a number or a nested sequence
@@ -28,6 +39,19 @@ def as_float(x: Array) -> Array:
 
 def is_python(x: Number) -> bool:
     return type(x) is float or type(x) is int or type(x) is bool
+
+
+def rounded_product(x: Number, y: Number) -> Number:
+    """One that is not fused with a sum, for results whose last bit decides a comparison."""
+    dtype = result_type(x, y)
+    if dtype.kind != "f" or (is_static(y) and y == 1):
+        return x * y
+    return operation("fma", cast(x, dtype), cast(y, dtype), cast(-0.0, dtype))
+
+
+def require_cast(dtype: DType, wanted: DType, casting: str) -> None:
+    if not at_build_time(np.can_cast, dtype, wanted, casting):
+        refuse(f"{dtype} cannot be cast to {wanted} under the rule '{casting}'", "convert it with astype first")
 
 
 def require_shape(condition: Any, message: str) -> None:
@@ -64,6 +88,10 @@ def on_axis(axis: int, index: Any) -> Any:
 def new_axes(axes: Axes, rank: int) -> Any:
     """The subscript that inserts these axes, for a result of this rank."""
     return tuple(None if k in axes else slice(None) for k in range(rank))
+
+
+def lying_along(vector: Array, axis: int, rank: int) -> Array:
+    return vector[tuple(slice(None) if k == axis else None for k in range(rank))]
 
 
 def in_batch(stack: Shape, at: Indices, batch: Shape) -> Indices:

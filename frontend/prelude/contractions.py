@@ -18,6 +18,7 @@ from adcc.frontend.prelude.common import (
     as_tuple,
     axes_of,
     deliver,
+    require_cast,
     require_shape,
 )
 from adcc.frontend.prelude.lanes import merged
@@ -90,9 +91,8 @@ def einsum(
         output = tuple(given[-1]) if len(given) % 2 else None
         terms, result = at_build_time(subscripts.parse_lists, tuple(map(tuple, given[1::2])), output, ranks)
     common = result_type(*arrays, *(() if out is None else (out,)))
-    if dtype is not None and not at_build_time(np.can_cast, common, dtype, casting):
-        refuse(f"{common} cannot be cast to {np.dtype(dtype)} by the rule '{casting}'", "convert it with astype")
-    dtype = common if dtype is None else dtype
+    dtype = common if dtype is None else np.dtype(dtype)
+    require_cast(common, dtype, casting)
     operands = tuple(_diagonal(np.asarray(a, dtype), term) for a, term in zip(arrays, terms, strict=False))
     return deliver(_contract(operands, result), out)
 

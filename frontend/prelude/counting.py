@@ -10,6 +10,7 @@ from adcc.frontend.prelude.common import Array, Axes, Number, is_float, require_
 from adcc.frontend.prelude.sorting import count_leading
 from adcc.frontend.primitives import add_to_element, as_index, element, numeric, refuse, require, result_type
 from adcc.frontend.registry import implements
+from adcc.ir.intervals import MAX_SIZE
 
 
 @implements(np.count_nonzero)
@@ -26,7 +27,8 @@ def bincount(x: Array, /, weights: Array | None = None, minlength: int = 0) -> A
     require(as_index(minlength) >= 0, ValueError, "'minlength' must not be negative")
     require(np.min(x, initial=0) >= 0, ValueError, "'list' argument must have no negative elements")
     require_shape(weights is None or len(weights) == len(x), "The weights and list don't have the same length.")
-    totals = np.zeros(max(int(np.max(x, initial=-1)) + 1, minlength), int if weights is None else float)
+    largest = min(int(np.max(x, initial=-1)), MAX_SIZE)  # which is too big already, but adding 1 cannot wrap
+    totals = np.zeros(max(largest + 1, minlength), int if weights is None else float)
     for k, place in enumerate(x):
         add_to_element(totals, (place,), 1 if weights is None else element(weights, (k,)))
     return totals

@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Indices, Number, Shape, as_tuple, extent, is_float, require_shape
+from adcc.frontend.prelude.common import (
+    Array,
+    DType,
+    Indices,
+    Number,
+    Shape,
+    as_tuple,
+    extent,
+    is_float,
+    require_shape,
+    rounded_product,
+)
 from adcc.frontend.primitives import (
     allocate,
     as_index,
@@ -236,18 +247,26 @@ def arange(start: Number, stop: Number | None = None, step: Number | None = None
     if is_float(start) or is_float(stop) or is_float(step):
         steps = (stop - start) / step
         require(abs(steps) < math.inf, ValueError, "arange: cannot compute length")
-        count, found = max(math.ceil(steps), 0), np.dtype(float)
+        has_start = (start < stop) & (step > 0) | (start > stop) & (step < 0)  # even if `steps` rounds to 0
+        count, found = max(math.ceil(steps), int(has_start), 0), np.dtype(float)
     else:
         count, found = len(range(start, stop, step)), np.dtype(int)
     dtype = found if dtype is None else dtype
     first = cast(start, dtype)
     stride = cast(start + step, dtype) - first  # NumPy's step is the distance of the first two elements
-    return tabulate((count,), lambda at: first + cast(at[0], dtype) * stride)
+    stride = select(np.isinf(stride), 0, stride) if is_float(stride) else stride  # then there is one element at most
+    return tabulate((count,), lambda at: first + rounded_product(cast(at[0], dtype), stride))
 
 
 @implements(np.linspace)
 def linspace(
-    start: Array, stop: Array, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: DType = None
+    start: Array,
+    stop: Array,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DType = None,
+    axis: int = 0,
 ) -> Any:
     exact = result_type(start, stop, 1.0)
     start, stop = astype(numeric(start), exact), astype(numeric(stop), exact)
@@ -256,11 +275,11 @@ def linspace(
     step = (stop - start) / max(intervals, 1)
 
     def sample(index: Number, first: Number, last: Number, stride: Number) -> Number:
-        value = select((index == intervals) & (index > 0), last, cast(index, exact) * stride + first)
+        value = select((index == intervals) & (index > 0), last, rounded_product(cast(index, exact), stride) + first)
         return value if dtype is None else cast(np.floor(value) if np.dtype(dtype).kind == "i" else value, dtype)
 
     indices = tabulate((count, *(1,) * step.ndim), lambda at: at[0])
-    samples = elementwise(sample, indices, start, stop, step)
+    samples = np.moveaxis(elementwise(sample, indices, start, stop, step), 0, axis)
     return (samples, np.where(intervals > 0, step, math.nan)) if retstep else samples
 
 

@@ -6,15 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Shape, as_tuple, extent, is_python
+from adcc.frontend.prelude.common import Array, DType, Shape, as_tuple, extent, is_python, lying_along, rounded_product
 from adcc.frontend.prelude.joining import joined
-from adcc.frontend.prelude.views import in_line, replaced, stretched
-from adcc.frontend.primitives import at_build_time, element, read_only, refuse, static, tabulate
+from adcc.frontend.prelude.views import in_line, stretched
+from adcc.frontend.primitives import at_build_time, cast, element, read_only, refuse, static, tabulate
 from adcc.frontend.registry import implements
-
-
-def _lying_along(vector: Array, axis: int, rank: int) -> Array:
-    return vector[replaced((None,) * rank, axis, slice(None))]
 
 
 def _spread(vector: Array, axis: int, shape: Shape) -> Array:
@@ -31,8 +27,8 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
 
     def grid(x: Array, vector: Array, axis: int) -> Array:
         if static(copy, "copy"):
-            return _lying_along(vector, axis, rank).copy() if sparse else _spread(vector, axis, shape)
-        lying = _lying_along(np.reshape(x, -1), axis, rank)
+            return lying_along(vector, axis, rank).copy() if sparse else _spread(vector, axis, shape)
+        lying = lying_along(np.reshape(x, -1), axis, rank)
         return lying if sparse else read_only(stretched(lying, shape))
 
     sparse = static(sparse, "sparse")
@@ -41,7 +37,7 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
 
 def _grids(vectors: Any, sparse: bool) -> Any:
     if static(sparse, "sparse"):
-        return tuple(_lying_along(vector, axis, len(vectors)) for axis, vector in enumerate(vectors))
+        return tuple(lying_along(vector, axis, len(vectors)) for axis, vector in enumerate(vectors))
     shape = [len(vector) for vector in vectors]
     return np.stack([_spread(vector, axis, shape) for axis, vector in enumerate(vectors)])
 
@@ -82,7 +78,16 @@ def grid_of_slices(maker: Any, key: Any, /) -> Any:
         return _steps(key)
     numbers = [part for each in key for part in (each.start, each.stop, each.step) if part is not None]
     dtype = np.result_type(0, *[abs(number) for number in numbers])
-    return _grids([_steps(each).astype(dtype) for each in key], maker.sparse)
+
+    def line(given: slice) -> Array:
+        """Here a real step is taken as it is given, where `arange` rounds it at the start."""
+        points = _steps(given).astype(dtype)
+        if given.step is None or isinstance(given.step, complex):
+            return points
+        first, step = cast(0 if given.start is None else given.start, dtype), cast(given.step, dtype)
+        return tabulate(points.shape, lambda at: rounded_product(at[0], step) + first)
+
+    return _grids([line(each) for each in key], maker.sparse)
 
 
 def _directive(text: str, axis: int, rank: int, place: int) -> tuple[int, ...]:

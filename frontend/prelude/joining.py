@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Shape, axis_of, is_python, on_axis, require_shape
+from adcc.frontend.prelude.common import Array, DType, Shape, axis_of, is_python, on_axis, require_cast, require_shape
 from adcc.frontend.prelude.views import atleast_1d, atleast_2d, atleast_3d, in_line, narrowed, replaced
 from adcc.frontend.primitives import (
     allocate,
@@ -39,8 +39,7 @@ def _common_dtype(arrays: Any, out: Array | None, dtype: DType, casting: str, we
     common = at_build_time(np.result_type, *kinds)
     wanted = out.dtype if out is not None else common if dtype is None else np.dtype(dtype)
     for kind in kinds:
-        if not (is_python(kind) or at_build_time(np.can_cast, kind, wanted, casting)):
-            refuse(f"{kind} cannot be cast to {wanted} under the rule '{casting}'", "convert it with astype first")
+        require_cast(at_build_time(np.result_type, kind, wanted) if is_python(kind) else kind, wanted, casting)
     return wanted
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, DType, Number, deliver, is_float
-from adcc.frontend.prelude.moments import freedom_lost, var
+from adcc.frontend.prelude.moments import freedom_lost, root, var
 from adcc.frontend.prelude.reductions import count_of, is_everywhere, masked
 from adcc.frontend.primitives import cast, elementwise, numeric, require, select, static
 from adcc.frontend.registry import implements
@@ -56,15 +56,28 @@ def _present(a: Array, where: Array) -> Array:
     return a == a if is_everywhere(where) else masked(a == a, where, False)
 
 
-def _skipping(reduction: Any, neutral: Number) -> Any:
-    def skipping(a: Array, *rest: Any, **named: Any) -> Array:
-        return reduction(_filled(a, neutral), *rest, **named)
+def _totals(reduction: Any, accumulation: Any, neutral: Number) -> tuple[Any, Any]:
+    def total(
+        a: Array,
+        axis: Axes = None,
+        dtype: DType = None,
+        out: Array | None = None,
+        keepdims: bool = False,
+        initial: Number | None = None,
+        where: Array = True,
+    ) -> Array:
+        return reduction(_filled(a, neutral), axis, dtype, out, keepdims, initial, where)
 
-    return skipping
+    def running(a: Array, axis: int | None = None, dtype: DType = None, out: Array | None = None) -> Array:
+        return accumulation(_filled(a, neutral), axis, dtype, out)
+
+    return total, running
 
 
-for _name, _neutral in (("sum", 0), ("prod", 1), ("cumsum", 0), ("cumprod", 1)):
-    implements(getattr(np, f"nan{_name}"))(_skipping(getattr(np, _name), _neutral))
+for _name, _neutral in (("sum", 0), ("prod", 1)):
+    _total, _running = _totals(getattr(np, _name), getattr(np, f"cum{_name}"), _neutral)
+    implements(getattr(np, f"nan{_name}"))(_total)
+    implements(getattr(np, f"nancum{_name}"))(_running)
 
 
 @implements(np.nanmean)
@@ -103,9 +116,18 @@ def nanvar(
 
 @implements(np.nanstd)
 def nanstd(
-    a: Array, axis: Axes = None, dtype: DType = None, out: Array | None = None, *rest: Any, **named: Any
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Array | None = None,
+    ddof: Number = 0,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+    mean: Array | None = None,
+    correction: Number | None = None,
 ) -> Array:
-    return deliver(np.sqrt(nanvar(a, axis, dtype, None, *rest, **named)), out)
+    return root(nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction), out)
 
 
 def _extremes(extreme: Any, place_of: Any, worst: float) -> tuple[Any, Any]:

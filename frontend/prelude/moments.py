@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, DType, Number, axes_of, deliver, is_float, require_shape
-from adcc.frontend.prelude.reductions import count_of, divided
+from adcc.frontend.prelude.reductions import count_of, divided, total_dtype
 from adcc.frontend.prelude.shapes import permuted, picked
 from adcc.frontend.primitives import (
     at_build_time,
@@ -45,15 +45,32 @@ def var(
 ) -> Array:
     a = numeric(a)
     deviations = a - (np.mean(a, axis, dtype, keepdims=True, where=where) if mean is None else mean)
-    total = np.sum(deviations * deviations, axis, dtype, keepdims=keepdims, where=where)
+    total = np.sum(deviations * deviations, axis, total_dtype(deviations, dtype, out), keepdims=keepdims, where=where)
     freedom = np.maximum(count_of(a, axis, where, keepdims) - freedom_lost(ddof, correction), 0)
     return deliver(divided(total, freedom if freedom.ndim else float(freedom)), out)
 
 
 @implements(np.std)
 @method("std")
-def std(a: Array, axis: Axes = None, dtype: DType = None, out: Array | None = None, *rest: Any, **named: Any) -> Array:
-    return deliver(np.sqrt(var(a, axis, dtype, None, *rest, **named)), out)
+def std(
+    a: Array,
+    axis: Axes = None,
+    dtype: DType = None,
+    out: Array | None = None,
+    ddof: Number = 0,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+    mean: Array | None = None,
+    correction: Number | None = None,
+) -> Array:
+    return root(var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction), out)
+
+
+def root(variance: Array, out: Array | None) -> Array:
+    if not is_float(variance):
+        refuse(f"a standard deviation cannot have the dtype {variance.dtype}", "give a float `dtype`, or none")
+    return deliver(np.sqrt(variance), out)
 
 
 @implements(np.ptp)

@@ -16,7 +16,7 @@ _KEYWORDS: dict[str, Any] = {  # the one that each mode takes, with its default
     "constant": ("constant_values", 0),
     "linear_ramp": ("end_values", 0),
     **dict.fromkeys(("reflect", "symmetric"), ("reflect_type", "even")),
-    **dict.fromkeys(("edge", "wrap", "empty"), (None, None)),
+    **dict.fromkeys(("edge", "wrap", "empty"), (None, 0)),
     **dict.fromkeys(_STATISTICS, ("stat_length", None)),
 }
 
@@ -71,7 +71,7 @@ def pad(array: Array, pad_width: Any, mode: str = "constant", **kwargs: Any) -> 
         region, n = regions[axis + 1], a.shape[axis]
         if mode in ("constant", "empty"):
             for start, width, value in zip((0, before + n), (before, after), options[axis], strict=True):
-                narrowed(region, axis, start, width)[...] = 0 if value is None else value
+                narrowed(region, axis, start, width)[...] = np.nan if value is None and is_float(a) else value
             continue
         message = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
         require_shape((n > 0) | (before + after == 0), message)
@@ -94,7 +94,7 @@ def _extend(a: Array, axis: int, n: int, width: int, mode: str, option: Any) -> 
         ramp = np.linspace(np.asarray(option), edge, width, endpoint=False, dtype=a.dtype)
         copy_into(narrowed(a, axis, n, width), np.moveaxis(ramp[::-1], 0, axis))
     else:
-        _continue(a, axis, n, width, mode, option == "odd")
+        _continue(a, axis, n, width, mode, mode != "wrap" and option == "odd" and n > 1)
 
 
 def _fill(border: Array, axis: int, layer: Array) -> None:

@@ -6,7 +6,17 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre, polynomial
 
 from adcc.frontend.prelude.common import Array, Number, as_float, extent
-from adcc.frontend.primitives import allocate, as_index, cast, elementwise, numeric, refuse, require, result_type
+from adcc.frontend.primitives import (
+    allocate,
+    as_index,
+    cast,
+    elementwise,
+    is_static,
+    numeric,
+    refuse,
+    require,
+    result_type,
+)
 from adcc.frontend.registry import implements
 
 
@@ -39,6 +49,8 @@ def _vector(p: Array) -> Array:
 @implements(np.polyder)
 def polyder(p: Array, m: int = 1) -> Array:
     require(as_index(m) >= 0, ValueError, "Order of derivative must be positive (see polyint)")
+    if is_static(m) and m == 0:
+        return _vector(p)
     p = np.asarray(_vector(p), result_type(p, np.int64(0)))
     for _ in range(m):
         p = p[:-1] * np.arange(len(p) - 1, 0, -1)
@@ -48,6 +60,8 @@ def polyder(p: Array, m: int = 1) -> Array:
 @implements(np.polyint)
 def polyint(p: Array, m: int = 1, k: Array | None = None) -> Array:
     require(as_index(m) >= 0, ValueError, "Order of integral must be positive (see polyder)")
+    if is_static(m) and m == 0:
+        return _vector(p)
     p, constants = np.asarray(_vector(p), float), np.array(0.0 if k is None else k, ndmin=1)
     require((len(constants) == 1) | (len(constants) >= m), ValueError, "k must be a scalar, or have m elements")
     for step in range(m):
@@ -103,8 +117,9 @@ def power_series(x: Array, c: Array, tensor: bool = True) -> Array:
 
 def _clenshaw(x: Array, c: Array, is_legendre: bool) -> Array:
     def at(point: Number) -> Array:
-        ahead = total = 0 * point * c[0]
-        for k in range(len(c) - 1, 0, -1):
+        ahead = np.zeros_like(point * c[0])[()]
+        total = ahead + np.where(len(c) > 1, c[-1], 0)  # the first step by itself, since `point` may be infinite
+        for k in range(len(c) - 2, 0, -1):
             rise, fall = ((2 * k + 1) / (k + 1), (k + 1) / (k + 2)) if is_legendre else (2, 1)
             ahead, total = total, c[k] + rise * point * total - fall * ahead
         return c[0] + point * total - (0.5 if is_legendre else 1) * ahead

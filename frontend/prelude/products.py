@@ -16,11 +16,13 @@ from adcc.frontend.prelude.common import (
     deliver,
     for_each,
     in_batch,
+    require_cast,
     require_shape,
 )
 from adcc.frontend.prelude.lanes import axis_last, last_axis_to
 from adcc.frontend.prelude.reductions import is_short
 from adcc.frontend.prelude.shapes import permuted
+from adcc.frontend.prelude.views import require_rank
 from adcc.frontend.primitives import (
     allocate,
     broadcast_shape,
@@ -57,6 +59,7 @@ def matmul(a: Array, b: Array, /, out: Array | None = None, *, dtype: DType = No
     if not (a.shape and b.shape):
         refuse("a matrix product needs arrays with at least one axis", "multiply by a number with *")
     if dtype is not None:
+        require_cast(result_type(a, b), np.dtype(dtype), "same_kind")
         a, b = np.asarray(a, dtype), np.asarray(b, dtype)
     count, dtype = _inner_extent(a, b), result_type(a, b)
     if a.ndim == b.ndim == 1:
@@ -132,10 +135,12 @@ if hasattr(np, "matvec"):  # from NumPy 2.2
 
     @implements(np.matvec)
     def matvec(a: Array, v: Array, /, out: Array | None = None) -> Array:
+        require_rank(numeric(a), 2, "np.matvec")
         return deliver(matmul(a, numeric(v)[..., :, None])[..., 0], out)
 
     @implements(np.vecmat)
     def vecmat(v: Array, a: Array, /, out: Array | None = None) -> Array:
+        require_rank(numeric(a), 2, "np.vecmat")
         return deliver(matmul(numeric(v)[..., None, :], a)[..., 0, :], out)
 
 

@@ -6,7 +6,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Axes, Indices, Number, axes_of, deliver, for_each, is_float, new_axes
+from adcc.frontend.prelude.common import (
+    Array,
+    Axes,
+    Indices,
+    Number,
+    axes_of,
+    deliver,
+    for_each,
+    is_float,
+    new_axes,
+    rounded_product,
+)
 from adcc.frontend.prelude.lanes import lanes_of
 from adcc.frontend.prelude.ordering import merge_order, settle
 from adcc.frontend.prelude.sorting import precedes
@@ -37,21 +48,21 @@ _PLOTTING_POSITIONS = {  # Hyndman and Fan's alpha and beta
 
 
 def _rank(q: Number, count: int, method: str) -> Number:
-    """Counted from 0, with a fraction where two elements are mixed."""
-    rank = (count - 1) * q
+    """Counted from 0, with a fraction where two elements are mixed. It is computed twice, to the same bits."""
+    rank, part = rounded_product(count - 1, q), rounded_product(count, q)
     if method in _ROUNDED:
         rank = _ROUNDED[method](rank)
     elif method == "midpoint":
         rank = (np.floor(rank) + np.ceil(rank)) / 2
     elif method == "inverted_cdf":
-        rank = np.ceil(count * q - 1)
+        rank = np.ceil(part - 1)
     elif method == "averaged_inverted_cdf":
-        rank = (np.ceil(count * q - 1) + np.floor(count * q)) / 2
+        rank = (np.ceil(part - 1) + np.floor(part)) / 2
     elif method == "closest_observation":
-        rank = np.rint(count * q) - 1
+        rank = np.rint(part) - 1
     elif method in _PLOTTING_POSITIONS:
         alpha, beta = _PLOTTING_POSITIONS[method]
-        rank = count * q + (alpha + q * (1 - alpha - beta)) - 1
+        rank = part + (alpha + rounded_product(q, 1 - alpha - beta)) - 1
     elif method != "linear":
         refuse(f"there is no method '{method}' for quantiles", 'use one of those that NumPy has, such as "linear"')
     return max(min(rank, count - 1), 0)

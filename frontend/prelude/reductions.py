@@ -149,11 +149,11 @@ def prod(
     dtype: DType = None,
     out: Array | None = None,
     keepdims: bool = False,
-    initial: Number = 1,
+    initial: Number | None = None,
     where: Array = True,
 ) -> Array:
     a = masked(numeric(a), where, 1)
-    first = cast(initial, total_dtype(a, dtype, out))
+    first = cast(1 if initial is None else initial, total_dtype(a, dtype, out))
     return finish(_reduce(a, axis, _folded(np.multiply, first)), a, axis, out, keepdims)
 
 
@@ -169,7 +169,8 @@ def mean(
     where: Array = True,
 ) -> Array:
     a = numeric(a)
-    total = sum_(a, axis, float if dtype is None and not is_float(a) else dtype, None, keepdims, where=where)
+    dtype = float if dtype is None and not is_float(a) else total_dtype(a, dtype, out)
+    total = sum_(a, axis, dtype, None, keepdims, where=where)
     return deliver(divided(total, count_of(a, axis, where, keepdims)), out)
 
 
@@ -247,6 +248,7 @@ def _extreme_place(best: Number, shape: Shape, read: Reader) -> Number:
 
 def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, where: Array) -> Array:
     if initial is not None:
+        initial = a.dtype.type(initial)  # which, unlike a cast, fails if a Python float is infinite and `a` is of ints
         a = masked(a, where, initial)
     elif not is_everywhere(where):
         refuse(f"the {ufunc.__name__} with `where` needs a value to start from", "give `initial`")
@@ -261,9 +263,8 @@ def _extreme(ufunc: np.ufunc, a: Array, axis: Axes, initial: Number | None, wher
         return best
 
     def with_initial(shape: Shape, read: Reader) -> Number:
-        first = cast(initial, a.dtype)
-        best = of_elements(shape, read) if math.prod(shape) > 0 else first
-        return select((ufunc(first, best) == first) | (first != first), first, best)
+        best = of_elements(shape, read) if math.prod(shape) > 0 else initial
+        return select((ufunc(initial, best) == initial) | (initial != initial), initial, best)
 
     return _reduce(a, axis, of_elements if initial is None else with_initial)
 

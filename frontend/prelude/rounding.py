@@ -15,7 +15,8 @@ _ALL_WHOLE = 2.0**52  # no float from here on has a fraction
 
 
 def _power_of_ten(places: int) -> Number:
-    return python_scalar(element(_POWERS_OF_TEN, (min(abs(places), len(_POWERS_OF_TEN) - 1),)))
+    last = len(_POWERS_OF_TEN) - 1
+    return python_scalar(element(_POWERS_OF_TEN, (abs(max(min(places, last), -last)),)))
 
 
 @implements(np.round, np.around)

@@ -7,18 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, DType, Number, axis_of
-from adcc.frontend.prelude.shapes import permuted
+from adcc.frontend.prelude.common import Array, DType, Number
 from adcc.frontend.primitives import as_index, elementwise, numeric, require, result_type, select, tabulate
 from adcc.frontend.registry import implements
 
 _SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(5, -1, -1))
 _SINC_SERIES_REACH = 0.2
-
-
-def _placed(samples: Array, dtype: DType, axis: int) -> Array:
-    place = axis_of(axis, samples.ndim)
-    return permuted(np.asarray(samples, dtype), (*range(1, place + 1), 0, *range(place + 1, samples.ndim)))
 
 
 @implements(np.logspace)
@@ -32,7 +26,7 @@ def logspace(
     axis: int = 0,
 ) -> Array:
     start = np.asarray(start)[(None,) * (np.ndim(base) - np.ndim(start))] if np.ndim(base) > np.ndim(start) else start
-    return _placed(np.power(base, np.linspace(start, stop, num, endpoint)), dtype, axis)
+    return np.moveaxis(np.asarray(np.power(base, np.linspace(start, stop, num, endpoint)), dtype), 0, axis)
 
 
 @implements(np.geomspace)
@@ -48,7 +42,7 @@ def geomspace(
         samples[0] = start
     if num > 1 and endpoint:
         samples[-1] = stop
-    return _placed(samples, dtype, axis)
+    return np.moveaxis(np.asarray(samples, dtype), 0, axis)
 
 
 @implements(np.sinc)

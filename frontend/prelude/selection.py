@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from adcc.frontend.prelude.common import Array, Number, deliver, is_python, require_shape
+from adcc.frontend.prelude.common import Array, Number, deliver, is_python, require_cast, require_shape
 from adcc.frontend.prelude.places import confined
 from adcc.frontend.primitives import (
-    at_build_time,
     cast,
     elementwise,
     has_fixed_length,
@@ -84,8 +83,7 @@ def piecewise(x: Array, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> 
 @implements(np.copyto)
 def copyto(dst: Array, src: Array, casting: str = "same_kind", where: Array = True) -> None:
     dtype = result_type(dst, src) if is_python(src) else np.asarray(src).dtype
-    if not at_build_time(np.can_cast, dtype, dst.dtype, casting):
-        refuse(f"{dtype} cannot be cast to {dst.dtype} under the rule '{casting}'", "convert it with astype first")
+    require_cast(dtype, dst.dtype, casting)
     if np.asarray(where).dtype != bool:
         refuse("`where` must be boolean", "compare it with 0")
     dst[...] = elementwise(lambda holds, new, old: select(holds, cast(new, dst.dtype), old), where, src, dst)

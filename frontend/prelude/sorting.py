@@ -14,6 +14,7 @@ from adcc.frontend.primitives import (
     allocate,
     element,
     elementwise,
+    is_dense,
     numeric,
     refuse,
     require,
@@ -38,8 +39,8 @@ def _check_options(kind: str | None, order: Any, stable: bool | None = None) -> 
     require(kind is None or stable is None, ValueError, "`kind` and `stable` cannot both be given")
 
 
-def _orders(shape: Indices, before: Callable[[Indices, Indices], Number]) -> Array:
-    """Along the last axis."""
+def _orders(shape: Indices, axis: int, before: Callable[[Indices, Indices], Number]) -> Array:
+    """They are sorted along the last axis of `shape`, which is `axis` in the row-major result."""
     if len(shape) == 1:
         return merge_order(shape[0], lambda i, j: before((i,), (j,)))
     orders = allocate(shape, int)
@@ -48,7 +49,8 @@ def _orders(shape: Indices, before: Callable[[Indices, Indices], Number]) -> Arr
         orders[at] = merge_order(shape[-1], lambda i, j: before((*at, i), (*at, j)))
 
     for_each(shape[:-1], sort_lane)
-    return orders
+    moved = last_axis_to(orders, axis)
+    return moved if is_dense(moved) else moved.copy()
 
 
 @implements(np.argsort)
@@ -59,7 +61,7 @@ def argsort(
     _check_options(kind, order, stable)
     a, axis = (np.ravel(a), 0) if axis is None or np.ndim(a) == 0 else (numeric(a), axis)
     lanes = axis_last(a, axis)
-    return last_axis_to(_orders(lanes.shape, lambda i, j: precedes(element(lanes, i), element(lanes, j))), axis)
+    return _orders(lanes.shape, axis, lambda i, j: precedes(element(lanes, i), element(lanes, j)))
 
 
 @implements(np.lexsort)
@@ -76,7 +78,7 @@ def lexsort(keys: Any, axis: int = -1) -> Array:
             result = precedes(x, y) | (result & ~precedes(y, x))
         return result
 
-    return last_axis_to(_orders(axis_last(keys[0], axis).shape, before), axis)
+    return _orders(axis_last(keys[0], axis).shape, axis, before)
 
 
 @implements(np.sort)

@@ -42,6 +42,8 @@ test_rows = checks_of(ROWS)
         (lambda a: np.einsum("...j->j", a), "need a '...'"),
         (lambda a: np.einsum("i1", a), "not letters"),
         (lambda a: np.einsum("ij->i", a, dtype=np.float32), "cannot be cast"),
+        (lambda a: np.matmul(a, a.T, dtype=int), "cannot be cast"),
+        (lambda a: np.matvec(a[0], a[0]), "rank 2"),
     ],
 )
 def test_refusals(f, message):

@@ -32,12 +32,13 @@ ROWS = [
         lambda n: (np.eye(n), np.eye(n, 2), np.eye(3, k=n - 2, dtype=int), np.identity(n), np.identity(2, bool)), *SIZES
     ),
     row(lambda n: (np.arange(n), np.arange(2, n), np.arange(n, -4, -2), np.arange(n, dtype=np.float32)), *SIZES),
-    row(lambda n: np.arange(0, 7, n), *SIZES),
+    row(lambda n: np.arange(0, 7, n), np.inf, -np.inf, *SIZES),
     row(lambda n: (np.arange(n / 2), np.arange(1, n, 0.3), np.arange(n, 0.1, -0.25), np.arange(np.float32(n))), *SIZES),
     row(lambda n: np.arange(0.5, 5, 1.5, dtype=int) + n, *SIZES),
     row(lambda n: (np.linspace(1, 2, n), np.linspace(1, 2, n, endpoint=False), np.linspace(n, 9)), *SIZES),
     row(lambda n: (np.linspace(-3, 4, n, dtype=int), np.linspace(np.float32(1), 2, n)), *SIZES),
     row(lambda n: (np.linspace(1, 2, n, retstep=True), np.linspace([1, 2], 5, n)), *SIZES),
+    row(lambda n: np.linspace([1, 2], 5, n, axis=-1), *SIZES),
     row(
         lambda n: (np.array(n), np.array([n, 2.5]), np.array([[n, 1], (2, True)]), np.array([n > 0]), np.array([])),
         *SIZES,

@@ -16,6 +16,7 @@ ROWS = [
     row(
         lambda x: (np.max(x, initial=2), np.min(x, initial=2), x.sum(initial=3), x.prod(initial=2)), *SPECIAL, floats(4)
     ),
+    row(lambda x, c: np.min(x, initial=c), (np.arange(3), np.inf), (np.arange(3), -1.5)),
     row(
         lambda x: (
             np.sum(x[0]),

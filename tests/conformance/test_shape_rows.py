@@ -96,12 +96,13 @@ REPEATING = [
     row(lambda a: (np.roll(a, (1, -1), (0, -1)), np.roll(a, (1, 2), 1)), M),
     row(lambda a, n: np.pad(a, n), (V, -1), (V, 0), (V, np.array([1, 2])), (V[0], 1), (M, 1)),
     row(lambda a: np.pad(a, ((1, 0), (2, 1)), constant_values=((a.sum(), 2), (3, 4.5))), M),
+    row(lambda a: np.pad(a, 1, constant_values=None), V, without=("derivatives",)),  # a result is NaN
     row(lambda a: np.pad(a, {-1: (1, 2)}, "empty").shape, M),
     row(lambda a: np.pad(a, [(1,), (2,)], "edge"), M),
     row(lambda a, n: np.pad(a, (n, 1), "wrap"), (M, 5), (V, 12)),
     row(lambda a, n: np.pad(a, (n, 1), mode="reflect"), (M, 5), (V, 12)),
     row(lambda a, n: np.pad(a, (2, n), "symmetric"), (V, 12), (V, 5)),
-    row(lambda a: np.pad(a, (11, 3), "reflect", reflect_type="odd"), V),
+    row(lambda a: np.pad(a, (11, 3), "reflect", reflect_type="odd"), np.array([np.inf]), V),
     row(lambda a: np.pad(a, (2, 3), "linear_ramp", end_values=(1, -4)), M, V),
     row(lambda a: np.pad(a, 1, "mean", stat_length=(2, 9)), V),
 ]

@@ -77,6 +77,20 @@ def test_methods_of_quantiles(method):
     assert_matches_cpython(lambda a: np.quantile(a, np.arange(9) / 8, method=method), np.array([4, -1, 9, 2]))
 
 
+def test_sorted_indices_are_row_major():
+    def f(a):
+        order = np.argsort(a, 0)
+        order.ravel()[0] = 9
+        return order
+
+    assert_matches_cpython(f, M)
+
+
+def test_a_wider_out_widens_the_sum_of_a_mean_or_a_variance():
+    a = np.array([1e8, 1, -1e8], np.float32)
+    assert_matches_cpython(lambda a: (np.mean(a, out=np.zeros(())), np.var(a / 1e4, out=np.zeros(()))), a)
+
+
 def test_at_a_tie_the_derivative_follows_a_stable_sort():
     a = np.array([1.0, 1, 0, 1, 1])
     np.testing.assert_array_equal(gradients(lambda a: np.sort(a) @ np.arange(5.0), a)[0], [1, 2, 0, 3, 4])
@@ -97,6 +111,7 @@ def test_missing_values_and_no_spread_give_finite_gradients():
         (lambda a: np.quantile(a, 0.5, method="cubic"), "method"),
         (lambda a: np.sort(a, order="x"), "fields"),
         (lambda a: np.average(a, weights=a[0]), "rank 1"),
+        (lambda a: np.std(a, dtype=int), "cannot have the dtype int64"),
     ],
 )
 def test_refusals(f, message):

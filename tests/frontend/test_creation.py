@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from backends import built, compiled
 from running import assert_all_match_cpython, assert_matches_cpython, each
 
 
@@ -34,6 +35,19 @@ def test_reshape_to_run_time_extents():
 )
 def test_whether_memory_is_shared(f):
     assert_matches_cpython(lambda a: f(a).fill(-1), np.arange(12.0).reshape(4, 3))
+
+
+def test_the_points_of_a_grid_are_rounded_as_in_numpy(tmp_path):
+    """A fused multiply-add would miss 0, and move the edges of bins past the numbers that lie on them."""
+
+    def f(x, low, n):
+        grid = np.mgrid[low:1:0.1, :1][0, :, 0]
+        return np.linspace(low, 1, n), np.linspace(-1, 1, 101), grid, np.histogram(x, 10, (low, 1))[0]
+
+    args = np.arange(10) / 5 - 1, -1.0, 11
+    (native,) = built([compiled(f, *args)], tmp_path)
+    for ours, theirs in zip(native.primal(args), f(*args), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
 
 
 def test_each_literal_array_is_new():

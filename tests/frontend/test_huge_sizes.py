@@ -25,6 +25,7 @@ def run(f, n):
         (lambda x, n: np.repeat(x, n).sum(), 2**62 + 1),
         (lambda x, n: np.repeat(x, np.array([n, n, 2, 1])).sum(), MOST),
         (lambda x, n: np.broadcast_to(x[0], (n, n)).size, 2**32),
+        (lambda x, n: np.bincount([1, n]), MOST),
         (lambda x, n: len([0.0] * n), MOST),
     ],
 )
@@ -39,6 +40,7 @@ def test_an_array_that_is_too_big_is_refused(f, n):
         (lambda x, n: x.reshape(2, 2).diagonal(n).size, LEAST, 0),
         (lambda x, n: np.tri(3, 3, n).sum(), MOST, 9),
         (lambda x, n: len(np.triu_indices(3, n)[0]), MOST, 0),
+        (lambda x, n: round(float(x[0]), n), LEAST, 0),
         (lambda x, n: x[::n].sum(), LEAST, 4),
         (lambda x, n: len(range(0, n, 2)), LEAST, 0),
         (lambda x, n: len(range(n)), MOST, MOST),
