@@ -33,7 +33,7 @@ _LENT = "in a list among the arguments, only numbers and the elements of arrays 
 
 
 def new(t: Tracer, value: Mutable, site: Site | None = None, *, will_change: bool = False) -> Mutable:
-    site, placements = site or t.site, t.program.placements
+    site, placements = site or _site_of(t, value), t.program.placements
     value = replace(value, sites=frozenset({site}))
     if site in placements.layouts:
         form = columns.element_form(value)
@@ -44,6 +44,12 @@ def new(t: Tracer, value: Mutable, site: Site | None = None, *, will_change: boo
             raise columns.widening(Boxed(object, layout, (), (), ZERO, ZERO, ZERO, sites=value.sites), form)
         return replace(columns.boxed(t.b, layout, value), sites=value.sites)
     return _in_cells(t, value) if will_change or site.origin in placements.changed else value
+
+
+def _site_of(t: Tracer, value: Mutable) -> Site:
+    """A layout is of one class, but a place may make several, as a copy of a choice does."""
+    with t.at_site(python_type(value)):
+        return t.site
 
 
 def _in_cells(t: Tracer, value: Mutable) -> Ref:
@@ -61,7 +67,7 @@ def _set_cell(t: Tracer, ref: Ref, key: str, value: Val) -> None:
 @contextlib.contextmanager
 def under_construction(t: Tracer, empty: Mutable) -> Iterator[Ref]:
     """An object that may be changed freely, and may get new fields, until `finished` is called."""
-    ref = _in_cells(t, replace(empty, sites=frozenset({t.site})))
+    ref = _in_cells(t, replace(empty, sites=frozenset({_site_of(t, empty)})))
     ref.home.building = True
     yield ref
     ref.home.building = False

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import pytest
 from checking import check
-from running import assert_all_match_cpython, assert_refused, each
+from running import assert_all_match_cpython, assert_matches_cpython, assert_refused, each
 
 X = np.array([0.5, -1.25, 2.0, 0.75, 1.5])
 CASES = [(X, 3), (X, 0), (-X, 1), (X[:4], 4)]
@@ -515,3 +516,29 @@ def test_a_deep_copy_that_could_lose_sharing_is_refused():
         return len(copy.deepcopy([Momentum()] * n))
 
     assert_refused(f, "cannot tell", at="copy.deepcopy([Momentum()] * n)", hint="each item", args=[1])
+
+
+@dataclass
+class Drum:
+    level: float
+
+    def sound(self):
+        return self.level
+
+
+@dataclass
+class Gong(Drum):
+    def sound(self):
+        return self.level**2
+
+
+@pytest.mark.parametrize("remake", [copy.copy, copy.deepcopy, lambda old: type(old)(old.level)])
+@pytest.mark.parametrize("n", [2, 3])
+def test_one_place_makes_changing_objects_of_several_classes(remake, n):
+    def f(x, n):
+        first = Gong(x) if n < 3 else Drum(2 * x)
+        band = [remake(first) for _ in range(n)]
+        band[n - 1].level *= 3
+        return first.sound() + sum(each.sound() for each in band)
+
+    assert_matches_cpython(f, 1.5, n)
