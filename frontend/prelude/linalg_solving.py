@@ -362,50 +362,51 @@ def _(config: Any, args: Any, tangents: Any) -> Any:
 
 def factor_qr(a: Array, complete: bool) -> tuple[Array, Array]:
     (m, n), k = a.shape, min(a.shape)
-    q, square, rest = _qr(a[:, :k], complete)
+    q, square, rest, reflected = _qr(a[:, :k], complete)
     r = np.zeros((m if complete else k, n))
     r[:k, :k] = square
     matmul_into(q.T, a[:, k:], r[:k, k:])
     if not complete:
         return q, r
     whole = allocate((m, m), float)
-    whole[:, :k], whole[:, k:] = q, _further_columns(q, inactive(rest))
+    whole[:, :k], whole[:, k:] = q, _further_columns(q) if reflected else completed(q.T, inactive(rest)).T
     return whole, r
 
 
-def _further_columns(q: Array, rest: Array) -> Array:
-    """The first columns settle the reflections, and so the others; unless one of the reflections was left out."""
-    k, moved = q.shape[1], identity(*q.shape) - q
-    lu, pivots, regular = factors_of(moved[:k])
-    if not regular:
-        return completed(q.T, rest).T
+def _further_columns(q: Array) -> Array:
+    """If no reflection was left out, the first columns settle them all, and so the other columns."""
+    (m, k), moved = q.shape, identity(*q.shape) - q
+    lu, pivots, _ = factors_of(moved[:k])
     further = product(moved, solve_factored(moved[:k], lu, pivots, q[k:].T, True))
-    further[k:] += identity(len(rest), len(rest))
+    further[k:] += identity(m - k, m - k)
     return further
 
 
 @keeps_result
 @custom
-def _qr(a: Array, complete: bool) -> tuple[Array, Array, Array]:
-    """Of a matrix that is not wide. If `complete`, the further columns of Q follow, as constant rows."""
+def _qr(a: Array, complete: bool) -> tuple[Array, Array, Array, Any]:
+    """Of a matrix that is not wide.
+
+    Q and R, the further columns of Q as constant rows if `complete`, and whether every column took a reflection.
+    """
     (m, n), w = a.shape, copy_of(a.T)
     taus, qt = allocate((n,), float), identity(m if complete else n, m)
     triangularise(w, taus)
     reflect_back(qt, w, taus)
-    return copy_of(qt[:n].T), triangle(w[:, :n].T, False), qt[n:]
+    return copy_of(qt[:n].T), triangle(w[:, :n].T, False), qt[n:], (taus != 0).all()
 
 
 @_qr.reverse
 def _(config: Any, kept: Any, seed: Any, a: Array, complete: bool) -> Any:
-    q, r, _ = kept
+    q, r = kept[:2]
     inner = symmetric(product(r, seed[1].T) - product(seed[0].T, q))
     return _substituted(r, (seed[0] + product(q, inner)).T, False, False).T, None
 
 
 @_qr.jvp
 def _(config: Any, args: Any, tangents: Any) -> Any:
-    q, r, rest = _qr(*args)
+    q, r, rest, reflected = _qr(*args)
     scaled = _substituted(r, tangents[0].T, False, True).T
     inner = product(q.T, scaled)
     stretch = triangle(inner + inner.T, False, 0.5)
-    return (q, r, rest), (scaled - product(q, stretch), product(stretch, r), None)
+    return (q, r, rest, reflected), (scaled - product(q, stretch), product(stretch, r), None, None)

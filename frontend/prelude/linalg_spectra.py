@@ -28,6 +28,8 @@ from adcc.frontend.primitives import allocate, matmul_into, require, select
 from adcc.frontend.routines import routine
 from adcc.rules import custom
 
+_TILT = 2.0**-600  # an angle that changes only zeros, and whose square is 0
+
 
 @routine
 def _normalise(a: Array) -> Number:
@@ -40,6 +42,11 @@ def _normalise(a: Array) -> Number:
 
 def _noise(values: Array) -> Number:
     return (8 + len(values)) * EPSILON * np.max(abs(values), initial=0.0)
+
+
+def _unequal(seeds: Array) -> Number:
+    """The least difference between seeds that is not put down to rounding."""
+    return EPSILON**0.5 * np.max(abs(seeds), initial=0.0)
 
 
 def _inverse(x: Number, noise: Number) -> Number:
@@ -61,18 +68,31 @@ def _uses_both(config: Any, values: int) -> bool:
     return bool(config.active_results[values]) and sum(config.active_results) > 1
 
 
+def _tilted(rows: Array, values: Array) -> Array:
+    """The vectors of repeated values, turned a little within their space.
+
+    Their zeros, as at the identity, would hide from the two functions below that `(v * f(w) @ v.T)[0, 1]` uses `w`.
+    """
+    noise, n = _noise(values), len(values)
+    if not (abs(values[1:] - values[:-1]) <= noise).any():
+        return rows
+    angles = matrix((n, n), lambda i, j: select(abs(values[i] - values[j]) <= noise, _TILT * np.sign(j - i), 0.0))
+    return rows + product(angles, rows)
+
+
 def _require_uncoupled(values: Array, seeds: Array, turns: Array) -> None:
     """The derivative of `v * f(w) @ v.T` needs the slope of `f` at repeated values, which no seed gives.
 
     Where `f` is 0 the vectors do not turn, but the seeds tell the repeated values apart.
     """
-    noise, coupled = _noise(values), False
-    unequal = EPSILON**0.5 * np.max(abs(seeds), initial=0.0)
+    noise, unequal, coupled = _noise(values), _unequal(seeds), False
     for i in range(len(values)):
         for j in range(i):
             repeated = abs(values[i] - values[j]) <= noise
             turned = (turns[i, j] != 0) | (turns[j, i] != 0) | (turns[i, i] != 0) | (turns[j, j] != 0)
-            coupled |= repeated & (turned & ((seeds[i] != 0) | (seeds[j] != 0)) | (abs(seeds[i] - seeds[j]) > unequal))
+            size = abs(seeds[i]) + abs(seeds[j])
+            least = select(size < _TILT**0.5, EPSILON**0.5 * size, unequal)  # seeds that the tilt alone makes are tiny
+            coupled |= repeated & (turned & (size != 0) | (abs(seeds[i] - seeds[j]) > least))
     require(not coupled, ArithmeticError, "no derivative: both the values and the vectors are used where values repeat")
 
 
@@ -109,12 +129,19 @@ def _find_eigenpairs(a: Array, w: Array, vt: Array, upper: bool) -> bool:
     return bool(converged)
 
 
-@keeps_result
 @custom
 def eigenpairs(a: Array, upper: bool) -> tuple[Array, Array, Any]:
     w, vt = allocate((len(a),), float), allocate(a.shape, float)
     converged = _find_eigenpairs(copy_of(a[::-1, ::-1] if upper else a), w, vt, upper)
     return w, vt[:, ::-1] if upper else vt, converged
+
+
+def _eigenpairs_for_rules(config: Any, a: Array, upper: bool) -> tuple[Array, Array, Any]:
+    w, vt, converged = eigenpairs(a, upper)
+    return w, _tilted(vt, w) if _uses_both(config, 0) else vt, converged
+
+
+eigenpairs.augmented(lambda config, *args: (_eigenpairs_for_rules(config, *args),) * 2)
 
 
 @eigenpairs.reverse
@@ -128,7 +155,7 @@ def _(config: Any, kept: Any, seed: Any, a: Array, upper: bool) -> Any:
 
 @eigenpairs.jvp
 def _(config: Any, args: Any, tangents: Any) -> Any:
-    w, vt, converged = eigenpairs(*args)
+    w, vt, converged = _eigenpairs_for_rules(config, *args)
     inner = product(vt, tangents[0], vt.T)
     dw, turns = diagonal_of(inner), _over_gaps(inner, w)
     if _uses_both(config, 0):
@@ -197,7 +224,6 @@ def _singular(a: Array, ut: Array, vt: Array) -> tuple[Array, Any]:
     return s, _find_singular(w, wide, s, ut, vt)
 
 
-@keeps_result
 @custom
 def singular_triplets(a: Array, full: bool = False) -> Any:
     """The thin factors, whether they have converged, and if `full` the further rows of `u.T` and `vt` as constants."""
@@ -207,11 +233,43 @@ def singular_triplets(a: Array, full: bool = False) -> Any:
     return copy_of(ut[:k].T), s, vt[:k] if full else vt, converged, (ut[k:], vt[k:]) if full else None
 
 
+def _triplets_for_rules(config: Any, a: Array, full: bool) -> Any:
+    u, s, vt, converged, further = singular_triplets(a, full)
+    if _uses_both(config, 1):
+        u, vt = _tilted(u.T, s).T, _tilted(vt, s)
+    return u, s, vt, converged, further
+
+
+singular_triplets.augmented(lambda config, *args: (_triplets_for_rules(config, *args),) * 2)
+
+
 def _outside(rows: Array, inside: Array, basis: Array, s: Array) -> Array:
     """The part of each row that lies outside the span of a basis, over its singular value."""
     noise, rest = _noise(s), rows - product(inside, basis)
     spans_all = basis.shape[0] == basis.shape[1]
     return matrix(rows.shape, lambda i, j: times(rest[i, j], select(spans_all, 0.0, _inverse(s[i], noise))))
+
+
+def _shared_zeros(a: Array, s: Array) -> Array:
+    """Which singular values are repeated zeros. The further vectors of a matrix that is not square belong to 0 too."""
+    zero = s <= _noise(s)
+    return zero & (np.sum(zero) + abs(a.shape[0] - a.shape[1]) > 1)
+
+
+def _require_flat_at_zero(a: Array, s: Array, seeds: Array) -> None:
+    """The slope of `f` at 0 acts on all that `u * f(s) @ vt` maps to 0, and not only on the vectors that we chose."""
+    sloped = _shared_zeros(a, s) & (abs(seeds) > _unequal(seeds))
+    require(not sloped.any(), ArithmeticError, "no derivative: a singular value of 0 is used with its vectors")
+
+
+def _spoil_rising(a: Array, da: Array, u: Array, s: Array, vt: Array, tangents: Array) -> None:
+    """Gives NaN tangents to repeated zeros if the change raises the rank."""
+    zeros = _shared_zeros(a, s)
+    if zeros.any():
+        left, right = np.where(zeros, 0.0, u), np.where(zeros[:, None], 0.0, vt)
+        beyond = da - product(left, product(left.T, da))
+        if np.max(abs(beyond - product(beyond, right.T, right))) > max(a.shape) * _noise(da):
+            tangents[:] = np.where(zeros, np.nan, tangents)
 
 
 @singular_triplets.reverse
@@ -220,6 +278,8 @@ def _(config: Any, kept: Any, seed: Any, a: Array, full: bool) -> Any:
     left, right = product(u.T, du), product(vt, dvt.T)
     if _uses_both(config, 1):
         _require_uncoupled(s, ds, abs(left) + abs(right))
+    if all(config.active_results[:3]):
+        _require_flat_at_zero(a, s, ds)
     of_u, of_v = 0.5 * (left - left.T), 0.5 * (right - right.T)
     inner = _with_diagonal(_over_gaps(of_u + of_v, s) + _over_gaps(of_u - of_v, s, 1.0), ds)
     through_v = product(product(u, inner) + _outside(du.T, left.T, u.T, s).T, vt)
@@ -228,7 +288,7 @@ def _(config: Any, kept: Any, seed: Any, a: Array, full: bool) -> Any:
 
 @singular_triplets.jvp
 def _(config: Any, args: Any, tangents: Any) -> Any:
-    result = singular_triplets(*args)
+    result = _triplets_for_rules(config, *args)
     (u, s, vt), da = result[:3], tangents[0]
     left, right = product(u.T, da), product(vt, da.T)
     inner = product(left, vt.T)
@@ -236,6 +296,8 @@ def _(config: Any, args: Any, tangents: Any) -> Any:
     ds = diagonal_of(inner)
     if _uses_both(config, 1):
         _spoil_coupled(s, inner, ds, together)
+    if all(config.active_results[:3]):
+        _spoil_rising(args[0], da, u, s, vt, ds)
     du = product(u, together + apart) + _outside(right, inner.T, u.T, s).T
     dvt = product((together - apart).T, vt) + _outside(left, inner, vt, s)
     return result, (du, ds, dvt, None, None)
@@ -295,6 +357,8 @@ def _change_of_inverse(a: Array, p: Array, rank: int, da: Array) -> Array:
         change += right - product(p, a, right)
     if rank < min(a.shape):
         u, s, vt, _, _ = singular_triplets(a)
+        if s[rank] <= _noise(s):  # and stays so at a constant rank
+            return change
         f = product(u.T, da, vt.T)
 
         def term(i: int, j: int) -> Number:

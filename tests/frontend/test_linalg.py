@@ -111,6 +111,53 @@ def test_a_matrix_rebuilt_from_repeated_values_has_no_derivative(f):
     np.testing.assert_allclose(backend.jvp((a,), [a])[1][0], np.eye(3), atol=1e-13)  # log(t a) = log(t) + log(a)
 
 
+@each(logarithm, logarithm_by_svd)
+def test_an_element_of_such_a_matrix_has_none_where_the_vectors_hold_zeros(f):
+    backend = Interpreted(compiled(f, np.eye(3), jvp=True))
+    seed = np.array([[0.0, 1, 0], [0, 0, 0], [0, 0, 1]])
+    for a in (np.eye(3), np.diag([1.0, 1, 2]), np.diag([3.0, 3, 2])):
+        with pytest.raises(ArithmeticError, match="values repeat"):
+            backend.vjp((a,), [seed], [np.zeros((3, 3))])
+        assert np.isnan(backend.jvp((a,), [seed + seed.T])[1][0][0, 1])
+
+
+def test_a_strain_energy_at_rest():
+    def energy(a):
+        w, v = la.eigh(a)
+        return np.sum((v * np.sqrt(w) @ v.T - np.sqrt(2) * np.eye(3)) ** 2) + np.sum(logarithm(a / 2) ** 2)
+
+    np.testing.assert_array_equal(gradients(energy, 2 * np.eye(3))[0], 0)
+
+
+def test_a_matrix_rebuilt_from_a_singular_value_of_zero():
+    def shrunk(a):
+        u, s, vt = la.svd(a, False)
+        return u * np.tanh(s) @ vt
+
+    tall = np.outer([1.0, 2, 3], [0.1, 0.2])
+    backend = Interpreted(compiled(shrunk, tall, jvp=True))
+    for a in (tall, tall.T.copy(), np.zeros((2, 2))):
+        with pytest.raises(ArithmeticError, match="value of 0"):
+            backend.vjp((a,), [np.ones_like(a)], [np.zeros_like(a)])
+        assert np.isnan(backend.jvp((a,), [np.eye(*a.shape)])[1][0]).any()
+    size = la.norm(tall)
+    np.testing.assert_allclose(backend.jvp((tall,), [tall])[1][0], tall / np.cosh(size) ** 2)
+    assert check_on([backend], shrunk, tall[:2])  # the only zero of a square matrix has its own vectors
+
+
+def test_second_derivative_of_a_pseudo_inverse_at_a_constant_rank():
+    f, x = (lambda x: la.pinv(np.outer(x[:3], x[3:]), 1e-10)), np.array([1.0, 2, 3, 1, 2])
+    np.testing.assert_allclose(gradients(curvature_of(f), x)[0], hessian_by_differences(f, x), atol=1e-6)
+
+
+def test_the_further_columns_of_q_where_a_reflection_is_left_out():
+    def normal(a):
+        q = la.qr(a, "complete").Q
+        return np.outer(q[:, 2], q[:, 2])
+
+    check(normal, np.array([[3, 1], [0.7, 2], [0, 0]]))
+
+
 def test_a_simple_eigenpair_beside_repeated_values():
     def top(a):
         w, v = la.eigh(a)
