@@ -198,16 +198,17 @@ def _log_beta(a: Number, b: Number) -> tuple[Number, Number]:
 def _log_beta_far(low: Number, high: Number) -> Number:
     """By Stirling's formula, with the large parts cancelled on paper.
 
-    The slope of `share` in `high` can underflow, so only the lesser terms depend on it.
+    The slope of `share` in `high` can underflow, so only the lesser terms depend on it. A large `low` does not
+    multiply `growth`, whose adjoint would then be the sum of the arguments, which can overflow.
     """
-    if low < _STIRLING_FROM:
-        leading = gammaln(low) - low * np.log(high)
-    else:
-        leading = _stirling(low) + 0.5 * (math.log(math.tau) - np.log(low)) - low * (np.log(high / low) + 1)
     share = low / high
     growth = np.log1p(share)
+    if low < _STIRLING_FROM:
+        leading = gammaln(low) - low * (np.log(high) + growth)
+    else:
+        leading = _stirling(low) + 0.5 * (math.log(math.tau) - np.log(low)) - low * (np.log1p(high / low) + 1)
     shortfall = select(abs(share) < 1e-8, 0.5 * share, 1 - growth / share)
-    return leading + (low * shortfall - (low - 0.5) * growth) + (_stirling(high) - _stirling(low + high))
+    return leading + (low * shortfall + 0.5 * growth) + (_stirling(high) - _stirling(low + high))
 
 
 def _ordered(a: Number, b: Number) -> tuple[Number, Number]:

@@ -67,7 +67,8 @@ def test_values_and_derivatives(name, backends):
 
 
 @pytest.mark.parametrize(
-    ("a", "b"), [(1e200, 2.5), (1e155, 0.5), (1e306, 1e200), (1e306, 1e306), (1e12, 1e12), (1e9, 10), (30, -3.5)]
+    ("a", "b"),
+    [(1e200, 2.5), (1e155, 0.5), (1e306, 1e200), (1e306, 1e306), (1e308, 9e307), (1e12, 1e12), (1e9, 10), (30, -3.5)],
 )
 def test_betaln_of_large_arguments(a, b):
     with mp.workdps(400):
