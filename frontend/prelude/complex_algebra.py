@@ -9,8 +9,10 @@ from numpy.polynomial import polynomial
 
 from adcc.frontend.prelude.common import Array, Axes, DType, Number, axes_of, require_shape
 from adcc.frontend.prelude.complex_parts import is_complex, mapped, multilinear, operand, pair
-from adcc.frontend.primitives import as_index, refuse, require, static
+from adcc.frontend.primitives import as_index, is_static, refuse, require, static
 from adcc.frontend.registry import complex_version
+
+_EUCLIDEAN = ((1, None), (1, 2), (2, None), (2, "fro"), (2, "f"))  # the number of axes, and the order of the norm
 
 complex_version(np.matmul, np.dot, np.inner, np.outer, np.kron, np.cross, np.einsum, np.convolve, np.matvec)(
     multilinear
@@ -111,19 +113,27 @@ def std(function: Any, *arguments: Any, **keywords: Any) -> Array:
     return np.sqrt(var(function, *arguments, **keywords))
 
 
+def _euclidean(z: Array, axis: Axes, keepdims: bool) -> Array:
+    """Without `abs`, whose kink would cost an element of 0 its second derivative."""
+    return np.sqrt(np.sum(z.real**2 + z.imag**2, axis, keepdims=keepdims))
+
+
 @complex_version(np.linalg.norm)
 def norm(function: Any, x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Array:
     z = np.asarray(x)
-    if ord is None and axis is None:
-        return np.sqrt(np.sum(z.real**2 + z.imag**2, keepdims=keepdims))
-    if len(axes_of(axis, z.ndim)) == 2 and static(ord, "the order of a matrix norm") in (2, -2, "nuc"):
+    count = len(axes_of(axis, z.ndim))
+    if (ord is None and axis is None) or (is_static(ord) and (count, ord) in _EUCLIDEAN):
+        return _euclidean(z, axis, keepdims)
+    if count == 2 and static(ord, "the order of a matrix norm") in (2, -2, "nuc"):
         refuse("norms from singular values are not supported for complex matrices", 'use "fro", 1 or inf')
     return function(abs(z), ord, axis, keepdims)
 
 
 @complex_version(np.linalg.vector_norm)
-def vector_norm(function: Any, x: Array, /, **keywords: Any) -> Array:
-    return function(np.abs(x), **keywords)
+def vector_norm(function: Any, x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: Any = 2) -> Array:
+    if is_static(ord) and (1, ord) in _EUCLIDEAN:
+        return _euclidean(np.asarray(x), axis, keepdims)
+    return function(np.abs(x), axis=axis, keepdims=keepdims, ord=ord)
 
 
 @complex_version(np.isclose)
@@ -195,12 +205,13 @@ def matrix_power(function: Any, a: Array, n: int) -> Array:
 
 @complex_version(np.linalg.eigvalsh)
 def eigvalsh(function: Any, a: Array, UPLO: str = "L") -> Array:
-    """The embedding has each eigenvalue twice."""
+    """The embedding has each eigenvalue twice. Both count, since where one repeats the pairs come in any order."""
     a = np.asarray(a)
     _order(a)
     half = np.triu(a, 1) if UPLO in ("U", "u") else np.tril(a, -1)
     whole = half + half.mT.conj() + np.tril(np.triu(a.real))
-    return function(_embedded(whole), UPLO)[..., ::2].copy()
+    twice = function(_embedded(whole), UPLO)
+    return 0.5 * twice[..., ::2] + 0.5 * twice[..., 1::2]
 
 
 @complex_version(np.linalg.det)
@@ -216,9 +227,14 @@ def det(function: Any, a: Array) -> Array:
 
 
 def _determinant(a: Array) -> Number:
-    """With complete pivoting, which leaves zero pivots to the end. So the derivative is right if `a` is singular."""
+    """With two derivatives that are right if `a` is singular.
+
+    Complete pivoting leaves zero pivots to the end, and the last two rows need no division.
+    """
     n, product = len(a), np.complex128(1)
-    for k in range(n):
+    if n < 2:
+        return a[0, 0] if n else product
+    for k in range(n - 2):
         row, column, largest = k, k, 0.0
         for i in range(k, n):
             for j in range(k, n):
@@ -233,7 +249,7 @@ def _determinant(a: Array) -> Number:
             factor = a[i, k] / a[k, k]
             for j in range(k + 1, n):
                 a[i, j] -= factor * a[k, j]
-    return product
+    return product * (a[-2, -2] * a[-1, -1] - a[-2, -1] * a[-1, -2])
 
 
 @complex_version(np.linalg.multi_dot)

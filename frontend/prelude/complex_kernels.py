@@ -239,7 +239,8 @@ def _power(z: Number, w: Number) -> Number:
     at_zero = (z.real == 0) & (z.imag == 0)
     exponent = multiply(w, log(_either(at_zero, _constant(1, z), z)))
     limit = _either(w.real > 0, _constant(0, z), _constant(math.nan, z, math.nan))
-    limit = _either(equal(w, _constant(1, z)), z, _either(equal(w, _constant(0, z)), _constant(1, z), limit))
+    for count in (0, 1, 2, 3):  # the powers that have a derivative other than 0 there, up to the third
+        limit = _either(equal(w, _constant(count, z)), _product_of(z, count), limit)
     return _either(at_zero, limit, _polar(np.exp(exponent.real), exponent.imag))
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Number, is_float
 from adcc.frontend.primitives import cast, elementwise, is_static, operation, require, result_type, select
-from adcc.frontend.registry import implements, kernel
+from adcc.frontend.registry import Primitive, implements, kernel
+from adcc.frontend.tracer import Tracer
+from adcc.frontend.values import NONE, Val
 
 _LOG2_E, _DEGREE, _RADIAN = math.log2(math.e), math.pi / 180, 180 / math.pi
 _MAX_MULTIPLIED = 6  # the highest power that products give within 4 ULP
@@ -175,7 +178,16 @@ def lcm(x: Number, y: Number) -> Number:
 
 @kernel(np.square)
 def square(x: Number) -> Number:
-    return x * x
+    """That of a norm is smooth at the origin, where the root is not."""
+    total = _sum_under_root(x)
+    return x * x if total is None else select(total == 0, total, x * x)
+
+
+@Primitive
+def _sum_under_root(t: Tracer, x: Val) -> Val:
+    """None unless `x` is the square root of what a loop has computed."""
+    root = t.number(x).ir.made_by("sqrt")
+    return replace(t.number(x), ir=root.operands[0]) if root and root.operands[0].made_by("for") else NONE
 
 
 @kernel(np.reciprocal)

@@ -72,19 +72,25 @@ def fma(x: Number, y: Number, z: Number, /) -> Number:
 def hypot(*coordinates: Number) -> Number:
     if len(coordinates) < 2:
         return math.fabs(coordinates[0]) if coordinates else 0.0
-    length = _real(coordinates[0])
-    for x in coordinates[1:]:
-        length = np.hypot(length, _real(x))
-    return float(length)
+    if len(coordinates) == 2:
+        return float(np.hypot(_real(coordinates[0]), _real(coordinates[1])))
+    return dist(coordinates, (0.0,) * len(coordinates))
 
 
 @implements(math.dist)
 def dist(p: Any, q: Any, /) -> Number:
+    """One root of the whole sum. A chain of `hypot` would have a kink wherever the first differences are 0."""
     require(len(p) == len(q), ValueError, "both points must have the same number of dimensions", "BAD_SHAPE")
-    length = 0.0
+    total = _real(0)
     for x, y in zip(p, q, strict=False):
-        length = hypot(length, _real(x) - _real(y))
-    return length
+        total += (_real(x) - _real(y)) ** 2
+    if 1e-200 < total < 1e200:
+        return float(np.sqrt(total))
+    scale, total, infinite = select(total < 1, 2.0**600, 2.0**-600), _real(0), False
+    for x, y in zip(p, q, strict=False):
+        difference = _real(x) - _real(y)
+        total, infinite = total + (difference * scale) ** 2, infinite | math.isinf(difference)
+    return float(select(infinite, math.inf, np.sqrt(total) / scale))
 
 
 @implements(math.frexp)

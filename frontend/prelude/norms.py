@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.prelude.common import Array, Axes, as_float, axes_of, new_axes
-from adcc.frontend.primitives import numeric, refuse, static
+from adcc.frontend.primitives import is_static, numeric, refuse, static
 from adcc.frontend.registry import implements
 
 
@@ -30,7 +30,8 @@ def _euclidean(x: Array, axes: Axes, keepdims: bool) -> Array:
 def _of_vectors(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
     if isinstance(order, str):
         refuse(f"'{order}' is not a norm of vectors", "give a number as `ord`, or leave it out")
-    if order is None or order == 2:
+    varies = isinstance(order, (float, np.floating)) and not is_static(order)  # and so may have a derivative
+    if order is None or (not varies and order == 2):
         return _euclidean(x, axes, keepdims)
     if order == math.inf:
         return np.max(abs(x), axes, keepdims=keepdims, initial=0)
@@ -38,7 +39,8 @@ def _of_vectors(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
         return np.min(abs(x), axes, keepdims=keepdims)
     if order == 0:
         return np.sum(x != 0, axes, x.dtype, keepdims=keepdims)
-    return np.sum(abs(x) ** float(order), axes, keepdims=keepdims) ** (1 / float(order))
+    sizes = np.where((x == 0) & (order == 2), x, abs(x)) if varies else abs(x)  # a square has a curvature at 0
+    return np.sum(sizes ** float(order), axes, keepdims=keepdims) ** (1 / float(order))
 
 
 def _of_matrices(x: Array, order: Any, axes: Axes, keepdims: bool) -> Array:
