@@ -59,16 +59,19 @@ def _chained(op: Op, late: set[Value], users: Users) -> Iterator[tuple[Value, Va
 
 
 def _adds_to(start: Value, value: Value, side: Region, users: Users) -> bool:
-    """Whether one side of a branch makes `value` by adding terms to `start`, and reads no partial sum."""
-    pending = [value]
-    for partial in pending:
+    """Whether one side of a branch makes `value` by adding terms to `start`, and reads no partial sum.
+
+    Only one term may come from outside its loops: two would be regrouped, and `(start + big) - big` must round.
+    """
+    pending = [(value, False)]
+    for partial, has_term in pending:
         if partial is start:
             return True
         if (op := partial.op) and op.parent is side and len(users[partial]) == 1:
-            if op.name in ("add", "sub"):
-                pending += op.operands[: 2 if op.name == "add" else 1]
+            if op.name in ("add", "sub") and not has_term:
+                pending += [(operand, True) for operand in op.operands[: 2 if op.name == "add" else 1]]
             elif op.is_loop:
-                pending += [each.first for each in op.carried() if each.last is partial and is_sum(each, users)]
+                pending += [(c.first, has_term) for c in op.carried() if c.last is partial and is_sum(c, users)]
     return False
 
 
