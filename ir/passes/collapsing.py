@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from adcc.ir.analysis.nesting import holds_loop, is_invariant
+from adcc.ir.analysis.nesting import holds_loop, is_invariant, may_fail
 from adcc.ir.analysis.positions import uses_only_position
 from adcc.ir.builder import Values
 from adcc.ir.nodes import ZERO, Function, Module, Op, Value
@@ -21,7 +21,10 @@ def collapse_nests(module: Module) -> Module:
 
 
 def _inner_loop(outer: Op) -> Op | None:
-    """That of a nest that can be collapsed. An access bounds the product of the counts, which so cannot overflow."""
+    """That of a nest that can be collapsed. An access bounds the product of the counts, which so cannot wrap.
+
+    That does not hold if a check may end the nest early.
+    """
     if outer.name != "for" or not outer.body.ops:
         return None
     *before, inner = outer.body.ops
@@ -29,7 +32,7 @@ def _inner_loop(outer: Op) -> Op | None:
         return None
     if not all(op.name in SCALAR_OPS and op.result.type is I64 for op in before):
         return None
-    if inner.operands[1:] != outer.body.params[1:] or inner.results != outer.body.yields:
+    if may_fail(inner) or inner.operands[1:] != outer.body.params[1:] or inner.results != outer.body.yields:
         return None
     carried, column = set(outer.body.params[1:]), inner.body.params[0]
     if any(not carried.isdisjoint(op.operands) for op in outer.body.walk() if op is not inner):

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections import defaultdict
 
 from adcc.ir.analysis.aliasing import accesses_elements
-from adcc.ir.analysis.nesting import lifted_to
+from adcc.ir.analysis.nesting import lifted_to, may_fail
 from adcc.ir.analysis.positions import dense_span, rectangle
 from adcc.ir.builder import Values
+from adcc.ir.intervals import ANY
 from adcc.ir.nodes import ZERO, Function, Module, Op, Region, Value, users_in
 from adcc.ir.ops import ACCESSES, buffers_read, matrices
 from adcc.ir.polynomial import Polynomial, is_natural, polynomial, product_of
@@ -56,13 +57,14 @@ def _length_defined(alloc: Op, region: Region, write: Op, later: list[Op]) -> Po
     if span is None or span[0].terms or any(atom.region.depth > alloc.parent.depth for atom in span[1].atoms()):
         return None
     length = span[1]
+    is_whole = length.key == product_of(alloc.operands).key
+    if not is_whole and may_fail(nest) and not ANY.covers(length.interval):
+        return None  # a check may end the nest early, so nothing keeps its length from wrapping
 
     def is_covered(op: Op) -> bool:
         if lifted_to(op, region) is nest:
             return write.name == "store" and op.name in ACCESSES and op.operands[1] is write.operands[1]
-        if length.key == product_of(alloc.operands).key:
-            return True
-        return op.name in ACCESSES and is_natural(length - polynomial(op.operands[1]) - 1)
+        return is_whole or (op.name in ACCESSES and is_natural(length - polynomial(op.operands[1]) - 1))
 
     return length if all(map(is_covered, later)) else None
 

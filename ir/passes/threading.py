@@ -8,6 +8,7 @@ has such a loop, the rows of large matrix products are dealt out too.
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -169,6 +170,8 @@ class _Dealer(Rewriter):
             else:
                 low, high = self.extreme("min", each.lows), self.extreme("max", each.highs)
                 length = b.op("sub", self.estimate("max", each.highs), self.estimate("min", each.lows))
+            # No array is longer than MAX_SIZE, and the ends of a longer window may have wrapped.
+            length = b.op("select", b.op("lt", length, const(F64, MAX_SIZE)), length, const(F64, math.inf))
             cost = b.op("add", cost, b.op("mul", b.op("max", length, const(F64)), const(F64, _MERGE_COST)))
             windows[buffer] = low, b.op("add", b.op("sub", high, low), ONE)
         paying = b.convert(b.op("div", work, cost), I64)

@@ -6,6 +6,8 @@ from backends import Interpreted, compiled
 from checking import check
 from running import each
 
+import adcc
+
 X = np.linspace(0.3, 1.7, 7)
 
 
@@ -55,3 +57,50 @@ def past_the_product(x, smooth):
 def test_additions_to_what_is_no_sum_keep_their_order(f):
     args = np.array([1.0, 1e20]), True
     assert Interpreted(compiled(f, *args)).primal(args) == pytest.approx(f(*args))
+
+
+def test_a_branch_rounds_what_follows_from_a_sum():
+    def f(x, coarse):
+        norm = np.sqrt(np.sum(x * x))
+        return (norm + 2.0**52) - 2.0**52 + np.exp(-x[0]) if coarse else norm
+
+    assert Interpreted(compiled(f, X, True)).primal((X, True)) == pytest.approx(f(X, True))
+
+
+def rows_in_turn(x, rows):
+    total = 0.0
+    for i in range(rows):
+        for j in range(32):
+            assert x[32 * i + j] > 0
+            total += x[32 * i + j]
+    return total
+
+
+def rows_in_scratch(x, rows):
+    scratch, total = np.zeros(len(x)), 0.0
+    for scale in x[:2]:
+        for i in range(rows):
+            for j in range(32):
+                scratch[32 * i + j] = scale * j
+        for i in range(rows):
+            for j in range(32):
+                total += scratch[32 * i + j] ** 2
+    return total
+
+
+def rows_on_threads(x, rows):
+    sums = x.copy()
+    for k in adcc.prange(len(x)):
+        for i in range(rows):
+            assert x[k] > -i
+            sums[32 * i] += x[k]
+    return sums[32]
+
+
+@each(rows_in_turn, rows_in_scratch, rows_on_threads)
+def test_a_nest_whose_length_would_wrap_ends_at_its_first_bad_index(f):
+    x = np.linspace(0.3, 1.7, 64)
+    backend = Interpreted(compiled(f, x, 2))
+    assert backend.primal((x, 2)) == pytest.approx(f(x, 2))
+    with pytest.raises(IndexError):
+        backend.primal((x, 2**59))
