@@ -147,8 +147,13 @@ def _wrap(b: Builder, index: Value, extent: Value) -> Value | None:
 
 
 def broadcast_sources(extent: Value) -> frozenset[Value]:
+    """The extents that were broadcast together to give this one."""
     op = extent.made_by("broadcast")
-    return frozenset().union(*map(broadcast_sources, op.operands)) if op else frozenset({extent})
+    if op is None:
+        return frozenset({extent})
+    if extent.sources is None:
+        extent.sources = frozenset().union(*map(broadcast_sources, op.operands))
+    return extent.sources
 
 
 def _broadcast(b: Builder, n: Value, m: Value) -> Value | None:

@@ -15,7 +15,7 @@ from adcc.ir.types import BOOL, F32, FLOATS, I64, Buffer, Type
 
 if TYPE_CHECKING:
     from adcc.ir.intervals import Interval
-    from adcc.ir.polynomial import Polynomial
+    from adcc.ir.polynomial import Bounds, Polynomial
 
 _serials = itertools.count()
 
@@ -28,14 +28,16 @@ def values_made() -> int:
 class Value:
     """The result of `op`, or else a parameter of `region`. Later values have higher serials."""
 
-    __slots__ = ("bounds", "interval", "op", "polynomial", "region", "serial", "type")
+    __slots__ = ("bounds", "interval", "op", "polynomial", "region", "serial", "sources", "type")
 
     def __init__(self, type: Type, region: Region, op: Op | None = None) -> None:
         self.type, self.region, self.op = type, region, op
         self.serial = next(_serials)
-        self.polynomial: Polynomial | None = None  # a cache
-        self.bounds: tuple[list[Polynomial], list[Polynomial]] | None = None  # another
-        self.interval: Interval | None = None  # and another, which a check may narrow
+        # Caches, for integers
+        self.polynomial: Polynomial | None = None
+        self.bounds: Bounds | None = None
+        self.interval: Interval | None = None  # which a check may narrow
+        self.sources: frozenset[Value] | None = None  # of a `broadcast`
 
     def made_by(self, *names: str) -> Op | None:
         return self.op if self.op is not None and self.op.name in names else None

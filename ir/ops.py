@@ -25,7 +25,8 @@ on NumPy scalars. All operands of one have the same type, but for `select`'s con
                                      gives the lasts. If `independent`, no iteration loads or stores an element that
                                      another writes, except that all may accumulate into one. LOCKSTEP says
                                      that too, and that each iteration should have a vector lane. With THREADS, each may
-                                     have a thread, and is one call; see `passes/threading.py`
+                                     have a thread, and is one call; see `passes/threading.py`. No mark says anything of
+                                     the carried values, but for ADJOINT; see `analysis/recurrences.py`
     while condition, firsts {index, currents -> nexts, condition}
                                      gives the lasts, then the number of trips
     call arguments [name]

@@ -20,6 +20,7 @@ from adcc.ir.nodes import Carried, Const, Op, Value
 
 Monomial: TypeAlias = tuple[Value, ...]
 Given: TypeAlias = Sequence["Polynomial"]  # known not to be negative
+Bounds: TypeAlias = tuple[list["Polynomial"], list["Polynomial"]]  # lower and upper
 _MAX_TERMS, _MAX_DEGREE, _MAX_COEFFICIENT, _PROOF_DEPTH = 12, 5, 1 << 31, 7
 
 
@@ -258,18 +259,11 @@ def last_index(count: Value) -> Polynomial:
 
 
 def _lower_bounds(atom: Value) -> Iterator[Polynomial]:
-    op = atom.op
-    if op is None:
-        natural = is_index(atom)
-    elif op.name in ("floordiv", "mod"):
-        natural = all(is_natural(lower(operand), 3) for operand in op.operands[op.name == "mod" :])
-    else:
-        natural = op.name in ("extent", "checkpoint", "wrap", "broadcast", "stretch")
-    if natural:
+    if is_index(atom) or atom.made_by("extent", "checkpoint", "wrap", "broadcast", "stretch"):
         yield Polynomial({})
-    if op is not None and op.name == "wrap":
+    if op := atom.made_by("wrap"):
         yield lower(op.operands[0])
-    yield from _chosen_bounds(atom)[0]
+    yield from _proved_bounds(atom)[0]
 
 
 def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
@@ -279,35 +273,45 @@ def _upper_bounds(atom: Value) -> Iterator[Polynomial]:
         yield upper(count) - 1
     elif op := atom.made_by("wrap", "stretch"):
         yield polynomial(op.operands[1]) - 1
-    elif op := atom.made_by("floordiv", "mod"):
-        dividend, divisor = op.operands
-        if op.name == "mod" and is_natural(lower(divisor) - 1, 3):
-            yield polynomial(divisor) - 1
-        if is_natural(lower(dividend), 3) and is_natural(lower(divisor), 3):
-            yield polynomial(dividend)
-    yield from _chosen_bounds(atom)[1]
+    yield from _proved_bounds(atom)[1]
 
 
-def _chosen_bounds(atom: Value) -> tuple[list[Polynomial], list[Polynomial]]:
-    """Lower and upper, if a finished `for` carries `atom` only to choose among positions, as a search for a pivot does.
+def _proved_bounds(atom: Value) -> Bounds:
+    """Those that take proofs of their own. They are kept, or a chain of such atoms would take exponential time."""
+    if atom.bounds is None:
+        op = atom.op or atom.region.owner
+        if op is None or op.name not in ("floordiv", "mod", "for") or not op.results:  # a loop must be finished
+            return [], []
+        atom.bounds = [], []  # for the proofs, which may come back to it
+        atom.bounds = _chosen_bounds(atom, op) if op.is_loop else _division_bounds(op)
+    return atom.bounds
+
+
+def _division_bounds(op: Op) -> Bounds:
+    dividend, divisor = op.operands
+    if not is_natural(lower(divisor), 3):
+        return [], []
+    highs = [polynomial(divisor) - 1] if op.name == "mod" and is_natural(lower(divisor) - 1, 3) else []
+    if is_natural(lower(dividend), 3):
+        return [Polynomial({})], [*highs, polynomial(dividend)]
+    return [Polynomial({})] if op.name == "mod" else [], highs
+
+
+def _chosen_bounds(atom: Value, loop: Op) -> Bounds:
+    """For what a `for` carries only to choose among positions, as a search for a pivot does.
 
     They hold nothing from inside the loop, where a choice may stem from an earlier iteration.
     """
-    loop = atom.op or atom.region.owner
-    if loop is None or loop.name != "for" or not loop.results:
+    carried = next((each for each in loop.carried() if atom in (each.current, each.last)), None)
+    if not (carried and (choices := _choices(carried, loop))):
         return [], []
-    if atom.bounds is None:
-        atom.bounds = [], []  # for the proofs below, which may come back to it
-        carried = next((each for each in loop.carried() if atom in (each.current, each.last)), None)
-        if carried and (choices := _choices(carried, loop)):
-            index, last = loop.body.params[0], last_index(loop.operands[0])
-            ends = [choice.substitute({index: end}) for choice in choices for end in (Polynomial({}), last)]
-            ends = list({end.key: end for end in ends}.values())
-            atom.bounds = (
-                [end for end in ends if all(is_natural(choice - end) for choice in choices)],
-                [end for end in ends if all(is_natural(end - choice) for choice in choices)],
-            )
-    return atom.bounds
+    index, last = loop.body.params[0], last_index(loop.operands[0])
+    ends = [choice.substitute({index: end}) for choice in choices for end in (Polynomial({}), last)]
+    ends = list({end.key: end for end in ends}.values())
+    return (
+        [end for end in ends if all(is_natural(choice - end) for choice in choices)],
+        [end for end in ends if all(is_natural(end - choice) for choice in choices)],
+    )
 
 
 def _choices(carried: Carried, loop: Op) -> list[Polynomial] | None:

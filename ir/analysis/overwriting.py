@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from adcc.ir.analysis.graphs import sources
 from adcc.ir.analysis.nesting import is_invariant, lifted_to, owners
 from adcc.ir.analysis.positions import row_and_column
 from adcc.ir.nodes import ZERO, Op, Value
@@ -114,7 +115,10 @@ def _facts(op: Op) -> Iterator[Polynomial]:
 
 def _alternatives(condition: Value, counts: list[Value]) -> set[Value]:
     """Those of an `or`, apart from the tests that one of these loops does not run."""
-    if either := condition.made_by("or"):
-        return {test for side in either.operands for test in _alternatives(side, counts)}
-    test = condition.made_by("le")
-    return set() if test and test.operands[0] in counts and test.operands[1] is ZERO else {condition}
+
+    def is_idle(side: Value) -> bool:
+        test = side.made_by("le")
+        return test is not None and test.operands[0] in counts and test.operands[1] is ZERO
+
+    sides = sources(condition, lambda each: either.operands if (either := each.made_by("or")) else None)
+    return {side for side in sides if not is_idle(side)}

@@ -11,12 +11,14 @@ from adcc.ir.types import BOOL, I64
 
 _FREE = ("convert", "neg", "stop_gradient", "alike")
 _COSTS = dict.fromkeys(("div", "sqrt", "floordiv", "mod"), 4)
+_SMALL = 128  # operations
 
 
 @dataclass
 class Work:
     loads: int = 0
     arithmetic: int = 0  # not counting that on indices
+    size: int = 0  # operations of every kind
     elementary: bool = False
     loops: bool = False
     reads: set[Value] = field(default_factory=set)  # buffers
@@ -24,20 +26,24 @@ class Work:
     def add(self, other: Work) -> None:
         self.loads += other.loads
         self.arithmetic += other.arithmetic
+        self.size += other.size
         self.elementary |= other.elementary
         self.loops |= other.loops
         self.reads |= other.reads
 
     def is_within(self, loads: int, arithmetic: int) -> bool:
-        return self.loads <= loads and self.arithmetic <= arithmetic and not (self.elementary or self.loops)
+        """The code must be small too: copies of copies of mere integer arithmetic would grow exponentially."""
+        is_plain = self.size <= _SMALL and not (self.elementary or self.loops)
+        return is_plain and self.loads <= loads and self.arithmetic <= arithmetic
 
 
 def work_of(region: Region, computed: Mapping[Value, Work]) -> Work:
     """A load from one of the `computed` buffers stands for the work of computing its element."""
     work, seen = Work(), set()
     for op in region.walk():
-        if op.name == "load" and tuple(op.operands) not in seen:
-            seen.add(tuple(op.operands))
+        work.size += 1
+        if op.name == "load" and (op.parent, *op.operands) not in seen:
+            seen.add((op.parent, *op.operands))
             work.add(computed.get(op.operands[0]) or Work(loads=1, reads={op.operands[0]}))
         elif op.name in ELEMENTARY:
             work.elementary = True

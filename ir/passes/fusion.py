@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.graphs import expanded
 from adcc.ir.analysis.nesting import is_invariant, may_fail, owners
 from adcc.ir.analysis.overwriting import Pair
 from adcc.ir.analysis.positions import delinearise, dense_span, uses_only_position
@@ -88,11 +89,9 @@ class _Plan:
         return (buffer.op for buffer in buffers if buffer.op)
 
     def is_flat(self, map: Op) -> bool:
-        if len(map.operands) < 2:
-            return True
-        return uses_only_position(map.body, map.body.params, map.operands) and all(
-            self.is_flat(p) for p in self.producers(map)
-        )
+        """Whether its last index may stand for the whole position. A vector gives its producers indices in range."""
+        maps = expanded(map, lambda each: self.producers(each) if len(each.operands) > 1 else ())
+        return all(uses_only_position(m.body, m.body.params, m.operands) for m in maps if len(m.operands) > 1)
 
     # Whether it pays
 
@@ -141,15 +140,12 @@ class _Plan:
         target, indices = store.operands[0], dict(zip(map.body.params, site.indices, strict=True))
 
         def is_safe(read: Op) -> bool:
-            if read in self.sites and (producer := read.operands[0].op):
-                unrelated = not self.aliasing.may_change(store, self.fused[producer.result].reads)
-                return unrelated or all(is_safe(op) for op in producer.body.walk())
             if read.name == "load" and read.operands[0] is target:
                 same = polynomial(read.operands[1]).substitute(indices).key == polynomial(store.operands[1]).key
                 return same or Pair(read, store).differ()
             return not self.aliasing.may_change(store, buffers_read(read))
 
-        return all(is_safe(op) for op in map.body.walk())
+        return all(is_safe(op) for m in expanded(map, self.producers) for op in m.body.walk() if op not in self.sites)
 
 
 def _inner_first(region: Region) -> Iterator[Op]:

@@ -23,7 +23,10 @@ def _may_simplify(loop: Op) -> bool:
 
 
 def _is_among(value: Value, same: set[Value], loop: Op) -> bool:
-    """Whether `value` is one of `same`, perhaps passed on through the branches and inner loops of `loop`."""
+    """Whether `value` is one of `same`, perhaps passed on through the branches and inner loops of `loop`.
+
+    Those that turn out to be so are added to `same`, so that none is followed twice.
+    """
     if value in same:
         return True
     op = value.op
@@ -31,18 +34,17 @@ def _is_among(value: Value, same: set[Value], loop: Op) -> bool:
         return False
     place = op.results.index(value)
     if op.name == "if":
-        sources = [side.yields[place] for side in op.regions]
+        found = all(_is_among(side.yields[place], same, loop) for side in op.regions)
     elif op.name in ("select", "broadcast"):
-        sources = op.operands[-2:]
+        found = all(_is_among(source, same, loop) for source in op.operands[-2:])
     elif op.is_loop and place < len(op.carried()):
         inner = op.carried()[place]
-        return _is_among(inner.first, same, loop) and _is_among(inner.next, same | {inner.current}, loop)
+        found = _is_among(inner.first, same, loop) and _is_among(inner.next, same | {inner.current}, loop)
     else:
         return False
-    if all(_is_among(source, same, loop) for source in sources):
+    if found:
         same.add(value)
-        return True
-    return False
+    return found
 
 
 def _step(carried: Carried, loop: Op) -> Polynomial | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from adcc.ir.analysis.bounds import least_values
+from adcc.ir.analysis.graphs import sources
 from adcc.ir.analysis.nesting import holds_loop, is_invariant, is_repeated, owners
 from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
@@ -53,8 +54,12 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
 
 def _cases(extent: Value, loop: Op) -> list[Value]:
     """What an extent may be, if `loop` chooses it."""
-    choice = None if is_invariant(extent, loop) else extent.made_by("select")
-    return [case for side in choice.operands[1:] for case in _cases(side, loop)] if choice else [extent]
+
+    def sides(value: Value) -> Values | None:
+        choice = value.made_by("select")
+        return choice.operands[1:] if choice and not is_invariant(value, loop) else None
+
+    return sources(extent, sides)
 
 
 def _is_guarded(op: Op, loop: Op) -> bool:
