@@ -14,7 +14,7 @@ from adcc.frontend.values import Array, Choice, Number, Static, Val, python_type
 from adcc.ir.builder import Builder, Values
 from adcc.ir.nodes import ONE, ZERO, Value, const
 from adcc.ir.ops import Status, failure
-from adcc.ir.types import F32, F64, I32, I64, Scalar
+from adcc.ir.types import BOOL, F32, F64, FLOATS, I32, I64, Scalar
 
 Numeric = Array | Number
 _TOO_LARGE = failure(Status.RAISED, "OverflowError", "Python integer {} out of bounds for int32")
@@ -163,15 +163,24 @@ def prepared(t: Tracer, value: Numeric, shape: Values, type: Scalar) -> Numeric:
     return elementwise(t, lambda numbers: cast(t, numbers[0], type), [value], shape)
 
 
-def write(t: Tracer, target: Array, value: Numeric) -> None:
-    """`value` is a number, or a new array of the target's shape."""
+def write(t: Tracer, target: Array, value: Numeric, changed: Numeric | None = None) -> None:
+    """`value` is a number, or a new array of the target's shape.
+
+    Outside the mask `changed`, it repeats the target. Storing it there too saves a branch, but in an inactive function
+    it would cost those elements their derivatives.
+    """
 
     def store(indices: list[Value]) -> None:
         t.store(target.buffer, position(t, target, indices), cast(t, element(t, value, indices), target.type).ir)
 
-    t.b.nest(target.shape, store)
+    def store_if_changed(indices: list[Value]) -> None:
+        assert changed is not None
+        t.b.branch(t.b.convert(broadcast_element(t, changed, indices, target.shape).ir, BOOL), lambda: store(indices))
+
+    is_choosy = changed and t.inactive_since is not None and target.type in FLOATS
+    t.b.nest(target.shape, store_if_changed if is_choosy else store)
 
 
-def assign(t: Tracer, target: Array, value: Numeric) -> None:
+def assign(t: Tracer, target: Array, value: Numeric, changed: Numeric | None = None) -> None:
     if value != target:
-        write(t, target, prepared(t, value, target.shape, target.type))
+        write(t, target, prepared(t, value, target.shape, target.type), changed)

@@ -70,4 +70,6 @@ def assign_where(t: Tracer, target: Array, mask: Array, value: arrays.Numeric) -
         new = t.b.convert(arrays.element(t, value, at).ir, target.type)
         return Number(t.b.op("select", holds, new, arrays.element(t, target, at).ir))
 
-    arrays.write(t, target, arrays.tabulate(t, target.shape, chosen))
+    spare = len(target.shape) - len(mask.shape)
+    spread = Array(mask.buffer, mask.offset, target.shape, (*mask.strides, *[ZERO] * spare))
+    arrays.write(t, target, arrays.tabulate(t, target.shape, chosen), spread)

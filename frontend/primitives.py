@@ -234,6 +234,12 @@ def copy_into(t: Tracer, target: Val, source: Val) -> None:
 
 
 @Primitive
+def assign_changes(t: Tracer, target: Val, source: Val, changed: Val) -> None:
+    """`target[...] = source`, for a source that repeats the target outside the mask `changed`."""
+    arrays.assign(t, arrays.as_array(t, target), arrays.numeric(t, source), arrays.numeric(t, changed))
+
+
+@Primitive
 def read_only(t: Tracer, array: Val) -> Val:
     """The same view. A program that may write through it is refused later."""
     return writes.read_only(t.b, arrays.as_array(t, array))
@@ -274,7 +280,11 @@ def add_to_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     """Such additions may be reordered, and their derivative needs no tape. Not for booleans."""
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
-    t.b.accumulate(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+    position = arrays.position(t, target, _integers(t, indices))
+    if t.inactive_since is None:
+        t.b.accumulate(target.buffer, position, value.ir)
+    else:  # the sum loses its derivative, as that of `+=` does
+        t.store(target.buffer, position, t.b.op("add", t.b.load(target.buffer, position), value.ir))
 
 
 @Primitive

@@ -135,7 +135,7 @@ def apply(
         raise CompileError(
             f"the result has more axes than {describe(out)}, which it is written into", hint="assign it to a variable"
         )
-    arrays.write(t, out, arrays.elementwise(t, masked if where else element, operands, out.shape))
+    arrays.write(t, out, arrays.elementwise(t, masked if where else element, operands, out.shape), where)
     return out
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from adcc.frontend.prelude.common import Array, Number, deliver, is_python, require_cast, require_shape
 from adcc.frontend.prelude.places import confined
 from adcc.frontend.primitives import (
+    assign_changes,
     cast,
     elementwise,
     has_fixed_length,
@@ -86,7 +87,8 @@ def copyto(dst: Array, src: Array, casting: str = "same_kind", where: Array = Tr
     require_cast(dtype, dst.dtype, casting)
     if np.asarray(where).dtype != bool:
         refuse("`where` must be boolean", "compare it with 0")
-    dst[...] = elementwise(lambda holds, new, old: select(holds, cast(new, dst.dtype), old), where, src, dst)
+    merged = elementwise(lambda holds, new, old: select(holds, cast(new, dst.dtype), old), where, src, dst)
+    assign_changes(dst, merged, where)
 
 
 @implements(np.clip)

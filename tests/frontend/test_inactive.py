@@ -164,6 +164,39 @@ def test_items_that_only_move_keep_their_derivatives(change, expected, fixed_len
     np.testing.assert_allclose(gradients(f, X)[0], expected)
 
 
+def clip(a):
+    a[a > 1] = 1.0
+
+
+def halve(a):
+    a[a > 1] /= 2
+
+
+def halve_rows(a, mask):
+    a[mask] /= 2
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        clip,
+        halve,
+        lambda a: np.sqrt(a, out=a, where=a > 1),
+        lambda a: np.copyto(a, 1.0, where=[False, False, True]),
+        lambda a: np.add.at(a, [2, 2], a[0]),
+    ],
+)
+def test_only_the_elements_that_are_written_lose_their_derivatives(write):
+    def f(x):
+        a = np.stack([x, x], axis=1)
+        frozen(write, a[:, 0])
+        frozen(halve_rows, a[:, 1:], x < 0)
+        return a.sum(axis=0) @ [1.0, 10.0]
+
+    assert_matches_cpython(f, X)
+    np.testing.assert_allclose(gradients(f, X)[0], [11, 1, 10])
+
+
 def test_a_pullback_cannot_be_handed_on():
     def f(x):
         return frozen(adcc.vjp, np.sin, x)[1](x)
