@@ -225,7 +225,7 @@ def _masked(t: Tracer, array: Array, index: Val) -> tuple[Array, Array] | None:
         return None
     before, after, rank = given[: found[0]], given[found[0] + 1 :], len(mask.shape)
     view = _select(t, array, Tuple((*before, *[_EVERYTHING] * rank, *after))).view
-    kept = [sum(not isinstance(part, Number) for part in side) for side in (before, after)]
+    kept = [sum(isinstance(part, Slice) or part == NONE for part in side) for side in (before, after)]
     first = len(view.shape) - rank - kept[1] if _ELLIPSIS in before else kept[0]
     masks.require_fit(t, mask.shape, view.shape[first : first + rank], first)
     shape = (*view.shape[:first], *mask.shape)

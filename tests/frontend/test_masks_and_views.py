@@ -1,5 +1,7 @@
 """What the rows of the conformance table cannot show of masks, views and joined arrays: refusals, and the code made."""
 
+import enum
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +29,19 @@ def damp(x):
 def test_a_mask_and_a_number_need_no_indices(f):
     names = [op.name for op in simplified(f, X)]
     assert names.count("for") == 1 and "alloc" not in names
+
+
+class Row(enum.IntEnum):
+    POSITION, VELOCITY = 0, 1
+
+
+def test_a_member_of_an_enum_before_or_after_a_mask():
+    def f(state, x):
+        state[Row.VELOCITY, x > 0] *= 3
+        state[Row.POSITION, Row.VELOCITY, x < 0] = 0
+        state[..., x > 1, Row.POSITION] = -1
+
+    assert_matches_cpython(f, np.ones((2, 3, 3)), X)
 
 
 @each(
