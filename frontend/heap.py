@@ -33,6 +33,7 @@ _LENT = "in a list among the arguments, only numbers and the elements of arrays 
 
 
 def new(t: Tracer, value: Mutable, site: Site | None = None, *, will_change: bool = False) -> Mutable:
+    """`will_change` is a guess, which saves a restart."""
     site, placements = site or _site_of(t, value), t.program.placements
     value = replace(value, sites=frozenset({site}))
     if site in placements.layouts:
@@ -43,7 +44,8 @@ def new(t: Tracer, value: Mutable, site: Site | None = None, *, will_change: boo
         if not agree(join(layout, form), layout):
             raise columns.widening(Boxed(object, layout, (), (), ZERO, ZERO, ZERO, sites=value.sites), form)
         return replace(columns.boxed(t.b, layout, value), sites=value.sites)
-    return _in_cells(t, value) if will_change or site.origin in placements.changed else value
+    guessed = will_change and site.origin not in placements.doubted
+    return _in_cells(t, value) if guessed or site.origin in placements.changed else value
 
 
 def _site_of(t: Tracer, value: Mutable) -> Site:
@@ -96,8 +98,8 @@ def contents(t: Tracer, value: Val) -> Val:
         held = columns.read(t.b, value, ZERO)
     elif not isinstance(value, Ref):
         return value
-    elif value.home.vacated:  # it was passed on while it was being built
-        raise Restart(value.sites, CompileError("this object was stored before it was whole", hint="store it after"))
+    elif value.home.vacated:
+        raise _stored_early(value)
     elif _CONTENTS in value.home.keys:
         held = t.bound(t.state[Cell(value.home, _CONTENTS)], f"this {value.cls.__name__}")
     else:
@@ -107,8 +109,15 @@ def contents(t: Tracer, value: Val) -> Val:
     return replace(held, sites=value.sites)
 
 
+def _stored_early(ref: Ref) -> Restart:
+    """For one that was passed on while it was being built, and has left its cells since."""
+    return Restart(ref.sites, CompileError("this object was stored before it was whole", hint="store it after"))
+
+
 def require_changeable(target: Val) -> None:
     assert isinstance(target, Mutable)
+    if isinstance(target, Ref) and target.home.vacated:
+        raise _stored_early(target)
     if not isinstance(target, Ref | Boxed):
         raise Restart(target.sites, CompileError(f"this {describe(target)} cannot be changed", hint="change a copy"))
 
@@ -139,16 +148,16 @@ def lent_number(t: Tracer, old: Val, value: Val) -> Number:
 
 def learn(placements: Placements, restart: Restart) -> None:
     """Change the placements as asked, or raise the error that says why that will not help."""
+    origins = {site.origin for site in restart.sites}
+    is_stuck = restart.layout and any(isinstance(site, Frozen | Lent) for site in restart.sites)
+    if is_stuck and not origins <= placements.doubted:  # the others may be empty lists, only guessed to change
+        return placements.doubted.update(origins)
     before = set(placements.changed), dict(placements.layouts)
     for site in restart.sites:
         if isinstance(site, Frozen):
             raise CompileError(f"this changes an object that {site.why}", restart.otherwise.span, hint=site.hint)
         if isinstance(site, Lent) and (restart.layout or site.origin in placements.changed):
-            raise CompileError(
-                _LENT,
-                restart.otherwise.span,
-                hint="change a copy made with list(), and return it",
-            )
+            raise CompileError(_LENT, restart.otherwise.span, hint="change a copy made with list(), and return it")
         placements.changed.add(site.origin)
         if restart.layout:
             layout = placements.layouts[site] = join(placements.layouts.get(site, DEAD), restart.layout)

@@ -67,4 +67,5 @@ class Restart(Exception):
 @dataclass
 class Placements:
     changed: set[Site] = field(default_factory=set)  # origins
+    doubted: set[Site] = field(default_factory=set)  # origins for which `heap.new` takes no guess
     layouts: dict[Site, Val] = field(default_factory=dict)  # the form of the objects that lie in memory

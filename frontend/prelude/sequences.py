@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import abc
 import operator
 from collections.abc import Callable
+from types import MethodType, NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ from adcc.frontend.containers import move, put, put_back, truncate
 from adcc.frontend.prelude.ordering import merge_order
 from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require
 from adcc.frontend.registry import implements, method
+from adcc.frontend.values import Limit
 
 GENERIC = True
+_ORDERINGS = ("__lt__", "__le__", "__gt__", "__ge__")
+_NO_ORDER = Limit("TypeError")
 
 
 def _alike(a: Any, b: Any) -> bool:
@@ -67,12 +72,22 @@ def equal(a: Any, b: Any, /) -> Any:
     return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=False))
 
 
+class _Unordered(abc.ABC):  # noqa: B024
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        inherited = all(getattr(other, name) is getattr(object, name) for name in _ORDERINGS)
+        return inherited or other in (dict, MethodType, NoneType, SimpleNamespace)
+
+
 def _ordering(holds: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def compare(a: Any, b: Any, /) -> Any:
         if not _alike(a, b):
             return NotImplemented
         for x, y in zip(a, b, strict=False):
-            if x != y:
+            if isinstance(x, _Unordered) and isinstance(y, _Unordered):  # as in a heap of (time, count, event)
+                is_tie = (is_static(x) or not callable(x)) and x == y
+                require(is_tie, _NO_ORDER, "a tie is left to items that have no order: put a counter before them")
+            elif x != y:
                 outcome = holds(x, y)
                 return outcome if isinstance(outcome, np.bool_) else bool(outcome)
         return holds(len(a), len(b))
@@ -80,7 +95,7 @@ def _ordering(holds: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return compare
 
 
-for _name in ("__lt__", "__le__", "__gt__", "__ge__"):
+for _name in _ORDERINGS:
     implements(getattr(list, _name), getattr(tuple, _name))(_ordering(getattr(operator, _name)))
 
 

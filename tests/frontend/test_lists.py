@@ -218,7 +218,30 @@ def kept_in_order(x, n):
     return weighted(heap) + weighted(done) * bisect.bisect_left(done, 0.9)
 
 
+class Impulse:
+    def __init__(self, size):
+        self.size = size
+
+
+def events_in_a_heap(x, n):
+    queue, total = [], x[0]
+    for count in range(n):
+        heapq.heappush(queue, (count % 2, count, Impulse(x[count]), lambda v, k=count: v + x[k]))
+    while queue:
+        _, _, impulse, react = heapq.heappop(queue)
+        total = react(total / 2) + impulse.size
+    return total
+
+
+STOPS = [1.0, 2.0]
+
+
+def empty_or_from_the_module(x, n):
+    return x[0] * sum(STOPS if n else [])
+
+
 MODELS = (
+    *(events_in_a_heap, empty_or_from_the_module),
     *(resized_by_their_loops, views_of_a_dict, formatted_keys, unzipped, kept_in_order),
     *(grown, filtered, trajectory, ragged, nested, one_row_many_times, shrunk, swapped, sliced, aliased, placeholders),
     *(fixed_and_mixed, written_at_a_run_time_index, in_order, searched, out_of_range, recursions, dicts, missing_key),
@@ -237,6 +260,25 @@ def test_gradients(f):
 
 def test_gradients_survive_the_growth_of_a_list():
     check(trajectory, X, 20)
+
+
+def test_a_tie_that_is_left_to_items_without_an_order():
+    def f(x, n):
+        return (1, Impulse(x[0])) < (n, Impulse(x[1])), (n, None, 1) > (1, None, 0)
+
+    assert_all_match_cpython(f, [(X, 0), (X, 1), (X, 2)])
+
+
+def test_an_empty_list_or_one_among_the_arguments():
+    def f(rows):
+        longest = []
+        for row in rows:
+            if len(row) > len(longest):
+                longest = row
+        rows[1][0] = 8.0
+        return sum(longest)
+
+    assert_all_match_cpython(f, [([[1.0], [2.0, 3.0]],), ([[1.0], [2.0]],)])
 
 
 def test_a_run_time_list_of_mixed_kinds_is_refused():
