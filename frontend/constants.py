@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Collection
 from dataclasses import replace
 from types import FunctionType, MappingProxyType, MethodType, ModuleType, NoneType, SimpleNamespace
@@ -24,6 +24,7 @@ from adcc.frontend.values import (
     Dict,
     List,
     Method,
+    Mutable,
     Number,
     Object,
     Range,
@@ -41,6 +42,7 @@ from adcc.origins import is_users
 from adcc.reach import fields_of
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
+_BUILT_IN = (type, enum.Enum, dict, str, bytes, set, frozenset, deque, BaseException)  # whose state is not in fields
 _LARGE = 100  # parts, from which a container is lifted just once
 _LONG = 50_000  # numbers
 
@@ -104,7 +106,7 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
         return List(inner(value), sites=frozen)
     if value.__class__ in (dict, OrderedDict, MappingProxyType):
         return Dict(inner(value.values()), tuple(value), sites=frozen)
-    if is_model_class(value.__class__) and not isinstance(value, type | enum.Enum | dict | str | BaseException):
+    if is_model_class(value.__class__) and not isinstance(value, _BUILT_IN) and not _hides_fields(value.__class__):
         fields = dict(sorted(fields_of(value).items()))
         return Object(inner(fields.values()), tuple(fields), value.__class__, sites=frozen)
     if isinstance(value, set):
@@ -117,7 +119,7 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
     if isinstance(value, np.vectorize):
         return Method((Static(np.vectorize.__call__), Static(value)))
     if isinstance(value, MethodType):
-        return Method((Static(value.__func__), lift(t, value.__self__, around)))
+        return Method((Static(value.__func__), _if_possible(t, value.__self__, around)))
     return Static(value)
 
 
@@ -150,6 +152,21 @@ def _override(cls: type) -> str | None:
     members = (pair for base in cls.__mro__ if is_model_class(base) for pair in vars(base).items())
     methods = (name for name, member in members if isinstance(member, FunctionType) and name != "__init__")
     return next((name for name in methods if name.startswith("__") or hasattr(list, name)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _hides_fields(cls: type) -> bool:
+    """Whether code of the model stands between its fields and their readers. CPython is then asked at each read."""
+    members = [pair for base in cls.__mro__ if is_model_class(base) for pair in vars(base).items()]
+    if any(name == "__getattribute__" and isinstance(member, FunctionType) for name, member in members):
+        return True
+    return any(hasattr(member.__class__, "__set__") and is_model_class(member.__class__) for _, member in members)
+
+
+def reopened(t: Tracer, value: Val) -> Val:
+    """An object that refers back to what holds it was lifted with that left closed, as a `Static`."""
+    whole = _if_possible(t, value.value, ()) if isinstance(value, Static) else value
+    return whole if isinstance(whole, Mutable) else value
 
 
 def _if_possible(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:

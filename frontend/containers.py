@@ -9,7 +9,7 @@ from adcc.frontend import choices, columns, heap, inactive, indexing, iteration,
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Dict, List, Number, Rows, Val, View, is_static, python_type, static_value
+from adcc.frontend.values import Dict, List, Number, Rows, Tuple, Val, View, is_static, python_type, static_value
 from adcc.ir.nodes import ZERO, Const, Value, integer
 from adcc.ir.ops import Failure, Status
 from adcc.ir.source import CompileError
@@ -74,6 +74,8 @@ def key_of(value: Val) -> Hashable:
     if not is_static(value):
         hint = "start the dict with all its keys; for keys that are integers, use a list or an array"
         raise CompileError("the key of a dict must be known at build time", hint=hint)
+    if isinstance(value, Tuple):  # which may be a named one
+        return tuple.__new__(value.cls, map(key_of, value.items))
     key = static_value(value)
     try:
         hash(key)

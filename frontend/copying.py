@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import functools
 from dataclasses import replace
 
 from adcc.frontend import calls, choices, heap, iteration, objects, operators
-from adcc.frontend.registry import Primitive, implements
+from adcc.frontend.constants import lift, reopened
+from adcc.frontend.registry import FUNCTIONS, Primitive, implements
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import (
     Array,
     Choice,
+    Closure,
     Complex,
     Dict,
     List,
@@ -19,6 +22,7 @@ from adcc.frontend.values import (
     Mutable,
     Object,
     Rows,
+    Static,
     Tuple,
     Val,
     parts,
@@ -29,16 +33,23 @@ from adcc.ir.source import CompileError
 
 GENERIC = True
 _SHARED = failure(Status.RAISED, "ValueError", "deepcopy() meets one object twice, which was not known at build time")
+_PICKLING = ("__getstate__", "__setstate__", "__reduce__", "__reduce_ex__")  # which the `copy` module also calls
 Memo = list[tuple[Val, Val]]  # originals, each with its copy
 
 
 def _copied(t: Tracer, value: Val) -> Val:
     if method := objects.special(t, value, "__copy__"):
         return calls.call(t, method, [])
+    _require_no_pickling(t, value)
     held = heap.contents(t, value)
     if isinstance(held, Array) or python_type(held) is list:
         return calls.call(t, objects.attribute(t, value, "copy"), [])
     return heap.new(t, held) if isinstance(held, Mutable) else held
+
+
+def _require_no_pickling(t: Tracer, value: Val) -> None:
+    if name := next((name for name in _PICKLING if objects.special(t, value, name)), None):
+        raise CompileError(f"copying an object with {name} is not supported", hint="call a method that makes the copy")
 
 
 @implements(copy.copy)
@@ -56,7 +67,9 @@ def deep_copy(t: Tracer, value: Val, /) -> Val:
 def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
     if isinstance(value, Choice | Maybe):
         return choices.distribute(t, [value], lambda option: _deep(t, option, list(memo)), none=True)
-    if isinstance(value, Tuple | Method | Complex):
+    value = _opened(t, value)
+    is_partial = isinstance(value, Closure) and value.parent.function is FUNCTIONS[functools.partial]
+    if isinstance(value, Tuple | Method | Complex) or (isinstance(value, Closure) and is_partial):
         return replace(value, items=tuple(_deep(t, item, memo) for item in value.items))
     if not isinstance(value, Array | Mutable):
         return value
@@ -64,6 +77,7 @@ def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
         return earlier
     if hasattr(python_type(value), "__deepcopy__") and not isinstance(value, Array):
         raise CompileError("__deepcopy__ is not supported", hint="call a method that makes the copy")
+    _require_no_pickling(t, value)
     held = heap.contents(t, value)
     with t.at_site(len(memo)):
         if isinstance(held, Object | List | Dict):
@@ -72,9 +86,17 @@ def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
     return memo[-1][1]
 
 
+def _opened(t: Tracer, value: Val) -> Val:
+    """An object of the module, with the parts that are to be copied in view."""
+    if not (isinstance(value, Static) and isinstance(partial := value.value, functools.partial)):
+        return reopened(t, value)
+    given = [lift(t, part) for part in (partial.func, *partial.args)]
+    return calls.call(t, Static(functools.partial), given, {k: lift(t, v) for k, v in partial.keywords.items()})
+
+
 def _is_again(t: Tracer, one: Val, other: Val) -> bool:
     if not (isinstance(one, Mutable) and isinstance(other, Mutable) and one.sites & other.sites):
-        return one is other
+        return one is other  # each view of an array is an `Array` of its own
     same = operators.identical(t, one, other)
     if t.b.truth(same):
         return True

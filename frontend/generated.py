@@ -1,4 +1,4 @@
-"""The methods that dataclasses and named tuples generate, which have no source to compile."""
+"""The methods of dataclasses, named tuples and namespaces that have no source to compile."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from adcc.frontend import calls, heap, iteration, objects, operators
@@ -14,7 +15,7 @@ from adcc.frontend.constants import lift
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Array, Dict, Static, Tuple, Val, describe, parts, python_type
+from adcc.frontend.values import UNBOUND, Array, Dict, Maybe, Object, Static, Tuple, Val, describe, parts, python_type
 from adcc.ir.source import CompileError
 
 GENERIC = True
@@ -45,6 +46,8 @@ def method_of(cls: type, name: str) -> Generated | None:
 @functools.cache
 def method(cls: type, name: str) -> Generated | None:
     """For a name that the class itself holds."""
+    if cls is SimpleNamespace and name == "__eq__":
+        return Generated(_equal_namespaces)
     if "_fields" in vars(cls) and issubclass(cls, tuple):
         return _TUPLE_METHODS.get(name)
     if "__dataclass_fields__" not in vars(cls) or is_written_out(cls, name):
@@ -67,7 +70,8 @@ def _initialiser(cls: Any) -> Callable[..., None]:
                 with t.at_site(field):
                     value = calls.call(t, lift(t, field.default_factory), [])
             elif field.default is not dataclasses.MISSING:
-                value = lift(t, field.default)
+                is_left_to_class = not field.init and "__slots__" not in vars(cls)  # where a subclass may override it
+                value = lift(t, getattr(python_type(owner), name) if is_left_to_class else field.default)
             else:
                 continue
             objects.set_field(t, owner, name, value) if field in real else passed_on.append(value)
@@ -81,14 +85,26 @@ def _comparison(cls: Any, op: ast.cmpop) -> Callable[..., Val]:
     def compare(t: Tracer, one: Val, other: Val, /) -> Val:
         if python_type(one) is not python_type(other):
             return Static(NotImplemented)
-        names = [field.name for field in dataclasses.fields(cls) if field.compare]
-        keys = [Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other)]
-        if isinstance(op, ast.Eq) and any(isinstance(part, Array) for part in parts(keys[0])):
-            itself = operators.identical(t, one, other)  # then its arrays are not compared
-            return branch(t, itself, lambda: lift(t, True), lambda: operators.compare(t, op, *keys))
-        return operators.compare(t, op, *keys)
+        return _by_fields(t, op, one, other, [field.name for field in dataclasses.fields(cls) if field.compare])
 
     return compare
+
+
+def _equal_namespaces(t: Tracer, one: Val, other: Val, /) -> Val:
+    ours, theirs = heap.contents(t, one), heap.contents(t, other)
+    if not (isinstance(ours, Object) and isinstance(theirs, Object) and issubclass(theirs.cls, SimpleNamespace)):
+        return Static(NotImplemented)
+    if any(isinstance(item, Maybe) and item.otherwise is UNBOUND for item in (*ours.items, *theirs.items)):
+        raise CompileError("`==` needs the same attributes on every path", hint="start them as None")
+    return _by_fields(t, ast.Eq(), one, other, ours.names) if ours.names == theirs.names else lift(t, False)
+
+
+def _by_fields(t: Tracer, op: ast.cmpop, one: Val, other: Val, names: Sequence[str]) -> Val:
+    keys = [Tuple(tuple(objects.attribute(t, side, name) for name in names)) for side in (one, other)]
+    if isinstance(op, ast.Eq) and any(isinstance(part, Array) for part in parts(keys[0])):
+        itself = operators.identical(t, one, other)  # then its arrays are not compared
+        return branch(t, itself, lambda: lift(t, True), lambda: operators.compare(t, op, *keys))
+    return operators.compare(t, op, *keys)
 
 
 @implements(dataclasses.replace)

@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
-from adcc.frontend import calls, choices, generated, heap, inactive, suggestions
+from adcc.frontend import calls, choices, classes, generated, heap, inactive, suggestions
+from adcc.frontend.classes import ABSENT, look_up
 from adcc.frontend.constants import is_model_class, lift, original
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import ATTRIBUTES, COMPLEX_METHODS, FUNCTIONS, METHODS
@@ -39,18 +40,8 @@ from adcc.frontend.values import (
 from adcc.ir.source import CompileError
 from adcc.jitted import Jitted
 
-_ABSENT = object()
 _SLICE_PARTS = ("start", "stop", "step")
 _TUPLE_FIELD = type(vars(collections.namedtuple("_", "field"))["field"])
-_NOT_COMPILED = ("__new__", "__getattribute__", "__setattr__", "__del__")
-
-
-def _look_up(cls: type, name: str, after: type | None = None) -> Any:
-    """As the class holds it, with what stands for the methods that dataclasses and named tuples generate."""
-    for owner in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
-        if name in vars(owner):
-            return generated.method(owner, name) or vars(owner)[name]
-    return _ABSENT
 
 
 def _bound(t: Tracer, found: Any, owner: Val) -> Val | None:
@@ -82,8 +73,8 @@ def special(t: Tracer, value: Val, name: str) -> Val | None:
         isinstance(value, Static) and is_model_class(python_type(value))
     ):
         return None
-    found = _look_up(python_type(value), name)
-    if found is _ABSENT or found is None or (isinstance(found, FunctionType) and calls.is_library(found)):
+    found = look_up(python_type(value), name)
+    if found is ABSENT or found is None or (isinstance(found, FunctionType) and calls.is_library(found)):
         return None
     return _bound(t, found, value)
 
@@ -100,11 +91,28 @@ def attribute(t: Tracer, owner: Val, name: str) -> Val:
             f"{describe(owner)} has no attribute '{name}'", hint=suggestions.for_member(owner.value, name)
         )
     if is_model_class(cls := python_type(owner)):
+        if look_up(cls, name) is not ABSENT:
+            hint = "use fields, methods and properties, and getattr() for a name in a string"
+            raise CompileError(f"the attribute '{name}' of {cls.__name__} is not supported", hint=hint)
+        if _may_lack(t, owner, name):
+            t.bound(UNBOUND, f"the field '{name}'", "AttributeError")
         hint = "check the name, or give it a value in __init__"
         raise CompileError(f"{cls.__name__} has no attribute '{name}'", hint=hint)
     numeric = isinstance(owner, Array | Number | Complex)
     hint = suggestions.for_array_attribute(name) if numeric else "see docs/language.md for what there is"
     raise CompileError(f"the attribute '{name}' of {describe(owner)} is not supported", hint=hint)
+
+
+def _may_lack(t: Tracer, owner: Val, name: str) -> bool:
+    """Whether a missing attribute is no slip: a handler expects it, or it may be there in a later iteration."""
+    if _is_argument(owner):  # the caller's object may have it
+        return False
+    expected = any(AttributeError in attempt.classes for attempt in t.attempts)
+    return expected or classes.is_assigned(python_type(owner), name, t.frame.function)
+
+
+def _is_argument(owner: Val) -> bool:
+    return isinstance(owner, Mutable) and any(isinstance(site, Passed) for site in owner.sites)
 
 
 def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
@@ -122,7 +130,7 @@ def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
         return owner.items[_SLICE_PARTS.index(name)]
     if isinstance(owner, Super):
         return _inherited(t, owner, name)
-    found = _look_up(python_type(owner), name)
+    found = look_up(python_type(owner), name)
     if isinstance(found, property | functools.cached_property) and (source := original(owner)):
         return _at_build_time(t, source.value, name)
     field = UNBOUND if isinstance(found, property) else own_field(t, owner, name)
@@ -141,7 +149,14 @@ def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
 def own_field(t: Tracer, owner: Val, name: str) -> Val:
     """It may be unbound, on some paths or on all."""
     held = heap.contents(t, owner)
-    return held.fields.get(name, UNBOUND) if isinstance(held, Object) else UNBOUND
+    if not isinstance(held, Object):
+        return UNBOUND
+    if name not in held.names and _is_argument(held) and classes.is_initialised(held.cls, name):
+        raise CompileError(
+            f"{held.cls.__name__} sets '{name}' when it is made, but an argument brings only its fields",
+            hint=f"declare it as a field, as in `{name}: float = field(init=False)`, or make it a property",
+        )
+    return held.fields.get(name, UNBOUND)
 
 
 def _from_class(t: Tracer, owner: Val, name: str, found: Any) -> Val | None:
@@ -149,7 +164,7 @@ def _from_class(t: Tracer, owner: Val, name: str, found: Any) -> Val | None:
         value = t.bound(calls.call(t, Static(found.func), [owner]), f"'{name}'")
         set_field(t, owner, name, value)
         return value
-    if found is not _ABSENT:
+    if found is not ABSENT:
         return _bound(t, found, owner)
     fallback = special(t, owner, "__getattr__")
     return fallback and calls.call(t, fallback, [Static(name)])
@@ -157,28 +172,28 @@ def _from_class(t: Tracer, owner: Val, name: str, found: Any) -> Val | None:
 
 def _at_build_time(t: Tracer, owner: object, name: str) -> Val | None:
     try:
-        found = getattr(owner, name, _ABSENT)
+        found = getattr(owner, name, ABSENT)
     except Exception as error:
         raise CompileError(f"reading '{name}' fails: {error}", hint="check it under CPython") from None
     if isinstance(owner, type) and (made := generated.method_of(owner, name)):
         return Method((Static(made), Static(owner))) if name == "_make" else Static(made)
-    return None if found is _ABSENT else lift(t, found)
+    return None if found is ABSENT else lift(t, found)
 
 
 def _inherited(t: Tracer, given: Super, name: str) -> Val | None:
     after, owner = given.items
     assert isinstance(after, Static)
     cls = owner.value if isinstance(owner, Static) and isinstance(owner.value, type) else None
-    found = _look_up(cls or python_type(owner), name, after.value)
+    found = look_up(cls or python_type(owner), name, after.value)
     if cls and isinstance(found, classmethod):
         return Method((Static(found.__func__), owner))
-    return None if found is _ABSENT else _bound(t, found, owner)
+    return None if found is ABSENT else _bound(t, found, owner)
 
 
 def is_plain_field(owner: Val, name: str) -> bool:
     """Whether assigning the attribute what it already holds does nothing."""
     cls = python_type(owner)
-    return not (generated.is_frozen(cls) or isinstance(_look_up(cls, name), property))
+    return not (generated.is_frozen(cls) or isinstance(look_up(cls, name), property))
 
 
 def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
@@ -186,7 +201,7 @@ def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
         choices.distribute(t, [owner], lambda option: set_attribute(t, option, name, value))
         return
     cls = python_type(owner)
-    found = _look_up(cls, name)
+    found = look_up(cls, name)
     if method := isinstance(owner, Complex) and special(t, owner, "__setattr__"):
         calls.call(t, method, [Static(name), value])
     elif isinstance(found, property) and found.fset:
@@ -194,6 +209,7 @@ def set_attribute(t: Tracer, owner: Val, name: str, value: Val) -> None:
     elif isinstance(found, property) or generated.is_frozen(cls):
         raise CompileError(f"'{name}' of {cls.__name__} cannot be assigned", hint="make a new object instead")
     else:
+        classes.require_without(cls, "__setattr__")
         set_field(t, owner, name, value)
 
 
@@ -206,10 +222,10 @@ def set_field(t: Tracer, owner: Val, name: str, value: Val) -> None:
         raise CompileError(
             f"the attributes of {describe(owner)} cannot be assigned", hint="keep the value in an object of your own"
         )
-    found = _look_up(held.cls, name)
+    found = look_up(held.cls, name)
     if hasattr(found, "__set__") and not isinstance(found, MemberDescriptorType):
         raise CompileError("descriptors are not supported", hint="use a property")
-    if found is _ABSENT and not held.cls.__dictoffset__:
+    if found is ABSENT and not held.cls.__dictoffset__:
         raise CompileError(f"{held.cls.__name__} has no slot '{name}'", hint="add it to __slots__")
     if not (isinstance(owner, Ref) and owner.home.building):
         closed = Lent if isinstance(found, functools.cached_property) else Passed  # the caller would not see it
@@ -235,22 +251,9 @@ def construct(t: Tracer, cls: type, arguments: Sequence[Val], keywords: Mapping[
         return calls.call(t, Static(enum.Enum), [Static(cls), *arguments], keywords)
     if cls is SimpleNamespace and not arguments:
         return heap.new(t, with_fields(Object((), (), cls), keywords))
-    _require_plain(cls)
+    classes.require_plain(cls)
     if issubclass(cls, tuple):
         return generated.named_tuple(t, cls, arguments, keywords)
     with heap.under_construction(t, Object((), (), cls)) as ref:
-        calls.call(t, Static(_look_up(cls, "__init__")), [ref, *arguments], keywords)
+        calls.call(t, Static(look_up(cls, "__init__")), [ref, *arguments], keywords)
     return heap.finished(t, ref)
-
-
-def _require_plain(cls: type) -> None:
-    if getattr(cls, "__abstractmethods__", None):
-        raise CompileError(f"{cls.__name__} is abstract", hint="make an object of a class that completes it")
-    for base in cls.__mro__:
-        own = [name for name in _NOT_COMPILED if generated.is_written_out(base, name)] if is_model_class(base) else []
-        if own or (is_model_class(type(base)) and "__call__" in vars(type(base))):
-            what = own[0] if own else "a metaclass"
-            raise CompileError(f"a class with {what} is not supported", hint="use __init__ and properties")
-        harmless = base is object or base.__module__ in ("abc", "typing", "collections.abc")
-        if not (is_model_class(base) or harmless or (base is tuple and hasattr(cls, "_fields"))):
-            raise CompileError(f"a subclass of {base.__name__} is not supported", hint="keep it in a field instead")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend import arrays, calls, catching, choices, complexes, heap, iteration, objects, strings, ufuncs
-from adcc.frontend.constants import lift, original, python_int
+from adcc.frontend.constants import lift, original, python_int, reopened
 from adcc.frontend.registry import PYTHON_OPERATORS
 from adcc.frontend.sites import Frozen
 from adcc.frontend.tracer import Tracer
@@ -235,6 +235,8 @@ def identical(t: Tracer, a: Val, b: Val) -> Value:
     if {python_type(a), python_type(b)} == {bool, np.bool_} and not (is_static(a) and is_static(b)):
         # Where paths meet, Python's bools become NumPy's.
         raise CompileError("`is` does not work between NumPy's bools and Python's", hint="test the value, or use ==")
+    if python_type(a) is python_type(b) and (isinstance(a, Mutable) or isinstance(b, Mutable)):
+        a, b = reopened(t, a), reopened(t, b)
     if isinstance(a, Static) or isinstance(b, Static) or python_type(a) is not python_type(b):
         return const(BOOL, a == b)
     if python_type(a) is bool:

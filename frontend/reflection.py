@@ -6,22 +6,20 @@ from collections.abc import Callable
 from types import MemberDescriptorType
 
 from adcc.frontend import calls, catching, choices, objects
-from adcc.frontend.constants import lift
+from adcc.frontend.classes import ABSENT, look_up
+from adcc.frontend.constants import is_model_class, lift, original
 from adcc.frontend.merging import branch
+from adcc.frontend.prelude import attributes
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     UNBOUND,
-    Array,
     Caught,
     Closure,
-    Complex,
     Maybe,
     Method,
     Number,
     Raisable,
-    Range,
-    Slice,
     Static,
     Super,
     Val,
@@ -75,23 +73,39 @@ def _name(value: Val) -> str:
 @Primitive
 def get_attribute(t: Tracer, owner: Val, name: Val, default: Val | None = None, /) -> Val:
     def get(option: Val, chosen: Val) -> Val:
+        if default and _is_computed(option, _name(chosen)):
+            return calls.call(t, Static(attributes.attribute_or), [option, chosen, default])
         present = TRUE if default is None else _has(t, option, _name(chosen))
         return branch(t, present, lambda: objects.attribute(t, option, _name(chosen)), lambda: default)
 
     return choices.distribute(t, [owner, name], get, none=True)
 
 
+def _is_computed(owner: Val, name: str) -> bool:
+    """Whether only running the model's code can tell that it has the attribute."""
+    cls = python_type(owner)
+    if isinstance(owner, Static) or not is_model_class(cls):
+        return False
+    found = look_up(cls, name)
+    if found is ABSENT:
+        return look_up(cls, "__getattr__") is not ABSENT
+    return isinstance(found, property) and not original(owner)
+
+
 def _has(t: Tracer, owner: Val, name: str) -> Value:
     if isinstance(owner, Caught | Raisable):
         raise CompileError("the attributes of an exception are not supported", hint="tell them apart by their classes")
-    cls, field = python_type(owner), objects.own_field(t, owner, name)
-    if isinstance(owner, Number | Array | Complex | Range | Slice):  # compiled, they have fewer attributes, or more
-        return TRUE if hasattr(cls, name) else FALSE
-    if not isinstance(getattr(cls, name, None), MemberDescriptorType) and hasattr(cls, name):
+    if _is_computed(owner, name):
+        return t.number(calls.call(t, Static(attributes.has_attribute), [owner, Static(name)])).ir
+    if isinstance(owner, Static | Super):
+        return TRUE if objects.find_attribute(t, owner, name) else FALSE
+    found, field = look_up(python_type(owner), name), objects.own_field(t, owner, name)
+    is_slot = isinstance(found, MemberDescriptorType) and is_model_class(found.__objclass__)
+    if found is not ABSENT and not is_slot:  # even if it is not compiled
         return TRUE
-    if isinstance(field, Maybe) and field.otherwise is UNBOUND and not hasattr(cls, "__getattr__"):
+    if isinstance(field, Maybe) and field.otherwise is UNBOUND:
         return field.flag
-    return FALSE if objects.find_attribute(t, owner, name) is None else TRUE
+    return FALSE if field is UNBOUND else TRUE
 
 
 @implements(hasattr)
@@ -105,7 +119,7 @@ def has_attribute(t: Tracer, owner: Val, name: Val, /) -> Val:
 @implements(setattr)
 @Primitive
 def set_attribute(t: Tracer, owner: Val, name: Val, value: Val, /) -> None:
-    objects.set_attribute(t, t.present(owner), _name(name), value)
+    choices.distribute(t, [name], lambda chosen: objects.set_attribute(t, t.present(owner), _name(chosen), value))
 
 
 @implements(object.__setattr__)
@@ -126,7 +140,7 @@ def super_(t: Tracer, cls: Val | None = None, owner: Val | None = None, /) -> Va
     if cls and owner:
         return Super((cls, owner))
     arguments = getattr(t.frame.scope, "arguments", None)
-    if not arguments or "__class__" not in t.frame.function.__code__.co_freevars:
+    positional = [*arguments.posonlyargs, *arguments.args] if arguments else []
+    if not positional or "__class__" not in t.frame.function.__code__.co_freevars:
         raise CompileError("super() is used outside a method", hint="name the class and the object")
-    first = [*arguments.posonlyargs, *arguments.args][0].arg
-    return Super((Static(t.frame.frozen("__class__")), t.read(Cell(t.frame, first))))
+    return Super((Static(t.frame.frozen("__class__")), t.read(Cell(t.frame, positional[0].arg))))

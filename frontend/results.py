@@ -58,12 +58,16 @@ def inferred_spec(t: Tracer, value: Val) -> Spec | None:
 
 
 def _outline(t: Tracer, value: Val) -> Val:
-    """Its type alone: objects are opened, and None is left out."""
+    """Its type alone: objects are opened, and None and the attributes that are no fields are left out."""
     if isinstance(value, Maybe | Boxed):
         return _outline(t, value.value if isinstance(value, Maybe) else value.element)
     if isinstance(value, Rows):
         return dataclasses.replace(columns.unfilled(ZERO, value.cls), element=_outline(t, value.element))
-    return with_parts(heap.contents(t, value), lambda item: _outline(t, item))
+    held = heap.contents(t, value)
+    if isinstance(held, Object):
+        names = tuple(name for name in held.names if name in _field_names(held.cls))
+        held = dataclasses.replace(held, items=tuple(held.fields[name] for name in names), names=names)
+    return with_parts(held, lambda item: _outline(t, item))
 
 
 def _spec(form: Val, declared: Spec | None) -> Spec | None:
@@ -136,8 +140,10 @@ def _columns(t: Tracer, items: Val, spec: Spec) -> Iterator[Value]:
             return calls.call(t, Static(function), [items, *(lift(t, argument) for argument in arguments)])
 
     if isinstance(spec, TupleSpec):
-        named = isinstance(spec, StructSpec) and not issubclass(spec.cls, tuple)
-        for key, item in zip(getattr(spec, "names") if named else range(len(spec.items)), spec.items, strict=True):  # noqa: B009
+        keys = (
+            spec.names if isinstance(spec, StructSpec) and not issubclass(spec.cls, tuple) else range(len(spec.items))
+        )
+        for key, item in zip(keys, spec.items, strict=True):
             yield from _columns(t, run(packing.parts, key), item)
         return
     if isinstance(spec, ListSpec):

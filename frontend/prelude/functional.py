@@ -14,11 +14,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from adcc.frontend.iterators import has_length, rest_and_head
-from adcc.frontend.primitives import as_index, at_build_time, refuse
+from adcc.frontend.primitives import as_index, at_build_time, is_static, refuse, require
 from adcc.frontend.registry import implements
+from adcc.frontend.values import Limit
 
 GENERIC = True
 _ABSENT = object()
+_UNSUPPORTED = Limit("ValueError")
 
 
 @implements(functools.reduce)
@@ -68,7 +70,16 @@ def member(cls: Any, value: Any, /) -> Any:
     for each in cls:
         if each is value or each.value == value:
             return each
+    if at_build_time(_takes_other_values, cls):
+        problem = f"{value} is no single member of {cls.__name__}, and so must be known at build time"
+        require(is_static(value), _UNSUPPORTED, problem)
+        return at_build_time(cls, value)
     raise ValueError(f"{value} is not a valid {cls.__name__}")
+
+
+def _takes_other_values(cls: type) -> bool:
+    """As a `Flag` takes combinations."""
+    return any("_missing_" in vars(base) for base in cls.__mro__ if base is not enum.Enum)
 
 
 @implements(dataclasses.fields)

@@ -52,12 +52,12 @@ def picked(values: Any, axes: Axes) -> Any:
 
 
 def permuted(a: Array, order: Axes) -> Array:
-    return a if order == tuple(range(a.ndim)) else view(a, picked(a.shape, order), picked(strides(a), order))
+    return view(a, picked(a.shape, order), picked(strides(a), order)) if isinstance(a, np.ndarray) else a
 
 
 @attribute("T")
 def reversed_axes(a: Array) -> Array:
-    return a if a.ndim < 2 else view(a, a.shape[::-1], strides(a)[::-1])
+    return view(a, a.shape[::-1], strides(a)[::-1]) if isinstance(a, np.ndarray) else a
 
 
 @implements(np.transpose)

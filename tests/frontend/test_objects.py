@@ -7,7 +7,7 @@ import enum
 import functools
 from dataclasses import InitVar, dataclass, field
 from types import SimpleNamespace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pytest
@@ -409,7 +409,66 @@ def tree_of_fixed_depth(x, n):
     return root.total()
 
 
+class Law(Protocol):
+    def output(self, i, error): ...
+
+
+class Controller(Law):
+    def output(self, i, error):
+        change = error - self.previous if i > 0 else 0.0
+        self.previous = error
+        try:
+            self.total += error
+        except AttributeError:
+            self.total = error
+        return change * self.total
+
+
+def attributes_from_an_earlier_iteration(x, n):
+    controller = Controller()
+    return x[0] + sum(controller.output(i, x[i]) for i in range(n))
+
+
+def pull(plant, position):
+    return plant.stiffness * position
+
+
+class Plant:
+    def __init__(self):
+        self.stiffness, self.sensor = 1.0, SimpleNamespace(plant=self)
+        self.force, self.pull = self.spring, functools.partial(pull, self)
+
+    def spring(self, position):
+        return -self.stiffness * position
+
+
+PLANT = Plant()
+
+
+def copies_that_refer_to_themselves(x, n):
+    total = PLANT.force(x[0]) * (PLANT.sensor.plant is PLANT)
+    for template in (PLANT, Plant()):
+        plant = copy.deepcopy(template)
+        plant.stiffness = x[1] * n
+        total += plant.force(x[2]) + plant.pull(x[3]) + plant.sensor.plant.stiffness
+    return total
+
+
+def views_are_copied_apart(x, n):
+    first, same, *views = copy.deepcopy([x, x, x.T, np.moveaxis(x, 0, 0)])
+    first *= n
+    return same + views[0] * views[1]
+
+
+def attribute_named_at_run_time(x, n):
+    state = SimpleNamespace(a=x[0], b=x[1])
+    setattr(state, "a" if n else "b", x[2])
+    return state.a - state.b
+
+
 MODELS = (
+    *(attributes_from_an_earlier_iteration, copies_that_refer_to_themselves, views_are_copied_apart),
+    attribute_named_at_run_time,
     *(attributes_added_later, attributes_on_one_path, deep_copies, as_dicts_and_tuples, found_by_identity),
     tree_of_fixed_depth,
     operators_in_a_loop,
@@ -455,6 +514,87 @@ def test_an_attribute_added_to_an_argument_is_refused():
         item.extra = 1.0
 
     assert_refused(f, "adds the attribute 'extra'", at="item.extra", hint="field", args=[Ranked(1.0, 2.0)])
+
+
+@dataclass
+class Spring:
+    mass: float
+    rate = 1.0
+
+    def __post_init__(self):
+        self.rate, self.update = 2 / self.mass, self.__post_init__
+
+
+def test_an_argument_brings_only_its_fields():
+    assert_refused(lambda s: s.rate, "only its fields", at="s.rate", hint="init=False", args=[Spring(4.0)])
+    assert_refused(lambda s: hasattr(s, "update"), "only its fields", at='hasattr(s, "update")', args=[Spring(4.0)])
+
+
+def test_a_result_takes_only_its_fields():
+    assert_matches_cpython(lambda x: Spring(x), 4.0)
+
+
+@dataclass
+class Limited:
+    level: float
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, min(value, 1.0))
+
+
+class Forgetful:
+    def __getstate__(self):
+        return {}
+
+
+class Checked(NamedTuple("Pair", [("low", float), ("high", float)])):
+    def __init__(self, low, high):
+        assert low < high
+
+
+def test_methods_that_cpython_would_call_are_not_passed_over():
+    def f(tank):
+        tank.level = 4.0
+
+    assert_refused(f, "__setattr__", at="tank.level", args=[Limited(0.5)])
+    assert_refused(lambda x: copy.copy(Forgetful()), "__getstate__", at="copy.copy(Forgetful())", args=[1.0])
+    assert_refused(lambda x: copy.deepcopy(Forgetful()), "__getstate__", at="copy.deepcopy(Forgetful())", args=[1.0])
+    assert_refused(lambda x: Checked(x, x), "__init__", at="Checked(x, x)", args=[1.0])
+
+
+class Registered:
+    def __init__(self, registry, value):
+        self.value = value
+        registry.append(self)
+
+
+def test_an_object_that_was_stored_early_is_not_taken_for_another():
+    def f(n):
+        registry = []
+        one, other = Registered(registry, 1.0), Registered([], 2.0)
+        (one if n else other).value = 3.0
+        return registry[0] is one
+
+    assert_refused(f, "before it was whole", at="registry[0] is one", args=[1])
+
+
+def test_a_subclass_overrides_a_default_that_is_left_to_the_class():
+    @dataclass
+    class Scheme:
+        order: int = field(default=1, init=False)
+
+    class Midpoint(Scheme):
+        order = 2
+
+    assert_matches_cpython(lambda x: x * Midpoint().order + Scheme().order, 3.0)
+
+
+def test_super_needs_an_object():
+    class Child(Link):
+        def total(self):
+            return (lambda: super().value)()
+
+    assert_refused(lambda x: Child(x, None).total(), "outside a method", at="super()", args=[1.0])
 
 
 def test_changing_an_object_of_the_module_is_refused():
