@@ -25,7 +25,7 @@ def numeric(t: Tracer, value: Val) -> Numeric:
     if issubclass(python_type(value), tuple | list | range):
         value = calls.call(t, Static(np.array), [value])
     elif isinstance(value, Choice) or issubclass(python_type(value), enum.IntEnum):
-        return t.number(value)
+        return Number(t.number(value).ir)  # to NumPy, only `int` itself adapts to the other operand
     return value if isinstance(value, Array | Number) else t.wrong_type(value, "a number or an array")
 
 

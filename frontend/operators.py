@@ -93,7 +93,9 @@ def apply(t: Tracer, op: ast.AST, *operands: Val) -> Val:
         if overloaded := _overloaded(t, op, python.__name__.rstrip("_"), operands):
             return overloaded
         if not all(map(is_static, operands)):
-            operands = tuple(t.number(v) if issubclass(python_type(v), enum.IntEnum) else v for v in operands)
+            by_numpy = any(issubclass(python_type(v), np.ndarray | np.generic) for v in operands)
+            number = arrays.numeric if by_numpy else Tracer.number
+            operands = tuple(number(t, v) if issubclass(python_type(v), enum.IntEnum) else v for v in operands)
         if any(complexes.holds(t, v) for v in operands) and not any(isinstance(v, Static | Text) for v in operands):
             return complexes.operate(t, ufunc, operands)
     if ufunc is np.matmul:

@@ -35,6 +35,13 @@ class Row(enum.IntEnum):
     POSITION, VELOCITY = 0, 1
 
 
+def test_a_member_of_an_enum_widens_float32():
+    assert_matches_cpython(
+        lambda x: (x * Row.VELOCITY, Row.VELOCITY - x[0], np.maximum(x, Row.POSITION), x * (len(x) * Row.VELOCITY)),
+        X.astype(np.float32),
+    )
+
+
 def test_a_member_of_an_enum_before_or_after_a_mask():
     def f(state, x):
         state[Row.VELOCITY, x > 0] *= 3
