@@ -47,6 +47,7 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -146,16 +147,29 @@ def _in_double(function: Callable[..., float], at_pole: float = math.nan) -> Cal
 
 
 def _gamma(x: float) -> float:
-    return math.copysign(math.inf, x) if x == 0 else math.gamma(x)
+    return np.divide(1, x) if abs(x) < 1e-300 else math.gamma(x)  # whose overflow has the sign of x
 
 
 def _digamma(x: float) -> float:
     if x <= 0:
-        return math.nan if x % 1 == 0 else _digamma(1 - x) - math.pi / math.tan(math.pi * (x % 1))
+        angle = math.pi * math.remainder(x, 1)  # from the nearest pole, where `x % 1` would round
+        return _digamma(1 - x) - math.pi / math.tan(angle) if angle else math.nan
     if x < 15:
         return _digamma(x + 1) - 1 / x
     y = 1 / (x * x)
     return math.log(x) - 0.5 / x - y * (1 / 12 - y * (1 / 120 - y * (1 / 252 - y * (1 / 240 - y / 132))))
+
+
+def _fma(a: Any, b: Any, c: Any) -> Any:
+    if not (np.isfinite(a) and np.isfinite(b)):
+        return a * b + c
+    if not np.isfinite(c):
+        return c
+    exact = Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c))
+    try:
+        return a.dtype.type(float(exact)) if exact else a * b + c  # which has the sign of a zero
+    except OverflowError:
+        return a.dtype.type(math.inf if exact > 0 else -math.inf)
 
 
 def _scale(x: Any, exponent: Any) -> Any:
@@ -233,7 +247,7 @@ SCALAR_OPS: dict[str, Callable[..., Any]] = {
     "trunc": np.trunc,
     "rint": np.rint,
     "copysign": np.copysign,
-    "fma": lambda a, b, c: a.dtype.type(np.longdouble(a) * b + c),
+    "fma": _fma,
     "mul0": lambda a, b: a.dtype.type(0) if a == 0 or b == 0 else a * b,  # the product of two derivatives
     "stop_gradient": lambda x: x,
     "alike": lambda x, same: x,  # two ways to one value: the first has the derivative, and the second is cheaper

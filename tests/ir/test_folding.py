@@ -141,6 +141,22 @@ def test_random_expressions_keep_their_values(seed):
                 assert repr(result) == repr(value_of(tree, point)), (tree, point)
 
 
+@pytest.mark.parametrize(
+    ("name", "operands", "expected"),
+    [
+        ("fma", (1 + 2.0**-52, 1 - 2.0**-52, -1.0), -(2.0**-104)),
+        ("fma", (1e308, 2.0, -1e308), 1e308),
+        ("fma", (1e308, -4.0, 1e308), -np.inf),
+        ("fma", (1e308, 4.0, -np.inf), -np.inf),
+        ("digamma", (-1e-12,), 1e12 - np.euler_gamma),
+        ("tgamma", (-1e-320,), -np.inf),
+    ],
+)
+def test_constants_are_folded_as_accurately_as_code_computes(name, operands, expected):
+    folded = Builder(Region()).op(name, *(const(F64, operand) for operand in operands))
+    assert folded.value == pytest.approx(expected, rel=1e-15, abs=0)
+
+
 def test_an_invariant_leaves_loops_but_not_a_branch_around_them():
     e = Expressions()
     b, made = e.b, []
