@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import inspect
 from collections.abc import Mapping
 
@@ -12,7 +13,7 @@ from adcc.frontend import arrays, calls
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import NONE, Array, Number, Val, describe
+from adcc.frontend.values import NONE, Array, Number, Val, describe, python_type
 from adcc.ir.nodes import Value, integer
 from adcc.ir.ops import Failure, Foreign, Status
 from adcc.ir.signature import ArraySpec, ScalarSpec
@@ -70,7 +71,8 @@ def _misfit(callee: Foreign, key: str, wanted: str, value: Val) -> CompileError:
 
 
 def _scalar(t: Tracer, callee: Foreign, key: str, value: Val, spec: ScalarSpec) -> Value:
-    if isinstance(value, Number) or (isinstance(value, Array) and not value.shape):
+    is_flag = issubclass(python_type(value), enum.IntEnum)
+    if isinstance(value, Number) or (isinstance(value, Array) and not value.shape) or is_flag:
         number = t.number(value)
         if number.type in INTEGERS and spec.type in INTEGERS:  # only a Python int has its range checked
             number = Number(t.b.convert(number.ir, I64), weak=True)

@@ -1,5 +1,7 @@
 """Derivatives around calls of C functions that have no rules."""
 
+import enum
+
 import numpy as np
 import pytest
 from backends import compiled
@@ -45,6 +47,20 @@ def test_a_write_in_an_inactive_function_ends_the_derivatives_of_those_elements(
     x, n, shadow = np.array([8.0, -1.0, 3.0]), np.int64(3), np.zeros(3)
     Interpreter(compiled(f).modes["vjp"], {"ramp": ramp}).call("vjp", [Memory(x), n, n, np.float64(1), Memory(shadow)])
     assert list(shadow) == [3 * 64, 1, 2]
+
+
+def test_a_member_of_an_int_enum_is_an_integer():
+    count = enum.IntEnum("Count", ["ONE", "TWO"])
+
+    def f(x: f64[:]) -> None:
+        weights = np.zeros(len(x))
+        ramp(count.TWO if x[0] > 0 else count.ONE, weights)
+        x *= weights
+
+    x, n = np.array([8.0, -1.0, 3.0]), np.int64(3)
+    module = compiled(f).modes["primal"]
+    Interpreter(module, {"ramp": ramp}).call(module.entries[0], [Memory(x), n, n])
+    assert list(x) == [8, -2, 0]
 
 
 def from_a_list(x: f64[:]) -> float:
