@@ -202,7 +202,7 @@ class _Custom(Rule):
         is_stale = {operands[position] for position in usage.stale}.__contains__
         before, places = snapshot(t, whole, is_stale), anchored(t.b, whole, is_stale)
         if "augmented" in self.rules.given:
-            given = snapshot(t, whole, {operands[position] for position in lent}.__contains__)
+            given = snapshot(t, whole, {operands[position] for position in lent}.__contains__, arrays.twin)
             returned = self.arguments.call(t, self.rules.given["augmented"], [self._config(t, usage)], given)
             result, kept = self._pair(t, returned, "augmented", "what the reverse rule needs, or None")
             leaves = self._result(t, usage, operands, result, "augmented")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from adcc.frontend import arrays, heap, iteration
-from adcc.frontend.flattening import LEAF, Layout, leaf_values
+from adcc.frontend.flattening import Gap, Layout, leaf_values
 from adcc.frontend.merging import branch
 from adcc.frontend.structures import counterparts
 from adcc.frontend.tracer import Tracer
@@ -97,7 +97,7 @@ class Matcher:
         return found
 
     def leaves(self, skeleton: Val, given: Val) -> Iterator[Val]:
-        if skeleton is LEAF:
+        if isinstance(skeleton, Gap):
             yield given
         elif isinstance(skeleton, Maybe):
             yield NONE

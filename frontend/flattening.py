@@ -5,7 +5,7 @@ The leaves are its numbers, arrays and run-time lists. The rest is a skeleton, w
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from adcc.frontend import arrays
@@ -20,7 +20,6 @@ from adcc.frontend.values import (
     Maybe,
     Number,
     Rows,
-    Static,
     Taped,
     Tuple,
     Val,
@@ -33,7 +32,12 @@ from adcc.ir.signature import ArraySpec, Spec, TupleSpec, ir_types, leaves, map_
 from adcc.ir.source import CompileError
 from adcc.ir.types import BOOL, FLOATS, Type
 
-LEAF = Static(object())
+
+@dataclass(frozen=True)
+class Gap(Val):
+    """Where a leaf belongs in a skeleton."""
+
+    is_tuple: bool  # of run-time length, which has the spec of a list
 
 
 class Layout(NamedTuple):
@@ -53,7 +57,10 @@ class Layout(NamedTuple):
                 return filled(t.b, bone, taped)
             if isinstance(bone, Maybe):
                 return Maybe(t.number(next(found)).ir, part(bone.value), bone.otherwise)
-            return next(found) if bone is LEAF else with_parts(bone, part)
+            if not isinstance(bone, Gap):
+                return with_parts(bone, part)
+            leaf = next(found)
+            return replace(leaf, cls=tuple) if bone.is_tuple and isinstance(leaf, Rows) else leaf
 
         return part(self.skeleton)
 
@@ -118,7 +125,7 @@ class _Flattener:
         with t.at_site(len(self.specs)):
             nothing = [const(type) for type in types_of(spec)]
             self.values += t.b.branch(present, lambda: leaf_values(t, value, spec), lambda: nothing)
-        return LEAF
+        return Gap(isinstance(value, Rows) and value.cls is tuple)
 
     def spec(self, value: Number | Array | Rows, named: bool) -> Spec:
         def extent(n: Value) -> int | str | None:

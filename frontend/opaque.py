@@ -98,8 +98,8 @@ class Arguments:
         t, given = inner.t, [part for part in parts(whole) if isinstance(part, Array)]
         written = inner.written() if t.program.twins else set()
         text = (
-            f"{self.name}() has rules, and writes to an argument that overlaps another of which it may have a view;"
-            " take a .copy() in place of the view"
+            f"{self.name}() has rules, and writes to an argument that overlaps another, which it keeps or may"
+            " have a view of; pass it a .copy() of the other"
         )
         for target in (array for array in given if array.buffer in written):
             stale = stale_originals(inner.module, t.program.twins, target.buffer) - {target.buffer}

@@ -67,13 +67,15 @@ class Summing:
         self.t, self.memory, self.what = t, memory, what
 
     def add(self, value: Val, derivative: Val) -> None:
-        b, derivative = self.t.b, heap.contents(self.t, self.t.bound(derivative, self.what))
-        if derivative == NONE or not has_floats(value):
+        b = self.t.b
+        if not has_floats(value):
             return
-        if isinstance(derivative, Maybe):
-            b.branch(derivative.flag, lambda: self.add(value, derivative.value))
-        elif isinstance(value, Maybe):
+        if isinstance(value, Maybe):  # where a field or a captured variable is unset, so may its derivative be
             b.branch(value.flag, lambda: self.add(value.value, derivative))
+        elif (derivative := heap.contents(self.t, self.t.bound(derivative, self.what))) == NONE:
+            return
+        elif isinstance(derivative, Maybe):
+            b.branch(derivative.flag, lambda: self.add(value, derivative.value))
         elif isinstance(value, Numeric):
             self._add_numeric(value, derivative)
         elif isinstance(value, Choice):

@@ -95,17 +95,24 @@ def visit_floats(b: Builder, value: Val, visit: Callable[[Value, Value], None]) 
             inside(item)
 
 
-def snapshot(t: Tracer, value: Val, changes: Callable[[Value], bool], *, absent: bool = False) -> Val:
+def snapshot(
+    t: Tracer,
+    value: Val,
+    changes: Callable[[Value], bool],
+    copy: Callable[[Tracer, Array], Array] = arrays.copy_of,
+    *,
+    absent: bool = False,
+) -> Val:
     """With copies of the memory that `changes`. An array that may be `absent` has no buffer then."""
     if isinstance(value, Columns):
         return packed(t, value) if any(map(changes, value.slots)) else value
     if not isinstance(value, Array):
         absent = absent or isinstance(value, Maybe | Choice)
-        return with_parts(value, lambda part: snapshot(t, part, changes, absent=absent))
+        return with_parts(value, lambda part: snapshot(t, part, changes, copy, absent=absent))
     if not changes(value.buffer):
         return value
     there = t.b.op("not", t.b.is_null(value.buffer)) if absent else TRUE
-    (buffer,) = t.b.branch(there, lambda: [arrays.copy_of(t, value).buffer], lambda: [const(value.buffer.type)])
+    (buffer,) = t.b.branch(there, lambda: [copy(t, value).buffer], lambda: [const(value.buffer.type)])
     return arrays.dense(t, buffer, value.shape)
 
 

@@ -349,6 +349,14 @@ def test_a_real_seed_or_tangent_serves_for_a_complex_value():
     agrees(lambda x: jvp(lambda z: (z * z).imag, (2 + 1j * x,), (1.0,))[1], lambda x: 2 * x, 1.5)
 
 
+def test_a_tuple_of_run_time_length_stays_a_tuple():
+    def f(x):
+        gradient = grad(lambda items: sum(v * v for v in items) * isinstance(items, tuple))(tuple(x))
+        return np.array(gradient) * isinstance(gradient, tuple)
+
+    agrees(f, lambda x: 2 * x, X)
+
+
 def test_single_precision_stays():
     agrees(lambda x: grad(lambda v: v @ v)(x), lambda x: 2 * x, X.astype(np.float32))
 

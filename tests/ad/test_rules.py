@@ -609,6 +609,43 @@ def test_a_view_in_a_body_must_not_overlap_what_it_writes():
         backend.primal((X, 1, 0))
 
 
+@adcc.custom
+def count_and_scale(x, read, counts):
+    counts += 1
+    return x * read[0]
+
+
+@count_and_scale.augmented
+def _(config, x, read, counts):
+    return count_and_scale(x, read, counts), read
+
+
+@count_and_scale.reverse
+def _(config, kept, seed, x, read, counts):
+    return seed * kept[0], None, None
+
+
+def test_an_argument_that_is_kept_must_not_miss_a_write():
+    def f(x, row):
+        counts = np.ones((2, 1), np.int64)
+        return count_and_scale(x, counts[0], counts[row])
+
+    backend = Interpreted(compiled(f, X, 1))
+    assert check_on([backend], f, X, 1)
+    with pytest.raises(ValueError, match="overlaps another, which it keeps"):
+        backend.augmented((X, 0))
+
+
+def test_a_captured_variable_may_be_unset():
+    def f(x, is_set):
+        if is_set:
+            factor = x[1]
+        return again(lambda z: z * factor if is_set else z, x[0])
+
+    backend = Interpreted(compiled(f, X, True))
+    assert check_on([backend], f, X, True) and check_on([backend], f, X, False)
+
+
 def test_a_copy_for_a_view_cannot_go_with_the_array_that_is_written():
     peek = adcc.custom(peek_after_write)
     peek.reverse(lambda config, kept, seed, grid, target: None)
