@@ -36,15 +36,26 @@ def surroundings(t: Tracer, closure: Closure) -> Frame:
     return frame
 
 
+def free_cells(closure: Closure) -> list[Cell]:
+    """The variables around it that it may read or assign, other than those that it holds."""
+    names = sorted(closure.scope.free - set(closure.held))
+    return [Cell(owner, name) for name in names if (owner := closure.parent.owner(name))]
+
+
+def is_shared(cell: Cell) -> bool:
+    """Whether an inner function may assign it, with `nonlocal`."""
+    return cell.frame.scope is not None and cell.key in cell.frame.scope.shared
+
+
 def sealed(t: Tracer, closure: Closure, ended: Callable[[Frame], bool], inner: Callable[[Val], Val]) -> Closure:
     """The closure, holding its variables from the frames that have `ended`. `inner` is applied to all that it holds."""
     taken: dict[str, Val] = {}
-    for name in sorted(closure.scope.free - set(closure.held)):
-        if (owner := closure.parent.owner(name)) and ended(owner):
-            if owner.scope and name in owner.scope.shared:
+    for cell in free_cells(closure):
+        if ended(cell.frame):
+            if is_shared(cell):
                 raise Entangled
-            value = t.state.get(Cell(owner, name), UNBOUND)
-            taken[name] = _ITSELF if value == closure else value
+            value = t.state.get(cell, UNBOUND)
+            taken[str(cell.key)] = _ITSELF if value == closure else value
     parent = next(frame for frame in closure.parent.ancestry() if frame.parent is None or not ended(frame))
     items = tuple(map(inner, (*closure.items, *taken.values())))
     return replace(closure, items=items, parent=parent, held=(*closure.held, *taken))
@@ -52,7 +63,7 @@ def sealed(t: Tracer, closure: Closure, ended: Callable[[Frame], bool], inner: C
 
 def leave(t: Tracer, frame: Frame, result: Val) -> Val:
     """Drop the variables of a frame that has ended, unless something may still read them. Gives the result anew."""
-    if _holds_iterator(result) or _stores_iterator(t, frame):
+    if holds_iterator(result) or _stores_iterator(t, frame):
         return result
     others = {cell: value for cell, value in t.state.items() if cell.frame is not frame}
     if frame.enclosing:
@@ -65,25 +76,25 @@ def leave(t: Tracer, frame: Frame, result: Val) -> Val:
         closures = [
             part for value in (lasting, *changed.values()) for part in parts(value) if isinstance(part, Closure)
         ]
-        if any(frame in closure.parent.ancestry() for closure in closures):
+        if any(frame in closure.parent.ancestry() or holds_iterator(closure, frame) for closure in closures):
             return result
         others, result = others | changed, lasting
     t.state = others
     return result
 
 
-def _holds_iterator(value: Val) -> bool:
-    return any(isinstance(part, Stream | Generator) for part in parts(value))
+def holds_iterator(value: Val, since: Frame | None = None) -> bool:
+    """With `since`, one that is newer than that frame."""
+    oldest = since.serial if since else 0
+    return any(isinstance(part, Stream | Generator) and part.serial >= oldest for part in parts(value))
 
 
 def _stores_iterator(t: Tracer, frame: Frame) -> bool:
     """Whether one that may read this frame's variables has left it in an object or a `nonlocal` variable."""
     if frame.in_prelude or not (frame.enclosing or (frame.scope and frame.scope.has_generator_expression)):
         return False
-    shared = frame.scope.shared if frame.scope else ()
-    stored = (value for cell, value in t.state.items() if isinstance(cell.frame, Home) or cell.key in shared)
-    found = (part for value in stored for part in parts(value) if isinstance(part, Stream | Generator))
-    return any(iterator.serial > frame.serial for iterator in found)
+    stored = (value for cell, value in t.state.items() if isinstance(cell.frame, Home) or is_shared(cell))
+    return any(holds_iterator(value, frame) for value in stored)
 
 
 def _without(t: Tracer, frame: Frame, value: Val, around: tuple[Val, ...] = ()) -> Val:

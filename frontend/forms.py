@@ -64,6 +64,7 @@ _INT32 = Interval(-(1 << 31), (1 << 31) - 1)
 _NARROWED = failure(
     Status.RAISED, Limit("OverflowError"), "{} does not fit in the int32 of another path: convert that with int()"
 )
+_START_WITH_AN_ARRAY = f"{Conflict.hint}; a sum of arrays can start from np.zeros(shape)"
 USE_INDICES = "keep the items in a list, and refer to them by their indices"
 
 
@@ -157,6 +158,8 @@ def join(a: Val, b: Val) -> Val:
     if isinstance(a, Array) and isinstance(b, Array) and (a.buffer.type, len(a.shape)) == (b.buffer.type, len(b.shape)):
         strides = tuple(map(same, _strides(a), _strides(b))) if a.strides or b.strides else ()
         return Array(same(a.buffer, b.buffer), same(a.offset, b.offset), tuple(map(same, a.shape, b.shape)), strides)
+    if {type(a), type(b)} == {Number, Array}:
+        return Conflict(describe(a), describe(b), hint=_START_WITH_AN_ARRAY)
     if {type(a), type(b)} == {Number, Complex}:
         joined = join(_as_complex(a), _as_complex(b))
         return Conflict(describe(a), describe(b)) if isinstance(joined, Conflict) else joined

@@ -11,7 +11,7 @@ from adcc.frontend import calls, closures, expressions, iteration, statements
 from adcc.frontend.scopes import SOURCE, Frame, scope_of
 from adcc.frontend.sugar import Comprehension, item_of
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Closure, Consumer, Generator, Static, Stream, Val, parts
+from adcc.frontend.values import Closure, Consumer, Generator, Static, Stream, Val
 from adcc.ir.nodes import Value
 
 
@@ -60,7 +60,7 @@ def comprehension(t: Tracer, node: Comprehension) -> Stream | Generator:
         with t.within(frame):
             statements.assign(t, first.target, value)
             result = expressions.optional(t, element)
-        if any(isinstance(part, Stream | Generator) for part in parts(result)):
+        if closures.holds_iterator(result):
             shared = frame
         return closures.leave(t, frame, result)
 

@@ -268,6 +268,8 @@ def _same_object(t: Tracer, a: Mutable, b: Mutable) -> Value:
 
 
 def _contains(t: Tracer, container: Val, item: Val) -> Value:
+    if python_type(container) is str:  # a substring is no item, so the search below would miss it
+        item = t.present(item)
     if choices.is_open(container, item):
         return t.number(choices.distribute(t, [container, item], lambda *given: Number(_contains(t, *given)))).ir
     if method := objects.special(t, container, "__contains__"):

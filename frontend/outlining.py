@@ -10,13 +10,14 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from adcc.frontend import calls, columns
+from adcc.frontend import calls, closures, columns
 from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole_types, join, originals
 from adcc.frontend.scopes import Scope
 from adcc.frontend.sites import anonymous
-from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
+from adcc.frontend.tracer import State, Tracer, Unreachable
 from adcc.frontend.values import (
     DEAD,
+    UNBOUND,
     Closure,
     Columns,
     Conflict,
@@ -80,7 +81,7 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
 
     captured = _captured(t, [closure, *variables.values()])
     inputs: Val = Tuple((closure, *variables.values(), *captured.values()))
-    if any(isinstance(part, Stream | Generator) for part in parts(inputs)):
+    if closures.holds_iterator(inputs):
         raise CompileError("an iterator cannot be passed to this function", hint="pass what it iterates over")
     columns.require_in_memory(inputs)
     versions = [known for known in t.program.outlined if known[0] is closure.scope]
@@ -93,7 +94,7 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
     if len(alike) >= _MAX_ALIKE and originals(form) not in alike:
         form = _anonymous(form)
     key = *types, originals(form)
-    shared = [cell for cell in captured if cell.frame.scope and cell.key in cell.frame.scope.shared]
+    shared = [cell for cell in captured if closures.is_shared(cell)]
 
     def body(inner: Tracer, given: Val) -> Val:
         assert isinstance(given, Tuple)
@@ -180,9 +181,8 @@ def _trace(t: Tracer, callee: Outlined, form: Val, body: Callable[[Tracer, Val],
 def _captured(t: Tracer, values: list[Val]) -> State:
     found: State = {}
     for value in values:  # grows as it goes
-        for frame in (frame for part in parts(value) if isinstance(part, Closure) for frame in part.parent.ancestry()):
-            for name in sorted(frame.scope.captured if frame.scope else frame.held):
-                if (cell := Cell(frame, name)) in t.state and cell not in found:
-                    found[cell] = t.state[cell]
-                    values.append(found[cell])
+        for cell in (cell for part in parts(value) if isinstance(part, Closure) for cell in closures.free_cells(part)):
+            if cell not in found:
+                found[cell] = t.state.get(cell, UNBOUND)
+                values.append(found[cell])
     return found

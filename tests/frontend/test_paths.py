@@ -123,6 +123,35 @@ def an_iterator_in_an_outer_variable(x, n):
     return sum(items)
 
 
+def an_iterator_in_a_closure(x, n):
+    def reader(gain):
+        items = (gain * item for item in x)
+        return lambda: next(items)
+
+    read = reader(n)
+    return read() - read()
+
+
+def a_substring_that_may_be_none(x, n):
+    axes = "xy" if n else None
+    return axes is not None and axes in "xyz"
+
+
+def a_recursion_beside_other_closures(x, n):
+    deepest: float
+    items = iter(x)
+
+    def descend(levels):
+        nonlocal deepest
+        if levels > 0:
+            descend(levels - 1)
+        else:
+            deepest = x[0]
+
+    descend(n)
+    return deepest + (lambda: sum(items))()
+
+
 def a_large_sentinel(x, n):
     least = first = sys.maxsize
     for i in np.arange(1, n + 1, dtype=np.int32):
@@ -147,6 +176,9 @@ def total(material, n):
     removing_backwards,
     a_search_for_none,
     an_iterator_in_an_outer_variable,
+    an_iterator_in_a_closure,
+    a_substring_that_may_be_none,
+    a_recursion_beside_other_closures,
     a_large_sentinel,
     lambda x, n: sum(Source(x, n).items),
     lambda x, n: (n in itertools.count(), 3.0 in (x[i] for i in range(9))),
