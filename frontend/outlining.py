@@ -54,13 +54,14 @@ class Outlined:
 def is_due(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> bool:
     if closure.parent.in_prelude:
         return False
-    sizes = t.program.inlined[closure.scope]
+    scope = closure.scope
+    sizes = t.program.inlined[scope]
     limits.COPIES.require(len(sizes) + 1)
-    if closure.scope in t.inlining:
-        return not _unfolds(t, closure.scope, sizes)
-    t.entered[closure.scope] = t.b.region
+    if scope in t.inlining:
+        return not _unfolds(t, scope, sizes)
+    t.entered[scope] = t.b.region
     is_large = bool(sizes) and sizes[-1] > _LARGE and sum(sizes) > _INLINING_BUDGET
-    if not is_large or t.attempts or closure.scope.captured or closure.scope.shared:
+    if not is_large or t.attempts or scope.captured or scope.shared or scope in t.program.never_outlined:
         return False
     inputs = [closure, *variables.values()]
     given = Tuple((*inputs, *_captured(t, inputs[:]).values()))
@@ -74,7 +75,20 @@ def _unfolds(t: Tracer, scope: Scope, sizes: list[int]) -> bool:
 
 
 def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
-    b, recursive = t.b, closure.scope in t.inlining
+    program, recursive = t.program, closure.scope in t.inlining
+    before = dict(program.outlined), dict(program.functions)
+    try:
+        return _call(t, closure, variables, recursive=recursive)
+    except CompileError:
+        program.outlined, program.functions = before  # a loop around here may be traced again, unrolled
+        if recursive:
+            raise
+    program.never_outlined.add(closure.scope)  # it may need a constant of its caller's, or return an iterator
+    return calls.inline(t, closure, variables)
+
+
+def _call(t: Tracer, closure: Closure, variables: Mapping[str, Val], *, recursive: bool) -> Val:
+    b = t.b
 
     def keep(ir: Value) -> bool:  # a recursion must reach a call like an earlier one
         return isinstance(ir, Const) and (ir.type is BOOL if recursive else not is_float(ir))
@@ -108,7 +122,8 @@ def call(t: Tracer, closure: Closure, variables: Mapping[str, Val]) -> Val:
         if any(
             isinstance(p, Stream | Generator) or (isinstance(p, Closure) and p.parent.parent) for p in parts(result)
         ):
-            raise CompileError("a recursive function cannot return a function", hint="return numbers and arrays")
+            hint = "return numbers and arrays"
+            raise CompileError("a recursive function cannot return a function or an iterator", hint=hint)
         columns.require_in_memory(result)
         return result
 

@@ -100,6 +100,7 @@ class Program:
     functions: dict[str, Function] = field(default_factory=dict)
     outlined: dict[tuple[Hashable, ...], Outlined] = field(default_factory=dict)
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy
+    never_outlined: set[Scope] = field(default_factory=set)  # large functions that compile only where they are called
     tables: dict[int, tuple[Any, np.ndarray[Any, Any]]] = field(default_factory=dict)  # by the id of their source
     lifted: dict[int, tuple[Any, Val]] = field(default_factory=dict)  # large containers, after their source, by its id
     parts: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # of complex tables, then their source, by its id

@@ -10,6 +10,7 @@ import pytest
 from checking import check
 from running import assert_all_match_cpython, assert_refused, each, run_interpreted, translated
 
+from adcc.frontend import outlining
 from adcc.ir.interpreter import Failed
 
 X = np.array([0.5, -2.0, 3.0, 1.5])
@@ -189,6 +190,29 @@ def total(material, n):
 )
 def test_values(f):
     assert_all_match_cpython(f, CASES)
+
+
+def test_a_large_function_that_cannot_stay_a_call_is_inlined(monkeypatch):
+    def neighbours(x):
+        x[0] += 1
+        return zip(x, x[1:], strict=False)  # noqa: RUF007
+
+    def f(x, n):
+        return [sum(a * b for a, b in neighbours(x)) for _ in range(3)]
+
+    monkeypatch.setattr(outlining, "_LARGE", 0)
+    monkeypatch.setattr(outlining, "_INLINING_BUDGET", 0)
+    assert_all_match_cpython(f, CASES)
+
+
+def test_a_recursion_that_is_refused_in_a_loop_is_refused_when_that_is_unrolled():
+    def summed(a, levels, axis):
+        return summed(2 * a, levels - 1, axis) if levels else a.sum(axis=axis)
+
+    def f(x, n):
+        return [summed(np.outer(x, x), n, 0)[0] if n else 1.0 for _ in range(20)]
+
+    assert_refused(f, "must be known at build time", at="a.sum(axis=axis)", args=CASES[0])
 
 
 def test_an_int_that_does_not_fit_the_other_path():
