@@ -70,7 +70,7 @@ def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
     value = _opened(t, value)
     is_partial = isinstance(value, Closure) and value.parent.function is FUNCTIONS[functools.partial]
     if isinstance(value, Tuple | Method | Complex) or (isinstance(value, Closure) and is_partial):
-        return replace(value, items=tuple(_deep(t, item, memo) for item in value.items))
+        return replace(value, items=_deep_items(t, value.items, memo))
     if not isinstance(value, Array | Mutable):
         return value
     if earlier := next((made for original, made in memo if _is_again(t, original, value)), None):
@@ -84,6 +84,13 @@ def _deep(t: Tracer, value: Val, memo: Memo) -> Val:
             return _deep_parts(t, value, held, memo)
         memo.append((value, _deep_rows(t, held) if isinstance(held, Rows) else _copied(t, value)))
     return memo[-1][1]
+
+
+def _deep_items(t: Tracer, items: tuple[Val, ...], memo: Memo) -> tuple[Val, ...]:
+    """Those that differ by path come last: they can share the copies of the others, but their own are not noted."""
+    order = sorted(range(len(items)), key=lambda at: isinstance(items[at], Choice | Maybe))
+    copies = {at: _deep(t, items[at], memo) for at in order}
+    return tuple(copies[at] for at in range(len(items)))
 
 
 def _opened(t: Tracer, value: Val) -> Val:
@@ -109,7 +116,7 @@ def _deep_parts(t: Tracer, value: Val, held: Object | List | Dict, memo: Memo) -
     with heap.under_construction(t, empty) as ref:
         position = len(memo)
         memo.append((value, ref))  # a part may refer back to it
-        heap.update(t, ref, empty, replace(held, items=tuple(_deep(t, item, memo) for item in held.items)))
+        heap.update(t, ref, empty, replace(held, items=_deep_items(t, held.items, memo)))
     memo[position] = value, heap.finished(t, ref)
     return memo[position][1]
 

@@ -460,6 +460,13 @@ def views_are_copied_apart(x, n):
     return same + views[0] * views[1]
 
 
+def an_optional_part_shares_its_copy(x, n):
+    body = SimpleNamespace(mass=x[0])
+    world = copy.deepcopy(SimpleNamespace(active=body if n else None, bodies=[body]))
+    world.bodies[0].mass *= x[1]
+    return world.active.mass if world.active else x[2]
+
+
 def attribute_named_at_run_time(x, n):
     state = SimpleNamespace(a=x[0], b=x[1])
     setattr(state, "a" if n else "b", x[2])
@@ -468,7 +475,7 @@ def attribute_named_at_run_time(x, n):
 
 MODELS = (
     *(attributes_from_an_earlier_iteration, copies_that_refer_to_themselves, views_are_copied_apart),
-    attribute_named_at_run_time,
+    *(attribute_named_at_run_time, an_optional_part_shares_its_copy),
     *(attributes_added_later, attributes_on_one_path, deep_copies, as_dicts_and_tuples, found_by_identity),
     tree_of_fixed_depth,
     operators_in_a_loop,
