@@ -410,6 +410,8 @@ class _ListConverter(Converter):
         items = self._packed_items(packed)
         if given is not None:
             self._require_list(given)
+            if isinstance(given, np.ndarray) and given.dtype.kind in "biu":  # the gradient would be cut to fit
+                raise TypeError(f"{self.label} is written, so it must hold floats, not {given.dtype}")
             if len(given) != len(items):
                 raise ValueError(f"{self.label} has length {len(given)}, but its argument has length {len(items)}")
         parts = [None] * len(items) if given is None else given

@@ -87,14 +87,14 @@ class ForwardFunction(Function):
             raise TypeError(f"{self._place}: finals must be a dict, not {type(finals).__name__}")
         packed, copies = self._pack_arguments(args)
         given = self._pack_tangents(tangents, wrt, copies)
-        answers = [self._new(self._seed.pointer)] if self._seed else []
-        lasts = [self._null if finals is None else self._new(t.pointer) for t in self._finals.values()]
-        value = self._call_for_result(self._c_modes["jvp"], packed, given + answers + lasts, copies, args, None)
+        types = [self._seed] * bool(self._seed) + [*self._finals.values()] * (finals is not None)
+        outputs = [(t, self._new(t.pointer)) for t in types]
+        given += [pointer for _, pointer in outputs] + [self._null] * (len(self._finals) if finals is None else 0)
+        value, *found = self._call_for_outputs(self._c_modes["jvp"], packed, given, copies, args, None, outputs)
+        tangent = found.pop(0) if self._seed else None
         if finals is not None:
-            finals.update(
-                (name, t.unpack(last[0])) for (name, t), last in zip(self._finals.items(), lasts, strict=True)
-            )
-        return value, self._seed.unpack(answers[0][0]) if answers else None
+            finals.update(zip(self._finals, found, strict=True))
+        return value, tangent
 
     def _hvp(self, tangents: Tangents, seed: Any, wrt: Wrt, *args: Any) -> Any:
         packed, copies = self._pack_arguments(args)
@@ -132,8 +132,9 @@ class ForwardFunction(Function):
         columns = {name: _blocks(self._types[k], args[k], _Counter()) for name, k in places.items()}
         pointers = {name: self._new(self._matrix.pointer) for name in places}
         given = seeds(copies) + [pointers.get(name, self._null) for name in self._active]
-        value = self._call_for_result(self._c_modes[mode], packed, given, copies, args, None)
-        return value, columns, {name: self._matrix.unpack(pointer[0]) for name, pointer in pointers.items()}
+        outputs = [(self._matrix, pointer) for pointer in pointers.values()]
+        value, *matrices = self._call_for_outputs(self._c_modes[mode], packed, given, copies, args, None, outputs)
+        return value, columns, dict(zip(pointers, matrices, strict=True))
 
     def _wanted(self, wrt: Wrt) -> dict[str, int]:
         """The position of each parameter that `wrt` names, in their own order."""

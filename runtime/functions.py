@@ -16,6 +16,7 @@ from adcc.runtime.pickling import _courier
 
 Wrt: TypeAlias = str | Sequence[str] | None
 Shadows: TypeAlias = Mapping[str, Any] | None
+_Outputs: TypeAlias = Sequence[tuple[Converter, Any]]  # pointers that a call fills, each with its type
 
 
 class TapeField(NamedTuple):
@@ -130,7 +131,7 @@ class Function:
         copies: Copies = []
         seeds = self._pack_seed(seed, shadows, copies)
         pointers, made = self._shadows(tape._arguments, shadows, wrt, copies, np.zeros)
-        self._call(self._c_reverse, [tape._c_tape, *seeds, *pointers], copies, (), shadows)
+        self._call(self._c_reverse, [tape._c_tape, *seeds, *pointers], copies, (), shadows, ())
         return self._gradients(made, wrt)
 
     def _primal(self, *args: Any) -> Any:
@@ -159,25 +160,45 @@ class Function:
     def _call_for_result(
         self, function: Any, before: list[Any], after: Any, copies: Copies, args: Sequence[Any], shadows: Shadows
     ) -> Any:
-        if self._result is None:
-            return self._call(function, [*before, *after], copies, args, shadows)
-        result = self._new(self._result.pointer)
-        self._call(function, [*before, result, *after], copies, args, shadows)
-        return self._result.unpack(result[0])
+        return self._call_for_outputs(function, before, after, copies, args, shadows, ())[0]
 
-    def _call(self, function: Any, c_args: list[Any], copies: Copies, args: Sequence[Any], shadows: Shadows) -> Any:
+    def _call_for_outputs(
+        self,
+        function: Any,
+        before: list[Any],
+        after: Any,
+        copies: Copies,
+        args: Sequence[Any],
+        shadows: Shadows,
+        others: _Outputs,
+    ) -> list[Any]:
+        """The result, whose pointer goes between `before` and `after`, and then the `others`."""
+        if self._result is None:
+            return [None, *self._call(function, [*before, *after], copies, args, shadows, others)]
+        result = self._new(self._result.pointer)
+        return self._call(function, [*before, result, *after], copies, args, shadows, [(self._result, result), *others])
+
+    def _call(
+        self, function: Any, c_args: list[Any], copies: Copies, args: Sequence[Any], shadows: Shadows, outputs: _Outputs
+    ) -> list[Any]:
+        """Brings the arguments up to date, and gives the values of the `outputs`."""
         changed = self._changed if args else ()
         if copies or changed or (shadows and any(self._active[name].type.changed for name in shadows)):
             self._refuse_overlap(args, shadows or {}, of_arrays=bool(copies))
         if changed:  # the structs must outlast the call, to be read back
             c_args = [self._new(self._types[k].pointer, a[0]) if k in changed else a for k, a in enumerate(c_args)]
-        if function(self._local.context, *c_args):
-            raise self._library.failure()
-        for original, copy, written in copies:
-            if written:
-                original[...] = copy
-        for k in changed:
-            self._types[k].updated(c_args[k][0], args[k])
+        reserved = self._local.reserve()
+        try:
+            if not function(reserved[0], *c_args):
+                for original, copy, written in copies:
+                    if written:
+                        original[...] = copy
+                for k in changed:
+                    self._types[k].updated(c_args[k][0], args[k])
+                return [converter.unpack(pointer[0]) for converter, pointer in outputs]
+        finally:
+            self._local.release(reserved)
+        raise self._library.failure()
 
     def _refuse_overlap(self, args: Sequence[Any], shadows: Mapping[str, Any], *, of_arrays: bool) -> None:
         """The library checks this too, but it sees only copies of lists, of structs and of converted arrays."""

@@ -154,12 +154,31 @@ class _Local(threading.local):
     """Each thread has a context of its own, whose workspace is freed when the thread ends."""
 
     def __init__(self, ffi: Any, free: Any) -> None:
-        self.context = ffi.gc(ffi.new("context *"), free)
-        self.address = int(ffi.cast("uintptr_t", self.context))  # for the extension module
+        self.ffi, self.free, self.hook = ffi, free, ffi.NULL
         self.raised: list[BaseException] = []  # by a signal handler, during the call that it has stopped
         if threading.current_thread() is threading.main_thread():
             with contextlib.suppress(MemoryError):  # a system may forbid the executable memory that this takes
-                self.context.hook = self.hook = _signal_hook(ffi, self.raised)
+                self.hook = _signal_hook(ffi, self.raised)
+        self.context, self.address = self._new_context()  # the address is for the extension module
+        self.spares: list[tuple[Any, int]] = []
+
+    def _new_context(self) -> tuple[Any, int]:
+        context = self.ffi.gc(self.ffi.new("context *", {"hook": self.hook}), self.free)
+        return context, int(self.ffi.cast("uintptr_t", context))
+
+    def reserve(self) -> tuple[Any, int]:
+        """The context, for a call whose outputs lie in it until Python has copied them out.
+
+        A signal handler or a finaliser may call the library before that, so it finds a spare one until `release`.
+        """
+        reserved = self.context, self.address
+        self.context, self.address = self.spares.pop() if self.spares else self._new_context()
+        return reserved
+
+    def release(self, reserved: tuple[Any, int]) -> None:
+        spare = self.context, self.address
+        self.context, self.address = reserved
+        self.spares.append(spare)
 
 
 def _signal_hook(ffi: Any, raised: list[BaseException]) -> Any:

@@ -53,11 +53,23 @@ def shortcut({parameters}):
         frame = new_frame()
     block, {pointers} = frame
     fill(block, 0, {words})
+    {call}
+    frames.append(frame)
+    return outcome
+"""
+_CALL = """
     if function(local.context, {arguments}):
         raise failure()
     outcome = {outcome}
-    frames.append(frame)
-    return outcome
+"""
+_CALL_FOR_ARRAYS = """
+    reserved = local.reserve()
+    try:
+        outcome = None if (status := function(reserved[0], {arguments})) else {outcome}
+    finally:
+        local.release(reserved)
+    if status:
+        raise failure()
 """
 
 
@@ -182,6 +194,9 @@ class _ShortcutWriter:
                 self._gradient(f"d{position}", f"a{position}", self.function._types[position], spec)
         value, *gradients = self.outputs or ["None"]
         packed = gradients[0] if len(gradients) == 1 else f"new_tuple(Gradients, ({_commas(gradients)}))"
+        outcome = f"({value}, {packed})" if self.is_grad else value
+        has_arrays = any(role == "result" and spec["kind"] != "scalar" for role, _, spec in slots)
+        call = _CALL_FOR_ARRAYS if has_arrays else _CALL
         source = _SHORTCUT.format(
             parameters=_commas(self.parameters),
             tests=" and ".join(f"({test})" for test in self.tests) or "True",
@@ -189,8 +204,7 @@ class _ShortcutWriter:
             allocations="; ".join(self.allocations),
             pointers=_commas([*self.pointers]),
             words=_commas(self.words),
-            arguments=_commas(self.arguments),
-            outcome=f"{value}, {packed}" if self.is_grad else value,
+            call=call.format(arguments=_commas(self.arguments), outcome=outcome).strip(),
         )
         ffi, layout, pointers = self.function._library.ffi, struct.Struct(self.format), [*self.pointers.values()]
 

@@ -130,8 +130,8 @@ class SparseFunction(ForwardFunction):
         def fill(pattern: _Pattern, function: Any) -> tuple[Any, dict[str, Any], _Pattern, Any]:
             values = np.empty(pattern.size)
             given = [*packed, result, *seeds, pattern.c_pattern, ffi.from_buffer(values)]
-            self._call(function, given, copies, args, None)
-            return self._result.unpack(result[0]) if needs_value else None, columns, pattern, values
+            found = self._call(function, given, copies, args, None, [(self._result, result)] * needs_value)
+            return found[0] if needs_value else None, columns, pattern, values
 
         if (kept := self._patterns.get(key := (mode, *places))) and kept.edges == counter.edges:
             try:

@@ -214,7 +214,7 @@ def test_each_thread_has_a_context_that_ends_with_it(m, path):
     before, thread = counter(path, "freed_contexts"), threading.Thread(target=m.echo)
     thread.start()
     thread.join()
-    assert counter(path, "freed_contexts") == before + 1
+    assert counter(path, "freed_contexts") == before + 2  # its own, and the spare for signal handlers
 
 
 def test_bindings_work_when_moved_and_without_adcc(path, tmp_path):

@@ -210,6 +210,20 @@ def test_a_function_and_its_workspace_go_without_a_collection(path):
         gc.enable()
 
 
+@pytest.mark.parametrize("x", [X, X.tolist()], ids=["shortcut", "general"])
+def test_a_result_outlasts_calls_that_come_before_it_is_copied(m, x):
+    def as_a_signal_handler(frame, event, _):
+        if event == "call":
+            m.scaled(X, 0.0), m.scaled(X, 0.0)
+
+    sys.setprofile(as_a_signal_handler)
+    try:
+        result = m.scaled(x, 2.0)
+    finally:
+        sys.setprofile(None)
+    assert result.tolist() == (2 * X).tolist()
+
+
 def test_threads_get_their_own_results_and_errors(m):
     def work(k):
         w, (value, gradient) = k * W, ridge(k * W, 0.5)
