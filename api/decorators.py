@@ -57,7 +57,10 @@ def export(
 
 def export_options(function: object) -> ExportOptions | None:
     """What `@export` was given, or None if the function is not marked."""
-    options = getattr(function, _OPTIONS, None)
+    try:
+        options = getattr(function, _OPTIONS, None)
+    except Exception:  # any of a model's globals is asked, and a `__getattr__` may raise KeyError, say
+        return None
     return options if isinstance(options, ExportOptions) else None
 
 

@@ -9,7 +9,8 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
 from adcc.codegen.modes import ALWAYS, MODES
 from adcc.decorators import ExportOptions, export_options
@@ -45,7 +46,7 @@ def exports_of(
 def signature_of(function: FunctionType, wrt: Collection[str] | None = None) -> Signature:
     """`wrt` takes the place of the decorator's, and may also name parameters that this function does not have."""
     definition = _Definition(function)
-    declared = _declared(function)
+    declared = declared_signature(function)
     annotated = [definition.parameter(parameter) for parameter in declared.parameters.values()]
     options = export_options(function) or ExportOptions()
     parameters = configured(annotated, options, definition.option_span, wrt)
@@ -80,11 +81,20 @@ def configured(
     )
 
 
-def _declared(function: FunctionType) -> inspect.Signature:
+def declared_signature(function: Callable[..., Any]) -> inspect.Signature:
+    """That of the function under any decorators. A wrapper's own defaults hold, since a call meets them first."""
+    wrappers: list[Any] = []
     try:
-        return inspect.signature(function)
+        declared = inspect.signature(function)
+        inspect.unwrap(function, stop=wrappers.append)
     except ValueError:  # it claims to wrap something that is written in C
         return inspect.signature(function, follow_wrapped=False)
+    parameters = dict(declared.parameters)
+    for wrapper in (each for each in reversed(wrappers) if isinstance(each, FunctionType | MethodType)):
+        for name, own in inspect.signature(wrapper, follow_wrapped=False).parameters.items():
+            if name in parameters and own.default is not own.empty and parameters[name].default is not own.empty:
+                parameters[name] = parameters[name].replace(default=own.default)
+    return declared.replace(parameters=[*parameters.values()])
 
 
 def _as_parsed(name: str) -> str:
@@ -121,7 +131,7 @@ def _marked(module: ModuleType) -> dict[str, FunctionType]:
 
 def _annotated(module: ModuleType) -> dict[str, FunctionType]:
     def qualifies(function: FunctionType) -> bool:
-        parameters = _declared(function).parameters.values()
+        parameters = declared_signature(function).parameters.values()
         annotated = all(parameter.annotation is not parameter.empty for parameter in parameters)
         rules = rules_of(function)
         return bool(parameters) and annotated and not (rules and external_of(rules.plain))

@@ -69,12 +69,21 @@ def _hide_earlier_imports(model: Path, folders: list[Path]) -> dict[str, ModuleT
         candidates = (file for folder in folders for file in (folder / f"{top}.py", folder / top / "__init__.py"))
         return top == model.stem or any(map(os.path.isfile, candidates))
 
+    def is_plain_folder(top: str) -> bool:
+        """One without __init__.py, which keeps its modules as attributes."""
+        names = vars(modules[top]) if top in modules else {}
+        if names.get("__file__") or not any((folder / top).is_dir() for folder in folders):
+            return False
+        return "__path__" in names and not any(map(is_installed, names["__path__"]))
+
+    def is_stale(name: str, file: str | None) -> bool:
+        top = name.partition(".")[0]
+        return (top in plain or provided(top)) if _is_editable(name, file) else file is None and top in plain
+
+    modules = {name: module for name, module in list(sys.modules.items()) if type(module) is ModuleType}
+    plain = set(filter(is_plain_folder, {name.partition(".")[0] for name in modules} - {"adcc"}))
     return {
-        name: sys.modules.pop(name)
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-        and _is_editable(name, vars(module).get("__file__"))
-        and provided(name.partition(".")[0])
+        name: sys.modules.pop(name) for name, module in modules.items() if is_stale(name, vars(module).get("__file__"))
     }
 
 
@@ -123,7 +132,9 @@ def _import(model: Path, root: Path, finder: _Finder) -> ModuleType:
         raise CompileError("this is not Python source in UTF-8", Span(file, 1), hint="save it as UTF-8, not UTF-16")
     try:
         levels = _levels_up(source)
-        return _in_package(model, root, levels, finder) if levels else _run(model.stem, model, finder)
+        # A model called signal.py must not displace Python's own module, nor its classes pass for that one's.
+        name = model.stem + "_" * (model.stem in sys.stdlib_module_names and model.stem in sys.modules)
+        return _in_package(model, root, levels, finder) if levels else _run(name, model, finder)
     except (KeyboardInterrupt, InternalError):
         raise
     except BaseException as error:
@@ -171,7 +182,7 @@ def _run(name: str, path: Path, finder: _Finder) -> ModuleType:
     spec = spec_from_file_location(name, file, loader=loader, submodule_search_locations=folders)
     assert spec is not None
     module = module_from_spec(spec)
-    sys.modules.setdefault(name, module)  # a model called signal.py must not displace Python's own
+    sys.modules.setdefault(name, module)
     if file.exists():
         loader.exec_module(module)
     return module

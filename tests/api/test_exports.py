@@ -33,6 +33,16 @@ def active(signature):
     return [parameter.name for parameter in signature.parameters if is_active(parameter.spec)]
 
 
+def test_a_global_whose_attributes_raise_is_passed_over(exports):
+    settings = "settings = type('Settings', (dict,), {'__getattr__': dict.__getitem__})()\n"
+    assert list(exports(settings + SEVERAL)) == ["f", "g"]
+
+
+def test_a_wrappers_default_beats_the_functions(exports):
+    source = "def f(x: float, k: float = 2.0): ...\n@functools.wraps(f)\ndef g(x, k=5.0): ...\n"
+    assert exports(source, ["g"])["g"].parameters[1].default == 5.0
+
+
 def test_names_beat_marks_and_marks_beat_annotations(exports):
     marked = SEVERAL + "@adcc.export\ndef h(x: float): ...\n"
     assert list(exports(SEVERAL)) == ["f", "g"] and list(exports(marked)) == ["h"]

@@ -8,6 +8,7 @@ import pytest
 
 from adcc.frontend.loading import imported
 from adcc.ir.source import CompileError
+from adcc.origins import is_users
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +108,20 @@ def test_a_failure_in_another_file_names_the_import(write, line):
 def test_a_missing_file_or_a_folder(write):
     assert refusal("absent.py").startswith("absent.py:1:1: error: cannot read the model: No such file")
     assert "Is a directory" in refusal(write("folder/x.py", "").parent)
+
+
+def test_a_folder_without_init_that_was_imported_earlier_is_read_again(write, tmp_path, monkeypatch):
+    model = write("model.py", "from pieces import helper\nVALUE = helper.K\n")
+    write("pieces/helper.py", "K = 1\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    earlier = __import__("pieces.helper")
+    try:
+        write("pieces/helper.py", "K = 2\n")
+        assert value(model) == 2 and sys.modules["pieces"] is earlier and earlier.helper.K == 1
+    finally:
+        del sys.modules["pieces"], sys.modules["pieces.helper"]
+
+
+def test_the_classes_of_a_model_with_a_standard_name_are_the_users(write):
+    with imported(write("os.py", "class Point:\n    pass\n")) as module:
+        assert is_users(module.Point) and sys.modules["os"] is os
