@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 
 from adcc.codegen.modes import MODES
 from adcc.decorators import ExportOptions, export_options
-from adcc.exports import configured
+from adcc.exports import configured, declared_signature
 from adcc.inference import inferred_spec, is_constant, kind_of
 from adcc.ir.signature import ListSpec, Parameter, Signature, Spec, StructSpec, TupleSpec
 from adcc.ir.source import CompileError, Span
 from adcc.jitted import JitOptions, unjitted
 from adcc.on_demand import Version, Versions, version_of
+from adcc.overrides import Overrides
 from adcc.reach import Reach
 from adcc.specs import declared_spec, evaluated, plain_default
 from adcc.templates import Node
@@ -40,31 +41,45 @@ class Declaration(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, function: Callable[..., Any], options: JitOptions, declared: Declaration | None = None) -> None:
-        self.function, self.options, self.versions = function, options, Versions()
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        options: JitOptions,
+        made: weakref.WeakSet[Any],
+        declared: Declaration | None = None,
+    ) -> None:
+        self.function, self.options, self.versions, self._made = function, options, Versions(), made
         self.name, self.span, self.namespace = identity_of(function)
-        self.declared = declared or self._declaration()
-        parameters = self.declared.parameters.parameters
-        self.open = [k for k, name in enumerate(parameters) if name not in self.declared.specs]
-        self._positional = -1 if any(p.kind is p.KEYWORD_ONLY for p in parameters.values()) else len(parameters)
         self.received: list[str] = []  # the keys of the libraries that came with it in a pickle
-        self._made: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._declare(declared or self._declaration())
+
+    def _declare(self, declared: Declaration) -> None:
+        parameters, self.declared = declared.parameters.parameters, declared
+        self.open = [k for k, name in enumerate(parameters) if name not in declared.specs]
+        self._positional = -1 if any(p.kind is p.KEYWORD_ONLY for p in parameters.values()) else len(parameters)
 
     def call(self, method: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        mode = method if method in MODES else None
+        mode, names = method if method in MODES else None, _OPTIONS[method]
+        bound = self._bound(args, keywords, names) if self.open else ()
+        kinds = self._kinds(bound) if self.open else ()
+        if (version := self.versions.current((mode, kinds))) is None:
+            if self._follow_definition():
+                return self.call(method, args, keywords)
+            version = self._version(mode, kinds, bound)
         if not self.open:
-            return getattr(self._version(mode, (), ()).function, method)(*args, **keywords)
-        options = {}
-        if keywords or len(args) != self._positional:
-            options = {name: keywords.pop(name) for name in _OPTIONS[method] if name in keywords}
-            args = self._bound(args, keywords, _OPTIONS[method])
-        version = self._version(mode, tuple([kind_of(args[k]) for k in self.open]), args)
-        if _OPTIONS[method] and not version.function._active:  # as for f.grad(3)
+            if version.overrides:
+                version.overrides.refuse(self._bound(args, keywords, names))
+            return getattr(version.function, method)(*args, **keywords)
+        if names and not version.function._active:  # as for f.grad(3)
             raise TypeError(f"{self.span.place}: no argument of {self.name} has a derivative; pass floats, as in 2.0")
-        passed = args if len(version.passed) == len(args) else [args[k] for k in version.passed]
+        passed = bound if len(version.passed) == len(bound) else [bound[k] for k in version.passed]
+        if version.overrides:
+            version.overrides.refuse(passed)
+        options = keywords and {name: keywords[name] for name in names if name in keywords}
         return getattr(version.function, method)(*passed, **options)
 
     def compiled(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        self._follow_definition()
         if self.open and not args and not keywords:
             name = [*self.declared.parameters.parameters][self.open[0]]
             raise TypeError(
@@ -72,7 +87,7 @@ class Dispatcher:
                 f"annotate it, or use {self.name}.compiled(*args)"
             )
         args = self._bound(args, keywords, ()) if self.open else ()
-        return self._version(None, tuple(kind_of(args[k]) for k in self.open), args).function
+        return self._version(None, self._kinds(args), args).function
 
     def maker_of(self, tape: Any) -> Any:
         if not hasattr(tape, "_c_tape"):
@@ -86,7 +101,7 @@ class Dispatcher:
     def _declaration(self) -> Declaration:
         if not self.namespace:
             raise TypeError(f"{self.function!r} is not written in Python; give adcc.jit a lambda that calls it")
-        declared = inspect.signature(self.function)
+        declared = declared_signature(self.function)
         parameters, specs = [], {}
         for parameter in declared.parameters.values():
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
@@ -101,12 +116,34 @@ class Dispatcher:
         result = declared_spec(declared.return_annotation, self.namespace)
         return Declaration(inspect.Signature(parameters), specs, result)
 
+    def _follow_definition(self) -> bool:
+        """Whether the function has been given other parameters or defaults, as by a reloader."""
+        held, now = self.declared.parameters.parameters, declared_signature(self.function).parameters
+        if [(p.name, p.kind) for p in held.values()] != [(p.name, p.kind) for p in now.values()]:
+            self._declare(self._declaration())
+        elif any(held[name].default is not now[name].default for name in now):
+            parameters = [held[name].replace(default=now[name].default) for name in now]
+            self._declare(self.declared._replace(parameters=inspect.Signature(parameters)))
+        else:
+            return False
+        return True
+
+    def _kinds(self, args: Sequence[Any]) -> Hashable:
+        try:
+            return tuple([kind_of(args[k]) for k in self.open])
+        except RecursionError:
+            problem = f"an argument of {self.name} contains itself; link its parts by index"
+        raise TypeError(f"{self.span.place}: {problem}")
+
     def _bound(self, args: Sequence[Any], keywords: dict[str, Any], options: Sequence[str]) -> Sequence[Any]:
         """An argument for each parameter. One that is named like an option is given with a trailing underscore."""
+        if not keywords and len(args) == self._positional:
+            return args
         declared = self.declared.parameters
         renamed = {f"{name}_": name for name in options if f"{name}_" not in declared.parameters}
+        given = {renamed.get(name, name): value for name, value in keywords.items() if name not in options}
         try:
-            bound = declared.bind(*args, **{renamed.get(name, name): value for name, value in keywords.items()})
+            bound = declared.bind(*args, **given)
         except TypeError as error:
             raise TypeError(f"{self.span.place}: {self.name}: {error}") from None
         bound.apply_defaults()
@@ -162,7 +199,9 @@ class Dispatcher:
         reach = Reach((call, classes))
         for cls in classes_in(self.declared.specs.values()):
             self._refuse_redefined(cls, reach.watch.read(self.namespace.get, cls.__name__))
-        return version_of("jit", call, signature, reach, self.options)._replace(passed=tuple(passed))
+        overrides = Overrides(signature, structs_in([signature.arguments]), reach.is_named)
+        version = version_of("jit", call, signature, reach, self.options)
+        return version._replace(passed=tuple(passed), overrides=overrides or None)
 
     def _parameter(self, declared: inspect.Parameter, value: Any) -> Parameter:
         name = declared.name
@@ -198,10 +237,14 @@ def identity_of(function: Any) -> tuple[str, Span, dict[str, Any]]:
 
 
 def classes_in(specs: Any) -> Iterator[type]:
+    return (spec.cls for spec in structs_in(specs))
+
+
+def structs_in(specs: Any) -> Iterator[StructSpec]:
     for spec in specs:
         if isinstance(spec, StructSpec):
-            yield spec.cls
-        yield from classes_in(
+            yield spec
+        yield from structs_in(
             spec.items if isinstance(spec, TupleSpec) else [spec.item] if isinstance(spec, ListSpec) else ()
         )
 

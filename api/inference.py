@@ -82,6 +82,8 @@ def inferred_spec(name: str, annotation: Any, value: Any, namespace: dict[str, A
         return spec_of(cls, namespace)
     if cls is list:
         item = arguments[0] if origin is list and arguments else None
+        if value and all(type(each) is list for each in value):  # as one, since an empty one tells no type
+            value = [[part for each in value for part in each]]
         examples = {kind_of(each): each for each in value or [0.0]}.values()
         specs = (inferred_spec(f"{name}[i]", item, each, namespace) for each in examples)
         return ListSpec(functools.reduce(functools.partial(_common, name), specs))
@@ -108,8 +110,6 @@ def _common(name: str, one: Spec, other: Spec) -> Spec:
         return one
     if all(spec in (_INT, _FLOAT, ScalarSpec(F64, active=True)) for spec in (one, other)):
         return _FLOAT
-    if isinstance(one, ListSpec) and isinstance(other, ListSpec):
-        return ListSpec(_common(name, one.item, other.item))
     raise CompileError(f"the items of '{name}' differ in type", hint="give them one type, or pass a tuple")
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import weakref
 from collections.abc import Callable
 from types import MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -37,12 +39,13 @@ class Jitted:
         functools.update_wrapper(self, function, updated=())  # a function with rules has a `reverse` of its own
         self.__wrapped__, self._options = function, options
         self._last_bound: tuple[object, Jitted] | None = None
+        self._made: weakref.WeakSet[Any] = weakref.WeakSet()  # the compiled functions whose tapes `reverse` takes
 
     @functools.cached_property
     def _dispatcher(self) -> Dispatcher:
         from adcc.dispatch import Dispatcher
 
-        return Dispatcher(self.__wrapped__, self._options)
+        return Dispatcher(self.__wrapped__, self._options, self._made)
 
     __call__ = _dispatched("__call__")
     grad = _dispatched("grad")
@@ -87,7 +90,9 @@ class Jitted:
             return self
         last = self._last_bound
         if last is None or last[0] is not instance:
-            last = self._last_bound = instance, Jitted(MethodType(self.__wrapped__, instance), self._options)
+            bound = Jitted(MethodType(self.__wrapped__, instance), self._options)
+            bound._made = self._made  # another object's turn may come between `augmented` and `reverse`
+            last = self._last_bound = instance, bound
         return last[1]
 
     def __repr__(self) -> str:
@@ -98,8 +103,10 @@ class Jitted:
 
         return unpack, pack(self)
 
-    def __deepcopy__(self, memo: object) -> Jitted:
-        return self  # as for a Python function
+    def __deepcopy__(self, memo: dict[int, Any]) -> Jitted:
+        """As for what it wraps: a function is its own copy, and a bound method is bound to the copy of its object."""
+        function = copy.deepcopy(self.__wrapped__, memo)
+        return self if function is self.__wrapped__ else Jitted(function, self._options)
 
 
 def unjitted(value: Any) -> Any:

@@ -27,8 +27,9 @@ from adcc.faults import owning_faults
 from adcc.ir.signature import Signature
 from adcc.jitted import JitOptions
 from adcc.outputs import Outputs
+from adcc.overrides import Overrides
 from adcc.reach import Reach, Watch
-from adcc.stack import on_deep_stack, one_at_a_time
+from adcc.stack import on_deep_stack, one_at_a_time, recursion_limit
 from adcc.templates import Node
 
 _PREFIX, _LIBRARY = "jit", "libjit.so"
@@ -46,17 +47,18 @@ class Version(NamedTuple):
     key: str = ""
     result: Node | None = None  # the template of a result that comes as a tuple of leaves
     passed: tuple[int, ...] = ()  # the positions of the arguments that are not compiled in
+    overrides: Overrides | None = None
 
 
 class Versions(dict[Hashable, Version]):
     """Only the latest are kept, since each keeps alive all that it reaches."""
 
     def current(self, kind: Hashable) -> Version | None:
-        version = self.get(kind)
+        version = self.get((kind, recursion_limit()))
         return version if version and version.watch.holds() else None
 
     def keep(self, kind: Hashable, version: Version) -> Version:
-        self[kind] = version
+        self[kind, recursion_limit()] = version
         for old in [*self][:-_MOST_VERSIONS]:
             self.pop(old, None)
         return version
@@ -81,7 +83,7 @@ class _Request:
     ) -> None:
         self.purpose, self.call, self.signature, self.reach = purpose, call, signature, reach
         self.target, self.linked = target, linked
-        self.cache, self.recursion_limit = Cache(), sys.getrecursionlimit()
+        self.cache, self.recursion_limit = Cache(), recursion_limit()
 
     def version(self) -> Version:
         signature = self.signature

@@ -17,7 +17,7 @@ import operator
 import os
 import sys
 import types
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +68,20 @@ def is_object(cls: type) -> bool:
     return cls is types.SimpleNamespace or (is_users(cls) and not issubclass(cls, _NOT_OBJECTS))
 
 
+@functools.lru_cache(maxsize=1024)
+def overridden_builtin(cls: type) -> str | None:
+    """A method of the model's that compiled code would miss, if it took an instance for a plain number or sequence."""
+    if (
+        not issubclass(cls, int | float | complex | tuple | list)
+        or issubclass(cls, enum.Enum)
+        or hasattr(cls, "_fields")
+    ):
+        return None
+    members = (pair for base in cls.__mro__ if is_users(base) for pair in vars(base).items())
+    methods = (name for name, member in members if isinstance(member, types.FunctionType) and name != "__init__")
+    return next((name for name in methods if name.startswith("__") or hasattr(list, name)), None)
+
+
 def fields_of(value: object) -> dict[str, Any]:
     slots = (n for c in type(value).__mro__ for n, v in vars(c).items() if isinstance(v, types.MemberDescriptorType))
     held = {name: getattr(value, name) for name in slots if not name.startswith("__") and hasattr(value, name)}
@@ -97,6 +111,8 @@ class Watch:
         self.values: list[Any] = []
         self.containers: list[Collection[Any]] = []
         self.lengths: list[int] = []
+        self.mappings: list[Collection[Any]] = []
+        self.keys: list[list[Any]] = []
 
     def read(self, function: Callable[..., Any], *arguments: Any) -> Any:
         self.readers.append(functools.partial(function, *arguments))
@@ -107,11 +123,19 @@ class Watch:
         self.containers.append(container)
         self.lengths.append(len(container))
 
+    def list_keys(self, mapping: Collection[Any]) -> list[Any]:
+        """Their order counts too."""
+        self.mappings.append(mapping)
+        self.keys.append([*mapping])
+        return self.keys[-1]
+
     def compare(self, array: Any) -> None:
         self.arrays.append((array, _state(array)))
 
     def holds(self) -> bool:
         if self.containers and [*map(len, self.containers)] != self.lengths:
+            return False
+        if self.mappings and [*map(list, self.mappings)] != self.keys:
             return False
         if self.arrays and any(_state(array) != state for array, state in self.arrays):
             return False
@@ -155,7 +179,7 @@ class Reach:
             if done == len(self.objects):
                 self._follow_attributes()
         self._notes.append(self._registered_subclasses())
-        self._known &= done == len(self.objects) and not any(map(self._is_named, self._evaluated))
+        self._known &= done == len(self.objects) and not any(map(self.is_named, self._evaluated))
         self.digest = hashlib.sha256(ascii(self._notes).encode()).hexdigest() if self._known else None
 
     def _note(self, value: Any) -> Any:
@@ -195,19 +219,25 @@ class Reach:
         if isinstance(value, enum.Enum):
             self._object(value)
             return self._note((cls, value._name_, value._value_))
-        if isinstance(value, tuple | list):
-            self.watch.measure(value)
-            items = value if isinstance(value, tuple) else (read(value.__getitem__, k) for k in range(len(value)))
-            return self._note((cls, *items))
-        if cls in DICTS:
-            self.watch.measure(value)
-            return self._note((cls, *((key, read(value.get, key, ABSENT)) for key in list(value))))
+        if isinstance(value, tuple | list) or cls in DICTS:
+            return self._note((cls, *self._items(value)))
         if cls in (set, frozenset):
             self.watch.measure(value)
             return self._note((cls, *(x for x in sorted(value, key=repr) if read(value.__contains__, x))))
         if is_object(cls):
             return self._object(value)
         return self._library_object(value)
+
+    def _items(self, value: Any) -> Iterable[Any]:
+        """Of a dict, the pairs. A subclass's own `get` is not trusted to show them."""
+        read = self.watch.read
+        if isinstance(value, dict | types.MappingProxyType):
+            get = functools.partial(dict.get, value) if isinstance(value, dict) else value.get
+            return [(key, read(get, key, ABSENT)) for key in self.watch.list_keys(value)]
+        if isinstance(value, tuple):
+            return value
+        self.watch.measure(value)
+        return [read(value.__getitem__, k) for k in range(len(value))]
 
     def _function(self, function: types.FunctionType) -> Any:
         if not is_users(function):
@@ -221,7 +251,7 @@ class Reach:
                 tuple(getattr(builtins, name, ABSENT) if value is ABSENT else value for name, value in found),
                 tuple(read(contents, cell) for cell in function.__closure__ or ()),
                 read(getattr, function, "__defaults__"),
-                function.__kwdefaults__,
+                read(getattr, function, "__kwdefaults__"),
                 rules_of(function),
             )
         )
@@ -260,7 +290,8 @@ class Reach:
         self._known &= not hasattr(cls, "__get__")
         self._evaluates(cls)
         whole = cls is types.SimpleNamespace or dataclasses.is_dataclass(cls)  # compared or returned with every field
-        self._attributes(value, getattr(value, "__dict__", {}), lambda name: whole)
+        names = self.watch.read(getattr, value, "__dict__") if cls.__dictoffset__ else {}  # it can be assigned
+        self._attributes(value, names, lambda name: whole)
         if slots := sorted(fields_of(value).keys() - getattr(value, "__dict__", {})):
             place = self.places[id(value)]
             self._spaces.append(_Space(place, slots, functools.partial(getattr, value), lambda name: whole, set()))
@@ -272,7 +303,7 @@ class Reach:
         self._evaluated.update(n for n, member in members if isinstance(member, property | functools.cached_property))
 
     def _library_object(self, value: Any) -> Any:
-        cls, name = type(value), getattr(value, "__name__", None)
+        cls, name = type(value), getattr(value, "__name__", None) if callable(value) else None
         if cls is types.BuiltinFunctionType:
             bound = None if isinstance(value.__self__, types.ModuleType) else value.__self__
             return self._version(value.__module__), value.__qualname__, self._note(bound)
@@ -286,9 +317,14 @@ class Reach:
             return cls.__name__, value.__reduce__()[1][0]
         home = sys.modules.get(str(getattr(value, "__module__", None)))
         if not (callable(value) and home and vars(home).get(str(name)) is value):
-            self._known = False
-            self._attributes(value, getattr(value, "__dict__", {}))  # for the watch
+            self._watch_unknown(value)
         return home and self._version(home.__name__), name
+
+    def _watch_unknown(self, value: Any) -> None:
+        """The compiler has CPython read from it, as from a `defaultdict`. A container may keep its items anywhere."""
+        self._known = False
+        self._attributes(value, getattr(value, "__dict__", {}), lambda name: isinstance(value, Mapping | Sequence))
+        self._note((type(value), *(self._items(value) if isinstance(value, dict | collections.deque) else ())))
 
     def _version(self, module: object) -> tuple[object, object]:
         package = sys.modules.get(str(module).partition(".")[0])
@@ -301,7 +337,8 @@ class Reach:
             self.watch.measure(names)
         self._spaces.append(_Space(self.places[id(owner)], names, names.get, always, {*_NEVER_READ}))
 
-    def _is_named(self, name: str) -> bool:
+    def is_named(self, name: str) -> bool:
+        """Whether the code that has been met may read an attribute of this name."""
         return name in self._words or not (name.startswith("__") or self._words.isdisjoint(_READ_BY_NAME))
 
     def _follow_attributes(self) -> None:
@@ -309,7 +346,7 @@ class Reach:
             words = len(self._words)
             for space in self._spaces:
                 for name in [*space.names]:
-                    if name not in space.followed and (space.always(name) or self._is_named(name)):
+                    if name not in space.followed and (space.always(name) or self.is_named(name)):
                         space.followed.add(name)
                         self._notes.append((space.owner, name, self._note(self.watch.read(space.get, name, ABSENT))))
             if len(self._words) == words:  # else a string may name one more

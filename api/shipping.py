@@ -56,6 +56,6 @@ def unpack(content: bytes, libraries: dict[str, Entry], sources: dict[str, list[
         entries.setdefault(key, entry)
     loaded: tuple[Jitted, Declaration] = pickle.loads(content)
     jitted, declared = loaded
-    jitted._dispatcher = Dispatcher(jitted.__wrapped__, jitted._options, declared)
+    jitted._dispatcher = Dispatcher(jitted.__wrapped__, jitted._options, jitted._made, declared)
     jitted._dispatcher.received = [*libraries]
     return jitted

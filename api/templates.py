@@ -16,7 +16,7 @@ from adcc.external import external_of
 from adcc.ir.types import BY_DTYPE
 from adcc.jitted import Jitted
 from adcc.origins import is_users
-from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object
+from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object, overridden_builtin
 from adcc.rules import rules_of
 
 _LONG = 16  # items, from which a list of like numbers or arrays is one leaf
@@ -56,8 +56,9 @@ class Splitter:
         return Node("leaf", len(self.leaves) - 1)
 
     def split(self, value: Any, *, data_only: bool = False, around: tuple[int, ...] = ()) -> Node:
-        """With `data_only`, functions stay whole."""
-        cls, self._count = type(value), self._count + 1
+        """`data_only` is for what is differentiated for, in which functions stay whole."""
+        cls: type = type(value)
+        self._count += 1
         if self._count > _MOST_PARTS and self.depth.captures:
             raise TooLarge
 
@@ -65,7 +66,9 @@ class Splitter:
             inside = (*around, id(value))
             return Node(kind, about, tuple(self.split(part, data_only=data_only, around=inside) for part in parts))
 
-        if id(value) in around or isinstance(value, enum.Enum | type):
+        if id(value) in around and data_only:  # as a constant, it would lose its part of the derivative
+            raise TypeError(f"cannot differentiate for a {cls.__name__} that contains itself; link its parts by index")
+        if id(value) in around or isinstance(value, enum.Enum | type) or overridden_builtin(cls):
             return Node("constant", value)
         if _is_float_or_array(value) or (self.depth.counts and (_is_int(value) or _is_long_list(value))):
             return self.leaf(value)

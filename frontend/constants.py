@@ -39,7 +39,7 @@ from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 from adcc.origins import is_users
-from adcc.reach import fields_of
+from adcc.reach import fields_of, overridden_builtin
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
 _BUILT_IN = (type, enum.Enum, dict, str, bytes, set, frozenset, deque, BaseException)  # whose state is not in fields
@@ -77,7 +77,7 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
         limits.PARTS.require(len(items))
         return tuple(_if_possible(t, item, (*around, id(value))) for item in items)
 
-    if name := _override(value.__class__):
+    if name := overridden_builtin(value.__class__):
         message = f"{value.__class__.__name__} is not supported, since it derives from a built-in class and has {name}"
         raise CompileError(message, hint="convert it with float(), list() or the like, at the top of the module")
     if isinstance(value, complex | np.complexfloating):
@@ -138,20 +138,6 @@ def _as_column(t: Tracer, items: Any) -> Rows | None:
     first, length = t.number(lift(t, items[0])), integer(len(items))
     column = t.b.emit("table", [], [Buffer(first.type)], t.program.tables[id(items)][1])[0]
     return Rows(type(items), Number(hole(first.type), first.weak), (column,), (False,), ZERO, length, length)
-
-
-@functools.lru_cache(maxsize=1024)
-def _override(cls: type) -> str | None:
-    """A method of the model's that compiled code would miss, if it took an instance for a plain number or sequence."""
-    if (
-        not issubclass(cls, int | float | complex | tuple | list)
-        or issubclass(cls, enum.Enum)
-        or hasattr(cls, "_fields")
-    ):
-        return None
-    members = (pair for base in cls.__mro__ if is_model_class(base) for pair in vars(base).items())
-    methods = (name for name, member in members if isinstance(member, FunctionType) and name != "__init__")
-    return next((name for name in methods if name.startswith("__") or hasattr(list, name)), None)
 
 
 @functools.lru_cache(maxsize=1024)

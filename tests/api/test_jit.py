@@ -1,6 +1,7 @@
 """`adcc.jit`, and `adcc.grad`, `vjp` and `jvp` from CPython. Every derivative is checked against its closed form."""
 
 import copy
+import functools
 import importlib
 import os
 import pickle
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +101,116 @@ def test_a_change_in_the_process_gives_the_new_gradient(stages):
     assert f.grad(X).tolist() == [0.5, 7.0, 3.0] and old.grad(X).tolist() == X.tolist()
     weights[1] = X[1]
     assert f.grad(X).tolist() == X.tolist() and stages.count("linking") == 2
+
+
+def test_defaults_are_those_that_a_call_would_get():
+    def scaled(x, k=2.0):
+        return k * x
+
+    @functools.wraps(scaled)
+    def wrapper(x, k=5.0):
+        return scaled(x, k)
+
+    f = adcc.jit(wrapper)
+    assert f(1.0) == 5
+    wrapper.__defaults__ = (3.0,)
+    assert f(1.0) == 3
+
+
+def test_a_raised_recursion_limit_is_followed():
+    @adcc.jit
+    def depth(n: int):
+        return 0 if n == 0 else depth(n - 1) + 1
+
+    limit = sys.getrecursionlimit()
+    with pytest.raises(RecursionError):
+        depth(limit + 10)
+    sys.setrecursionlimit(limit + 100)
+    try:
+        assert depth(limit + 10) == limit + 10
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def test_an_empty_row_takes_the_type_of_the_others():
+    assert adcc.jit(lambda x, rows: sum(x[k] for row in rows for k in row)).grad(X, [[], [0, 2]]).tolist() == [1, 0, 1]
+
+
+def test_an_argument_with_other_methods_than_its_declared_class_is_refused():
+    @dataclass
+    class Shape:
+        size: float
+        factor = 2.0
+
+        def area(self):
+            return self.factor * self.size
+
+        def unused(self):
+            pass
+
+    class Square(Shape):
+        def area(self):
+            return self.size**2
+
+    class Named(Shape):
+        def unused(self):
+            return "named"
+
+    @adcc.jit
+    def total(shapes: list[Shape]):
+        return sum(shape.area() for shape in shapes)
+
+    assert total([Shape(1.0), Named(2.0), SimpleNamespace(size=3.0)]) == 12
+    with pytest.raises(TypeError, match=r"test_jit.py:\d+: 'shapes' has a Square with its own 'area'"):
+        total.grad(shapes=[Shape(1.0), Square(3.0)])
+    (odd := Shape(1.0)).factor = 5.0
+    with pytest.raises(TypeError, match="has a Shape with its own 'factor'"):
+        total([odd])
+
+
+class Layer:
+    def __init__(self, weight):
+        self.weight, self.bound = weight, adcc.jit(self.plain)
+
+    def plain(self, x):
+        return self.weight * x
+
+    jitted = adcc.jit(plain)
+
+
+def test_a_tape_outlasts_a_call_on_another_object():
+    first, second = Layer(2.0), Layer(3.0)
+    tapes = [layer.jitted.augmented(1.0)[1] for layer in (first, second)]
+    assert (first.jitted.reverse(tapes[0]), second.jitted.reverse(tapes[1])) == (2, 3)
+
+
+def test_a_deep_copy_is_bound_to_the_copy():
+    twin = copy.deepcopy(Layer(2.0))
+    twin.weight = 3.0
+    assert twin.bound(1.0) == 3
+
+
+FORK = """
+import os, signal, threading, time, adcc
+from adcc.progress import listening
+
+def build():
+    with listening(lambda stage: stage == "linking" and (busy.set(), time.sleep(0.3))):
+        adcc.jit(lambda x: x + 1)(1.0)
+
+busy = threading.Event()
+threading.Thread(target=build).start()
+busy.wait()
+if not os.fork():
+    signal.alarm(60)
+    os._exit(int(adcc.jit(lambda x: x + 2)(1.0)))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_child_that_is_forked_during_a_build_can_build(tmp_path):
+    (tmp_path / "main.py").write_text(FORK)
+    assert run(tmp_path, sys.executable, "-W", "ignore", "main.py") == "3\n"
 
 
 def test_where_the_walk_cannot_tell_the_key_is_the_traced_code(tmp_path, stages):
@@ -307,6 +419,15 @@ def overwrite(x):
     return x[1]
 
 
+class Tenfold(list):
+    def __getitem__(self, k):
+        return 10 * super().__getitem__(k)
+
+
+RING = SimpleNamespace(x=1.0)
+RING.next = RING
+
+
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -328,6 +449,10 @@ def overwrite(x):
         (lambda: adcc.grad(np.sin)(X), adcc.CompileError, "returns a number"),
         (lambda: adcc.grad(np.sin)(1), TypeError, "that int holds no floats"),
         (lambda: adcc.jvp(np.sin, 1.0, 1.0), TypeError, "must be a tuple"),
+        (lambda: adcc.grad(lambda x, s: x * s[0])(1.0, Tenfold([1.0])), adcc.CompileError, "has __getitem__"),
+        (lambda: adcc.grad(lambda ring: ring.next.x)(RING), TypeError, "SimpleNamespace that contains itself"),
+        (lambda: adcc.jit(lambda ring: ring.x)(RING), TypeError, "contains itself"),
+        (lambda: adcc.jit(lambda x: x[0] / 2).vjp([1.0], shadows={"x": np.zeros(1, int)}), TypeError, "hold floats"),
         (lambda: adcc.vjp(None, 1.0), TypeError, "takes a function"),
     ],
 )

@@ -31,6 +31,9 @@ CHANGES = {  # the module, which defines f, and a change to it
     "a length": ("L = [1.0]\nf = lambda x: sum(L)", "L.append(1.0)"),
     "an entry": ("D = {'k': 1.0}\nf = lambda x: D['k']", "D['k'] = 2.0"),
     "a key": ("D = {'k': 1.0}\nf = lambda x: 'k' in D", "D['j'] = D.pop('k')"),
+    "the order of keys": ("D = {'j': 1, 'k': 2}\nf = lambda x: [*D.values()]", "D['j'] = D.pop('j')"),
+    "all keywords' defaults": ("f = lambda x, *, k=1.0: k * x", "f.__kwdefaults__ = {'k': 2.0}"),
+    "all fields": ("class C: pass\nc = C()\nc.k = 1\nf = lambda x: c.k", "c.__dict__ = {'k': 2}"),
     "a set": ("S = {'a'}\nf = lambda x: 'a' in S", "S.clear(); S.add('b')"),
     "a field": ("C = types.SimpleNamespace(k=1.0)\nf = lambda x: C.k", "C.k = 2.0"),
     "a slot": ("class C: __slots__ = 'k',\nc = C()\nc.k = 1\nf = lambda x: c.k", "c.k = 2"),
@@ -94,3 +97,21 @@ def test_what_is_not_reached_does_not_count(module_of):
 )
 def test_what_only_tracing_can_tell_has_no_digest(module_of, source):
     assert Reach(module_of(source).f).digest is None
+
+
+@pytest.mark.parametrize(
+    ("container", "change"),
+    [
+        ("collections.defaultdict(float, k=1.0)", "D['k'] = 2.0"),
+        ("collections.defaultdict(float, k=np.ones(2))", "D['k'][1] = 2.0"),
+        ("collections.ChainMap({'k': 1.0})", "D['k'] = 2.0"),
+        ("collections.deque([1.0])", "D[0] = 2.0"),
+        ("type('Settings', (dict,), {'__getattr__': dict.__getitem__})(k=1.0)", "D['k'] = 2.0"),
+    ],
+)
+def test_a_container_that_only_cpython_reads_is_watched(module_of, container, change):
+    module = module_of(f"import collections\nD = {container}\nf = lambda x: D")
+    watch = Reach(module.f).watch
+    assert watch.holds()
+    exec(change, vars(module))
+    assert not watch.holds()
