@@ -7,7 +7,6 @@ an object it follows each attribute whose name occurs anywhere in the code that 
 from __future__ import annotations
 
 import builtins
-import collections
 import dataclasses
 import enum
 import functools
@@ -17,6 +16,7 @@ import operator
 import os
 import sys
 import types
+from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,8 +32,8 @@ from adcc.rules import Rules, rules_of
 ABSENT: Any = object()
 _MOST_OBJECTS = 20_000
 _PLAIN = {types.NoneType, bool, int, float, complex, bytes, range, types.EllipsisType, types.NotImplementedType}
-DICTS = (dict, collections.OrderedDict, types.MappingProxyType)
-_NOT_OBJECTS = (int, float, complex, str, bytes, dict, set, frozenset, BaseException, np.ndarray, np.generic)
+DICTS = (dict, OrderedDict, types.MappingProxyType)
+_NOT_OBJECTS = (int, float, complex, str, bytes, dict, set, frozenset, deque, BaseException, np.ndarray, np.generic)
 _READ_BY_PRELUDE = {n for cls in (np.ndarray, list, dict) for n in dir(cls) if n[0] != "_"} | {"_fields"}
 _READ_BY_NAME = {"getattr", "hasattr", "attrgetter", "methodcaller", "__dict__"}  # the name may be computed
 _NOT_FOLLOWED = {"__annotations__", "__closure__", "__code__", "__doc__", "__globals__", "__module__"}
@@ -80,6 +80,15 @@ def overridden_builtin(cls: type) -> str | None:
     members = (pair for base in cls.__mro__ if is_users(base) for pair in vars(base).items())
     methods = (name for name, member in members if isinstance(member, types.FunctionType) and name != "__init__")
     return next((name for name in methods if name.startswith("__") or hasattr(list, name)), None)
+
+
+@functools.lru_cache(maxsize=1024)
+def hides_fields(cls: type) -> bool:
+    """Whether code of the model stands between its fields and their readers. CPython is then asked at each read."""
+    members = [pair for base in cls.__mro__ if is_users(base) for pair in vars(base).items()]
+    if any(name == "__getattribute__" and isinstance(member, types.FunctionType) for name, member in members):
+        return True
+    return any(hasattr(member.__class__, "__set__") and is_users(member.__class__) for _, member in members)
 
 
 def fields_of(value: object) -> dict[str, Any]:
@@ -287,7 +296,7 @@ class Reach:
 
     def _object(self, value: object) -> Any:
         cls = type(value)
-        self._known &= not hasattr(cls, "__get__")
+        self._known &= not hasattr(cls, "__get__") and not hides_fields(cls)
         self._evaluates(cls)
         whole = cls is types.SimpleNamespace or dataclasses.is_dataclass(cls)  # compared or returned with every field
         names = self.watch.read(getattr, value, "__dict__") if cls.__dictoffset__ else {}  # it can be assigned
@@ -295,7 +304,7 @@ class Reach:
         if slots := sorted(fields_of(value).keys() - getattr(value, "__dict__", {})):
             place = self.places[id(value)]
             self._spaces.append(_Space(place, slots, functools.partial(getattr, value), lambda name: whole, set()))
-        return self._note(cls)
+        return self._note(self.watch.read(type, value))
 
     def _evaluates(self, cls: type) -> None:
         """The compiler has CPython evaluate the properties of a frozen object, and they may do anything."""
@@ -324,7 +333,7 @@ class Reach:
         """The compiler has CPython read from it, as from a `defaultdict`. A container may keep its items anywhere."""
         self._known = False
         self._attributes(value, getattr(value, "__dict__", {}), lambda name: isinstance(value, Mapping | Sequence))
-        self._note((type(value), *(self._items(value) if isinstance(value, dict | collections.deque) else ())))
+        self._note((type(value), *(self._items(value) if isinstance(value, dict | deque) else ())))
 
     def _version(self, module: object) -> tuple[object, object]:
         package = sys.modules.get(str(module).partition(".")[0])

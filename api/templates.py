@@ -16,7 +16,7 @@ from adcc.external import external_of
 from adcc.ir.types import BY_DTYPE
 from adcc.jitted import Jitted
 from adcc.origins import is_users
-from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, is_object, overridden_builtin
+from adcc.reach import ABSENT, DICTS, CodeOf, contents, fields_of, hides_fields, is_object, overridden_builtin
 from adcc.rules import rules_of
 
 _LONG = 16  # items, from which a list of like numbers or arrays is one leaf
@@ -80,7 +80,7 @@ class Splitter:
             return node("list", None, value)
         if cls in DICTS:
             return node("dict", tuple(value), value.values())
-        if is_object(cls):
+        if is_object(cls) and not hides_fields(cls):
             fields = dict(sorted(fields_of(value).items()))
             return node("object", (cls, tuple(fields)), fields.values())
         if self.depth.captures and not data_only and (opened := _opened(value)):

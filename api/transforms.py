@@ -133,4 +133,6 @@ def _shape(node: Node) -> object:
 
 
 def _identity(value: Any) -> object:
-    return (type(value), value) if type(value) in (NoneType, bool, int, str, range) else id(value)
+    if type(value) is range:  # equal ones may differ in their attributes
+        return range, value.start, value.stop, value.step
+    return (type(value), value) if type(value) in (NoneType, bool, int, str) else id(value)

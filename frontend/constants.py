@@ -39,7 +39,7 @@ from adcc.ir.nodes import ZERO, Value, const, integer
 from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import BY_DTYPE, I64, Buffer, Scalar
 from adcc.origins import is_users
-from adcc.reach import fields_of, overridden_builtin
+from adcc.reach import fields_of, hides_fields, overridden_builtin
 
 _OPAQUE = frozenset({FunctionType, ModuleType, NoneType, Primitive, np.ufunc, str, type})  # most of what is lifted
 _BUILT_IN = (type, enum.Enum, dict, str, bytes, set, frozenset, deque, BaseException)  # whose state is not in fields
@@ -106,7 +106,7 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
         return List(inner(value), sites=frozen)
     if value.__class__ in (dict, OrderedDict, MappingProxyType):
         return Dict(inner(value.values()), tuple(value), sites=frozen)
-    if is_model_class(value.__class__) and not isinstance(value, _BUILT_IN) and not _hides_fields(value.__class__):
+    if is_model_class(value.__class__) and not isinstance(value, _BUILT_IN) and not hides_fields(value.__class__):
         fields = dict(sorted(fields_of(value).items()))
         return Object(inner(fields.values()), tuple(fields), value.__class__, sites=frozen)
     if isinstance(value, set):
@@ -138,15 +138,6 @@ def _as_column(t: Tracer, items: Any) -> Rows | None:
     first, length = t.number(lift(t, items[0])), integer(len(items))
     column = t.b.emit("table", [], [Buffer(first.type)], t.program.tables[id(items)][1])[0]
     return Rows(type(items), Number(hole(first.type), first.weak), (column,), (False,), ZERO, length, length)
-
-
-@functools.lru_cache(maxsize=1024)
-def _hides_fields(cls: type) -> bool:
-    """Whether code of the model stands between its fields and their readers. CPython is then asked at each read."""
-    members = [pair for base in cls.__mro__ if is_model_class(base) for pair in vars(base).items()]
-    if any(name == "__getattribute__" and isinstance(member, FunctionType) for name, member in members):
-        return True
-    return any(hasattr(member.__class__, "__set__") and is_model_class(member.__class__) for _, member in members)
 
 
 def reopened(t: Tracer, value: Val) -> Val:

@@ -97,7 +97,7 @@ class Converter:
         if given.dtype.kind not in "biuf":
             kind = given.dtype if given.ndim else type(value).__name__
             raise TypeError(f"{self.label} cannot be converted from {kind} to {dtype}")
-        if isinstance(value, np.ndarray) and np.any(getattr(value, "mask", False)):
+        if any(np.any(part.mask) for part in _arrays_in(value, rank) if hasattr(part, "mask")):
             raise TypeError(f"{self.label} has masked elements; fill them first")
         if given.ndim != rank:
             raise ValueError(f"{self.label} must have rank {rank}, but has shape {given.shape}")
@@ -185,7 +185,7 @@ class _ArrayConverter(Converter):
         if self.written:
             self._require_writable(value)
         array = self.converted(value, self.dtype, self.rank)
-        if isinstance(value, np.ndarray) and not np.may_share_memory(value, array):
+        if not all(np.may_share_memory(part, array) for part in _arrays_in(value, self.rank)):
             copies.append((value, array, self.written))
         return array
 
@@ -221,6 +221,15 @@ class _ArrayConverter(Converter):
 
     def contents(self, value: Any) -> Iterator[tuple[Converter, Any]]:
         yield self, value
+        if not isinstance(value, np.ndarray):
+            yield from ((self, part) for part in _arrays_in(value, self.rank))
+
+
+def _arrays_in(value: Any, rank: int) -> list[Any]:
+    """The caller's memory that an array of this rank is made from: one array or buffer, or the rows in a list."""
+    if isinstance(value, list | tuple):
+        return [array for row in value for array in _arrays_in(row, rank - 1)] if rank > 1 else []
+    return [np.asanyarray(value)] if rank or isinstance(value, np.ndarray) else []
 
 
 class _Packed(list[Any]):

@@ -380,6 +380,34 @@ def test_grad_follows_a_variable_that_is_declared_global(imported):
     assert adcc.grad(module.f)(1.0) == 3
 
 
+def test_grad_has_cpython_read_an_object_that_hides_its_fields():
+    class Doubled:
+        def __getattribute__(self, name):
+            found = super().__getattribute__(name)
+            return 2 * found if name == "k" else found
+
+    (held := Doubled()).k = 3.0
+    assert adcc.grad(lambda x: held.k * x)(1.0) == 6
+
+
+def test_grad_tells_empty_ranges_apart():
+    assert [adcc.grad(lambda x, steps: steps.start * x)(1.0, range(start, 0)) for start in (2, 3)] == [2, 3]
+
+
+def test_the_rows_in_a_list_are_checked_as_arrays_are():
+    @adcc.jit
+    def f(out: f64[:], rows: f64[:, :]):
+        out[0] = 5.0
+        return rows[0, 0]
+
+    out = X.copy()
+    assert f(out, [X, [1, 2, 3]]) == X[0]
+    with pytest.raises(ValueError, match="'out' and 'rows' overlap"):
+        f(out, [out, X])
+    with pytest.raises(TypeError, match="masked elements"):
+        f(out, [np.ma.masked_less(X, 0)])
+
+
 def test_grad_nests_and_takes_jitted_functions():
     assert adcc.grad(adcc.grad(lambda t: cubes(t * X)))(2.0) == pytest.approx(24 * np.sum(X**3))
 

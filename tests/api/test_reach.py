@@ -36,6 +36,7 @@ CHANGES = {  # the module, which defines f, and a change to it
     "all fields": ("class C: pass\nc = C()\nc.k = 1\nf = lambda x: c.k", "c.__dict__ = {'k': 2}"),
     "a set": ("S = {'a'}\nf = lambda x: 'a' in S", "S.clear(); S.add('b')"),
     "a field": ("C = types.SimpleNamespace(k=1.0)\nf = lambda x: C.k", "C.k = 2.0"),
+    "a class": ("class B: k = 1\nclass C: k = 2\nc = B()\nf = lambda x: c.k", "c.__class__ = C"),
     "a slot": ("class C: __slots__ = 'k',\nc = C()\nc.k = 1\nf = lambda x: c.k", "c.k = 2"),
     "a computed name": ("class C: ab = 1\nf = lambda x: getattr(C, x + 'b')", "C.ab = 2"),
     "a method": ("class C:\n def g(s): return 1\nf = lambda x: C().g()", "C.g = lambda s: 2"),

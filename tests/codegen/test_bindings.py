@@ -167,6 +167,7 @@ def test_writes_reach_the_callers_array(m):
         (ValueError, "'out' .* read-only", lambda m: m.sum(np.frombuffer(bytes(16)), X)),
         (ValueError, "overlap each other", lambda m: m.sum(np.lib.stride_tricks.as_strided(X, (2,), (0,)), X)),
         (ValueError, "'out' and 'x' overlap", lambda m: m.sum(X, X[::-1])),
+        (ValueError, "'out' and 'x' overlap", lambda m: m.sum(X, memoryview(X)[::-1])),
         (ValueError, "'x' and the shadow of 'x' overlap", lambda m: m.dot.vjp(X, Y, shadows={"x": X[::-1]})),
         (TypeError, "shadow of 'x' is written", lambda m: m.dot.vjp(X, Y, shadows={"x": Y})),
         (TypeError, "shadows must be a dict", lambda m: m.dot.vjp(X, Y, shadows=[X])),
