@@ -295,7 +295,7 @@ class Reach:
         return "class", cls.__qualname__, cls.__name__, self._note((type(cls), cls.__bases__, members))
 
     def _object(self, value: object) -> Any:
-        cls = type(value)
+        cls: type = type(value)
         self._known &= not hasattr(cls, "__get__") and not hides_fields(cls)
         self._evaluates(cls)
         whole = cls is types.SimpleNamespace or dataclasses.is_dataclass(cls)  # compared or returned with every field
