@@ -9,12 +9,28 @@ from adcc.frontend import choices, columns, heap, inactive, indexing, iteration,
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import Dict, List, Number, Rows, Tuple, Val, View, is_static, python_type, static_value
+from adcc.frontend.values import (
+    Dict,
+    Limit,
+    List,
+    Number,
+    Rows,
+    Stream,
+    Tuple,
+    Val,
+    View,
+    is_static,
+    python_type,
+    static_value,
+)
+from adcc.ir import limits
+from adcc.ir.intervals import interval
 from adcc.ir.nodes import ZERO, Const, Value, integer
-from adcc.ir.ops import Failure, Status
+from adcc.ir.ops import Failure, Status, failure
 from adcc.ir.source import CompileError
 
 GENERIC = True
+_TOO_FEW_VALUES = failure(Status.BAD_SHAPE, Limit("ValueError"), "this dict has {} keys, but there are {} values")
 
 
 def _items(t: Tracer, target: Val) -> List | Rows:
@@ -139,11 +155,22 @@ def delete_entry(t: Tracer, target: Val, key: Val, /) -> None:
     _replace_entries(t, target, {known: value for known, value in entries(t, target).items() if known != key_of(key)})
 
 
+def _pairs(t: Tracer, source: Val) -> list[Val]:
+    """The keys are fixed, so the values in `zip(names, values)` must not run out first."""
+    pairs = iteration.start(t, source)
+    if isinstance(pairs, Stream) and not isinstance(pairs.length, Const):
+        most = interval(pairs.length).high
+        if most <= limits.UNPACKING.most:
+            t.check(t.b.op("eq", pairs.length, integer(most)), _TOO_FEW_VALUES, integer(most), pairs.length)
+            return iteration.unpacked(t, pairs, most)
+    return iteration.unpacked(t, pairs)
+
+
 @Primitive
 def new_dict(t: Tracer, *sources: Val) -> Val:
     """From iterables of pairs."""
     found = {}
-    for pair in [pair for source in sources for pair in iteration.unpacked(t, source)]:
+    for pair in [pair for source in sources for pair in _pairs(t, source)]:
         key, value = iteration.unpacked(t, pair, 2)
         found[key_of(key)] = value
     return heap.new(t, Dict(tuple(found.values()), tuple(found)))

@@ -215,6 +215,16 @@ def test_a_recursion_that_is_refused_in_a_loop_is_refused_when_that_is_unrolled(
     assert_refused(f, "must be known at build time", at="a.sum(axis=axis)", args=CASES[0])
 
 
+def test_a_dict_of_names_and_an_array():
+    def f(x):
+        rates = dict(zip(("birth", "death", "harvest"), x, strict=False))
+        return rates["birth"] * rates["harvest"]
+
+    check(f, X)
+    with pytest.raises(Failed, match="has 3 keys, but there are 2 values"):
+        run_interpreted(*translated(f, X), X[:2])
+
+
 def test_an_int_that_does_not_fit_the_other_path():
     def f(n):
         return n if n > 1 else np.int32(1)
