@@ -61,3 +61,13 @@ def _literal(constant: Any) -> Any:
     if isinstance(constant, frozenset):
         return sorted(map(ascii, constant))
     return tuple(map(_literal, constant)) if isinstance(constant, tuple) else constant
+
+
+def defaults_of(function: types.FunctionType) -> dict[str, object]:
+    """In the order of its parameters, whatever has been assigned to it."""
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
+    given = dict(zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False))
+    given |= function.__kwdefaults__ or {}
+    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return {name: given[name] for name in parameters if name in given}

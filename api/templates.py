@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adcc.bytecode import read_code
+from adcc.bytecode import defaults_of, read_code
 from adcc.external import external_of
 from adcc.ir.types import BY_DTYPE
 from adcc.jitted import Jitted
@@ -131,8 +131,7 @@ def _opened(value: Any) -> tuple[str, Any, Sequence[Any]] | None:
     variables |= zip(free, map(contents, value.__closure__ or ()), strict=True)
     if len(variables) < len(code.globals) + len(free) or any(each is ABSENT for each in variables.values()):
         return None
-    defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-    return "function", (CodeOf(value), tuple(variables)), [*defaults, *variables.values()]
+    return "function", (CodeOf(value), tuple(variables)), [*defaults_of(value).values(), *variables.values()]
 
 
 def joined(node: Node, leaf: Callable[[int], Any], *, differential: bool = False) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from adcc.bytecode import defaults_of
 from adcc.external import external_of
 from adcc.frontend import (
     catalogue,
@@ -201,7 +202,7 @@ def is_library(function: FunctionType) -> bool:
 
 
 def closure_of(t: Tracer, function: FunctionType) -> Closure:
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    defaults = defaults_of(function).values()
     root = t.program.roots.setdefault(function, Frame(function))
     return Closure(tuple(lift(t, default) for default in defaults), definition(function), root)
 

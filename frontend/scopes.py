@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from adcc.bytecode import defaults_of
 from adcc.frontend.sources import source_of
 from adcc.frontend.sugar import Comprehension, as_loops, desugared
 from adcc.ir.source import CompileError, Span
@@ -60,7 +61,7 @@ class Scope:
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         return names.union(*(scope_of(node).free for node in nodes if isinstance(node, _FUNCTIONS))) - self.locals
 
-    @property
+    @functools.cached_property
     def defaulted(self) -> list[str]:
         """The parameters that have defaults."""
         arguments = self.arguments
@@ -183,7 +184,12 @@ def next_frame_serial() -> int:
 
 
 def definition(function: FunctionType) -> Scope:
-    return _definition(function, function.__code__)  # a reloader may give a function new code
+    scope = _definition(function, function.__code__)  # a reloader may give a function new code
+    given = defaults_of(function)  # in which a private name starts with that of its class
+    if len(given) != len(scope.defaulted) or not all(map(str.endswith, given, scope.defaulted)):
+        message = f"other parameters of {scope.name}() have defaults than its source says"
+        raise CompileError(message, hint="write the defaults in the `def`, or use functools.partial")
+    return scope
 
 
 @functools.lru_cache(maxsize=2048)

@@ -259,3 +259,16 @@ def test_pairwise_reads_each_item_once():
     x = np.array([0.5, -1.25, 2.0, 0.75])
     assert_all_match_cpython(of_list, [(x[:n],) for n in (0, 1, 4)])
     assert_refused(of_array, "may share its memory", at="x[k + 1]", hint=".copy()", args=[x])
+
+
+def test_defaults_that_are_assigned_go_by_name():
+    def line(x, slope=2.0, *, low=1.0, high=3.0):
+        return min(max(slope * x, low), high)
+
+    def f(x):
+        return line(x)
+
+    line.__defaults__, line.__kwdefaults__ = (4.0,), {"high": 9.0, "low": 5.0}
+    assert_all_match_cpython(f, [(1.0,), (2.0,), (3.0,)])
+    line.__defaults__ = 7.0, 4.0
+    assert_refused(f, "have defaults", at="line(x)", args=(1.0,))
