@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects, sizes
 from adcc.frontend.constants import lift, python_int
-from adcc.frontend.merging import loop
+from adcc.frontend.merging import SHORT, loop
 from adcc.frontend.tracer import Cell, Tracer
 from adcc.frontend.values import (
     DEAD,
@@ -44,7 +44,7 @@ from adcc.ir.polynomial import is_exact
 from adcc.ir.source import CompileError
 
 _MAX_UNROLLED_NUMBERS = 16
-_SHORT, _MAX_COPIES = 16, 64  # iterations that are unrolled by choice, and the copies of a body that may come of that
+_MAX_COPIES = 64  # of a body, that may come of unrolling by choice
 _WRONG_COUNT = failure(Status.BAD_SHAPE, "ValueError", "wrong number of values to unpack (expected {}, got {})")
 _TOO_FEW = failure(Status.BAD_SHAPE, "ValueError", "not enough values to unpack (expected at least {}, got {})")
 _TOO_FAR = failure(Status.BAD_SHAPE, Limit("OverflowError"), "the distance from {} to {} does not fit in 64 bits")
@@ -237,7 +237,7 @@ def unpacked_around(t: Tracer, value: Val, before: int, after: int) -> list[Val]
 
 def is_short(t: Tracer, stream: Stream) -> bool:
     count = stream.length.value if isinstance(stream.length, Const) else None
-    return count is not None and count <= _SHORT and (count * t.copies <= _MAX_COPIES or t.frame.is_numeric)
+    return count is not None and count <= SHORT and (count * t.copies <= _MAX_COPIES or t.frame.is_numeric)
 
 
 def rolled_or_not(

@@ -11,10 +11,12 @@ from adcc.frontend.scopes import next_frame_serial
 from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
 from adcc.ir import limits
-from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Value
+from adcc.ir.intervals import is_index
+from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Value
 from adcc.ir.source import CompileError
 
 Path = Callable[[], Val | None]
+SHORT = 16  # iterations, which are unrolled by choice
 
 
 def branch(t: Tracer, condition: Value, then: Path, otherwise: Path = lambda: None) -> Val:
@@ -126,11 +128,25 @@ def _peel(
         rest = iteration(ZERO) or b.op("max", b.op("sub", control, ONE), ZERO)
         loop(t, kind, rest, lambda index: iteration(b.op("add", index, ONE)), assigned, is_live, may_peel=False)
 
+    if _starts_at_zero(control):  # as over the earlier stages of a Runge-Kutta step; the loop around is then unrolled
+        raise CompileError("this loop sets the type of a variable, but may not run", hint="give it that type before")
     started = control if kind == "while" else b.op("lt", ZERO, control)
     if b.truth(started):  # if the rest is refused, the caller may unroll the loop, and start again at the first
         _if(t, TRUE, runs)
     else:
         branch(t, started, runs, lambda: t.state.update(dict.fromkeys(reshaped, RESHAPED)))
+
+
+def _starts_at_zero(count: Value) -> bool:
+    """Whether it is 0 in the first iteration of a short loop of constant length."""
+    if op := count.made_by("min", "extent"):
+        return any(map(_starts_at_zero, op.operands))
+    if op := count.made_by("max"):
+        return all(operand is ZERO or _starts_at_zero(operand) for operand in op.operands)
+    around = count.region.owner
+    if around is None or around.name != "for" or not is_index(count):
+        return False
+    return isinstance(around.operands[0], Const) and around.operands[0].value <= SHORT
 
 
 def _outliving(value: Val, newest: int) -> Val:

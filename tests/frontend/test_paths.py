@@ -60,6 +60,31 @@ def test_a_loop_that_must_be_unrolled_runs_its_first_iteration_once(f):
     check(f, X, 2)
 
 
+TABLEAU = np.array([[0.0, 0.0, 0.0], [0.5, 0.0, 0.0], [-1.0, 2.0, 0.0]])
+
+
+def stages_by_index(x, n):
+    slopes = np.zeros((3, len(x)))
+    for i in range(3):
+        slopes[i] = np.sin(x + sum(TABLEAU[i, j] * slopes[j] for j in range(i)))
+    return slopes
+
+
+def stages_by_slice(x, n):
+    slopes = np.zeros((3, len(x)))
+    for i, row in enumerate(TABLEAU):
+        shift = 0
+        for weight, slope in zip(row[:i], slopes, strict=False):
+            shift += weight * slope
+        slopes[i] = np.sin(x + shift)
+    return slopes
+
+
+@each(stages_by_index, stages_by_slice)
+def test_the_first_stage_of_a_step_has_an_empty_sum(f):
+    check(f, X, 2)
+
+
 def a_pattern_that_fails_late(x, n):
     v = x[0]
     match x[1], n:
