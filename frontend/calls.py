@@ -177,9 +177,8 @@ def require_callable(t: Tracer, function: Val) -> Any:
     if isinstance(target, type) and is_model_class(target):
         return target
     if isinstance(target, BuiltinMethodType) and isinstance(target.__self__, str):
-        if target.__name__ == "format":
-            return functools.partial(strings.format_method, target.__self__)
-        return functools.partial(at_build_time, target)
+        method = {"format": strings.format_method, "join": strings.join_method}.get(target.__name__)
+        return functools.partial(method, target.__self__) if method else functools.partial(at_build_time, target)
     owner = target.__self__ if isinstance(target, BuiltinMethodType) else None
     if isinstance(owner, np.ufunc) and (unbound := getattr(np.ufunc, target.__name__)) in FUNCTIONS:
         return functools.partial(unbound, owner)

@@ -1,4 +1,4 @@
-"""Strings that are made from run-time values: f-strings, `str`, `repr`, `format` and `%`.
+"""Strings that are made from run-time values: f-strings, `str`, `repr`, `format`, `%` and `join`.
 
 Such a string is a `Text` of fixed strings, choices among strings, and `Field`s. It holds what its values were when it
 was made. A message can show anything somehow, so what cannot be shown exactly is refused only if it is printed.
@@ -181,6 +181,20 @@ def format_method(t: Tracer, template: Static, /, *arguments: Val, **named: Val)
         return joined(expanded(template.value))
     except (KeyError, ValueError) as error:
         raise CompileError(f"this format string cannot be filled in: {error}", hint="use an f-string") from None
+
+
+@Primitive
+def join_method(t: Tracer, separator: Static, iterable: Val, /) -> Val:
+    if is_static(heap.contents(t, iterable)):
+        return calls.call(t, Static(calls.at_build_time), [Static(separator.value.join), iterable])
+    texts = iteration.collected(t, iterable, tuple)
+    if isinstance(texts, Rows):
+        is_listing = separator.value == ", "
+        return Text((Field((texts,)),)) if is_listing else _unprintable(texts, "a join() of run-time length")
+    for text in texts.items:
+        if python_type(text.options[0] if isinstance(text, Choice) else text) is not str:
+            t.wrong_type(text, "a string", "convert it with str()")
+    return joined([piece for text in texts.items for piece in (separator, text)][1:])
 
 
 def interpolated(t: Tracer, template: Val, given: Val) -> Val:

@@ -63,6 +63,7 @@ def containers(x, k, a, s):
     containers,
     lambda x, k, a, s: print("big" if k > 2 else "small", f"{'a' if x > 1 else 'b'!r:>5}", end="." if x else "!"),
     lambda x, k, a, s: print(),
+    lambda x, k, a, s: print("; ".join(f"{v:.2f}" for v in (x, s)), ", ".join(map(str, a)), "".join(["a", "b"])),
     lambda x, k, a, s: print("%d%% %+05d|%-4i|% .2e %08.3f %g" % (k, -k, a[0], x, a[1], k)),  # noqa: UP031
     lambda x, k, a, s: print("%s %r %4s %-4s|" % (x, a[0], "a", "b"), "%f" % s, "%(k)d" % {"k": k}),  # noqa: UP031
     lambda x, k, a, s: print(x, k, a[0], s, k > 2, a[0] < 0, None, 1e16, "text"),
