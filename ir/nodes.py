@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -202,7 +203,8 @@ def const(type: Type, value: Any = 0) -> Const:
         with np.errstate(over="ignore"):
             value = np.float32(value)
     if type in FLOATS:
-        return _interned(type, None, float(value).hex())  # as text, since 0.0 == -0.0 and NaN != NaN
+        sign = "-" if math.copysign(1.0, value) < 0 else ""  # which `hex` leaves out for a NaN
+        return _interned(type, None, sign + abs(float(value)).hex())  # as text, since 0.0 == -0.0 and NaN != NaN
     if type is BOOL:
         return _interned(type, bool(value), "")
     half = 1 << (8 * type.size - 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -69,7 +70,8 @@ class _Printer:
 
     def operand(self, value: Value) -> str:
         if isinstance(value, Const):
-            return str(value.value) if value.type in (BOOL, I64, F64) else f"{value.value}:{value.type}"
+            text = "-nan" if value.value != value.value and math.copysign(1.0, value.value) < 0 else str(value.value)
+            return text if value.type in (BOOL, I64, F64) else f"{text}:{value.type}"
         return f"%{self.numbers.setdefault(value, len(self.numbers))}"
 
 
