@@ -19,6 +19,7 @@ from adcc.frontend import (
     closures,
     complexes,
     custom,
+    detaching,
     externs,
     generators,
     heap,
@@ -75,6 +76,8 @@ def call(t: Tracer, function: Val, arguments: Sequence[Val], keywords: Mapping[s
         return call(t, method, arguments, named)
     if isinstance(function, Static) and isinstance(function.value, Jitted):
         return call(t, lift(t, function.value.__wrapped__), arguments, named)
+    if isinstance(function, Static) and hasattr(function.value, "cache_info"):
+        return detaching.memoised(t, call(t, lift(t, function.value.__wrapped__), arguments, named))
     if isinstance(function, Static) and (rules := rules_of(function.value)):
         return (inactive.call if rules.inactive else custom.call)(t, rules, arguments, named)
     target = require_callable(t, function)
@@ -163,7 +166,7 @@ def require_callable(t: Tracer, function: Val) -> Any:
     if not isinstance(function, Static) or not callable(function.value):
         t.wrong_type(function, "a function")
     target = getattr(function.value, "numpy_type", function.value)
-    if hasattr(target, "cache_info"):  # functools.cache changes no result
+    if hasattr(target, "cache_info"):  # from functools.cache
         target = target.__wrapped__
     load_prelude()
     if isinstance(target, Hashable) and target in FUNCTIONS:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from adcc.frontend import forms
-from adcc.frontend.sites import Restart
+from adcc.frontend.sites import Copied, Lent, Restart, Sites
 from adcc.frontend.values import (
     DEAD,
     Boxed,
@@ -27,7 +27,7 @@ from adcc.frontend.values import (
 )
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import ONE, ZERO, Const, Value, const, integer, is_float
-from adcc.ir.source import CompileError
+from adcc.ir.source import NOWHERE, CompileError
 from adcc.ir.types import Buffer, Type, element_of, references
 
 _C = TypeVar("_C", bound=Columns)
@@ -160,6 +160,12 @@ def join(one: Columns | Composite, other: Columns | Composite) -> Val:
     start = forms.same(*(side.start if side in kept else ZERO for side in (a, b)))
     sizes = forms.same(a.length, b.length), forms.same(a.capacity, b.capacity)
     return replace(with_leaves(form, [start, *sizes, *slots]), lent=whole and a.lent and b.lent)
+
+
+def copied(form: Val, *sides: Val) -> Sites:
+    """The sites to add to a joined form for the lists among the arguments that must be copied to fit it."""
+    moved = (side for side in sides if isinstance(side, Rows) and isinstance(form, Rows) and not _matches(side, form))
+    return frozenset(Copied(NOWHERE, site) for side in moved for site in side.sites if isinstance(site, Lent))
 
 
 def _matches(value: Columns, form: Columns) -> bool:

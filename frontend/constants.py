@@ -59,6 +59,16 @@ def original(value: Val) -> Static | None:
     return site.node if isinstance(site, Frozen) and isinstance(site.node, Static) and not others else None
 
 
+def is_same_array(t: Tracer, one: Val, other: Val) -> bool:
+    """Whether they are known at build time to be one object. Each view of an array is an `Array` of its own."""
+
+    def identity(array: Array) -> object:
+        table = array.buffer.op
+        return table.attr if table and t.program.wholes.get(array.buffer) is array else array
+
+    return isinstance(one, Array) and isinstance(other, Array) and identity(one) is identity(other)
+
+
 def lift(t: Tracer, value: Any, around: tuple[int, ...] = ()) -> Val:
     """`around` has the ids of the containers that hold it."""
     if value.__class__ in _OPAQUE:
@@ -96,7 +106,8 @@ def _lift(t: Tracer, value: Any, around: tuple[int, ...]) -> Val:
             parts = t.program.parts.setdefault(id(value), (value.real, value.imag, value))
             return Complex((lift(t, parts[0]), lift(t, parts[1])))
         shape = tuple(map(integer, value.shape))
-        return Array(table(t, value), ZERO, shape, dense_strides(t.b, shape))
+        whole = Array(table(t, value), ZERO, shape, dense_strides(t.b, shape))
+        return t.program.wholes.setdefault(whole.buffer, whole)
     frozen: Sites = frozenset({Frozen(NOWHERE, Static(value))})
     if rows := _as_column(t, value):
         return replace(rows, sites=frozen)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import replace
 
-from adcc.frontend import choices, columns, heap, inactive, indexing, iteration, operators
+from adcc.frontend import choices, columns, heap, inactive, indexing, iteration, operators, outdating
 from adcc.frontend.constants import lift
 from adcc.frontend.registry import Primitive, implements
 from adcc.frontend.tracer import Tracer
@@ -76,7 +76,8 @@ def move(t: Tracer, target: Val, index: Val, item: Val) -> None:
     target = t.present(target)
     b, position = t.b, indexing.position_in(t, index, iteration.length(t, target))
     if isinstance(target, Rows) and target.lent:
-        return columns.write(b, target, position, heap.lent_number(t, target.element, item))
+        columns.write(b, target, position, heap.lent_number(t, target.element, item))
+        return outdating.outdate(t, target)
     held = _items(t, target)
     if isinstance(held, List) and isinstance(position, Const):
         items = *held.items[: position.value], item, *held.items[position.value + 1 :]

@@ -7,9 +7,9 @@ import functools
 from dataclasses import replace
 
 from adcc.frontend import calls, choices, heap, iteration, objects, operators
-from adcc.frontend.constants import lift, reopened
+from adcc.frontend.constants import is_same_array, lift, reopened
 from adcc.frontend.registry import FUNCTIONS, Primitive, implements
-from adcc.frontend.tracer import Tracer
+from adcc.frontend.tracer import Tracer, Twin
 from adcc.frontend.values import (
     Array,
     Choice,
@@ -103,7 +103,7 @@ def _opened(t: Tracer, value: Val) -> Val:
 
 def _is_again(t: Tracer, one: Val, other: Val) -> bool:
     if not (isinstance(one, Mutable) and isinstance(other, Mutable) and one.sites & other.sites):
-        return one is other  # each view of an array is an `Array` of its own
+        return one is other or is_same_array(t, one, other)
     same = operators.identical(t, one, other)
     if t.b.truth(same):
         return True
@@ -127,5 +127,13 @@ def _deep_rows(t: Tracer, rows: Rows) -> Val:
             "deepcopy() cannot tell which objects the items of a list of run-time length share",
             hint="copy each item, as in [copy.deepcopy(item) for item in items]",
         )
-    made = iteration.mapped(t, rows, lambda item: _deep(t, item, []))
+
+    def copied(item: Val) -> Val:
+        new = _deep(t, item, [])
+        for part in parts(new) if all(rows.uniform) else ():  # as in `[x] * n`, whose copies would be one array
+            if isinstance(part, Array) and part.buffer.op:
+                t.program.twins.append(Twin(part.buffer, part.buffer.op))
+        return new
+
+    made = iteration.mapped(t, rows, copied)
     return heap.new(t, made) if isinstance(made, Mutable) and rows.cls is list else made

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from adcc.frontend import calls, closures, heap, iteration
+from adcc.frontend import calls, closures, heap, iteration, outdating
 from adcc.frontend.registry import Primitive
 from adcc.frontend.sites import Frozen
 from adcc.frontend.tracer import Tracer
@@ -18,6 +18,7 @@ from adcc.frontend.values import (
     Mutable,
     Number,
     Rows,
+    Static,
     Stream,
     Taped,
     Val,
@@ -25,12 +26,15 @@ from adcc.frontend.values import (
     static_value,
     with_parts,
 )
+from adcc.frontend.writes import read_only
 from adcc.ir.source import CompileError
 
 
-def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -> Val:
+def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False, stands_in: bool = False) -> Val:
     """A tree that refers to none of the tracer's cells: closures hold all that they capture, and objects give way to
     their present contents. Arrays and run-time lists keep their buffers. `receiver` may not change the objects.
+
+    With `stands_in`, the objects may come back to the caller, for whom CPython would have the originals.
     """
     hint = "return the new values instead"
     frozen = frozenset({Frozen(t.b.span, None, f"was passed to {receiver}", hint)})
@@ -48,7 +52,9 @@ def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -
             return closures.sealed(t, part, lambda frame: True, inner)
         held = with_parts(heap.contents(t, part), inner)
         held = replace(held, lent=False) if isinstance(held, Rows) else held
-        return replace(held, sites=frozen) if isinstance(held, Mutable) else held
+        if not (isinstance(part, Mutable) and isinstance(held, Mutable)):
+            return held
+        return replace(held, sites=frozen | outdating.stand_in(t, part) if stands_in else frozen)
 
     try:
         whole = detach(value, ())
@@ -65,11 +71,26 @@ def detached(t: Tracer, value: Val, receiver: str, *, pullbacks: bool = False) -
 def with_leaves(t: Tracer, value: Val, change: Val, receiver: Val) -> Val:
     """A detached copy in which each number and array has gone through the function `change`."""
 
+    def whole(part: Val) -> Val:
+        return changed(detached(t, part, static_value(receiver), stands_in=True))
+
     def changed(part: Val) -> Val:
         if isinstance(part, Number | Array):
             return calls.call(t, change, [part])
         if isinstance(part, Rows):
-            return iteration.mapped(t, part, lambda item: changed(detached(t, item, static_value(receiver))))
+            return iteration.mapped(t, part, whole)
         return with_parts(part, changed)
 
-    return changed(detached(t, value, static_value(receiver)))
+    return whole(value)
+
+
+def memoised(t: Tracer, result: Val) -> Val:
+    """Of a function under `functools.cache`. It runs at each call, so a change to one result would miss the others."""
+    if not any(isinstance(part, Array | Mutable) for part in parts(result)):
+        return result
+    return with_leaves.run(t, result, Static(_unwritable), Static("functools.cache")) or result
+
+
+@Primitive
+def _unwritable(t: Tracer, leaf: Val) -> Val:
+    return read_only(t.b, leaf) if isinstance(leaf, Array) else leaf

@@ -16,7 +16,7 @@ import numpy as np
 
 from adcc.frontend import columns
 from adcc.frontend.scopes import Scope
-from adcc.frontend.sites import Frozen, Sites, either
+from adcc.frontend.sites import Copied, Frozen, Sites, either
 from adcc.frontend.values import (
     DEAD,
     NONE,
@@ -128,10 +128,12 @@ def agree(a: Val, b: Val) -> bool:
 
 
 def originals(form: Val) -> tuple[Sites, ...]:
-    """For each list, dict and object in it, those of the module that it may be. Equal forms can differ in this."""
-    return tuple(
-        frozenset(s for s in part.sites if isinstance(s, Frozen)) for part in parts(form) if isinstance(part, Mutable)
-    )
+    """For each list, dict and object in it, those of the module that it may be, and those that it may be a copy of.
+
+    Equal forms can differ in this.
+    """
+    objects = (part for part in parts(form) if isinstance(part, Mutable))
+    return tuple(frozenset(site for site in part.sites if isinstance(site, Frozen | Copied)) for part in objects)
 
 
 def diverges(attempt: int, forms: Iterable[Val], wider: Iterable[Val]) -> bool:
@@ -168,7 +170,7 @@ def join(a: Val, b: Val) -> Val:
     joined = _join_alike(a, b)
     if isinstance(a, Mutable) and isinstance(b, Mutable) and python_type(a) is python_type(b):
         if isinstance(joined, Mutable):
-            return replace(joined, sites=either(a.sites, b.sites))
+            return replace(joined, sites=either(a.sites, b.sites) | columns.copied(joined, a, b))
         if isinstance(a, Ref | Boxed) or isinstance(b, Ref | Boxed):
             return Conflict(describe(a), describe(b), a.sites | b.sites)
     return replace(joined, one=describe(a), other=describe(b)) if isinstance(joined, Conflict) else joined

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 
-from adcc.frontend import columns
+from adcc.frontend import columns, outdating
 from adcc.frontend.forms import agree, join, promoted
 from adcc.frontend.scopes import Home
 from adcc.frontend.sites import Frozen, Lent, Placements, Restart, Site
@@ -135,6 +135,8 @@ def update(t: Tracer, target: Val, old: Val, value: Val) -> None:
                 _set_cell(t, target, name, item)
     elif isinstance(target, Ref):
         _set_cell(t, target, _CONTENTS, value)
+    assert isinstance(target, Mutable)
+    outdating.outdate(t, target, old, value)
 
 
 def lent_number(t: Tracer, old: Val, value: Val) -> Number:

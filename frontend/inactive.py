@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import adcc
-from adcc.frontend import calls, choices, heap, iteration
+from adcc.frontend import calls, choices, heap, iteration, outdating
 from adcc.frontend.constants import lift
 from adcc.frontend.merging import branch
 from adcc.frontend.scopes import Frame, next_frame_serial
@@ -76,7 +77,7 @@ def _stopped(t: Tracer, value: Val, around: tuple[Val, ...] = ()) -> Val:
     if isinstance(value, Choice):
         return choices.distribute(t, [value], inner)
     if isinstance(value, Rows):
-        return iteration.mapped(t, value, inner)
+        return iteration.mapped(t, replace(value, sites=value.sites | outdating.stand_in(t, value)), inner)
     return with_parts(value, inner)
 
 

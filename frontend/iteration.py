@@ -6,7 +6,7 @@ import enum
 from collections.abc import Callable
 from dataclasses import replace
 
-from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects, sizes
+from adcc.frontend import arrays, calls, choices, columns, generators, heap, indexing, objects, outdating, sizes
 from adcc.frontend.constants import lift, python_int
 from adcc.frontend.merging import SHORT, loop
 from adcc.frontend.tracer import Cell, Tracer
@@ -105,6 +105,8 @@ def start(t: Tracer, value: Val) -> Stream | Generator:
             raise CompileError("an iterator with __next__ is not supported", hint="write __iter__ with `yield`")
         return start(t, iterator)
     stream = by_index(t, value) or t.wrong_type(value, "something to iterate over", "use a range, an array or a list")
+    if cell := outdating.tracked(t, value):
+        stream = replace(stream, item=lambda index: _copied_item(t, t.state.get(cell, value), index))
     return replace(stream, depth=region.depth)
 
 
@@ -190,6 +192,12 @@ def _viewed(t: Tracer, view: View) -> Stream:
 
 def _current_item(t: Tracer, changing: Val, index: Value) -> Val:
     return indexing.get_item(t, heap.contents(t, changing), python_int(index))
+
+
+def _copied_item(t: Tracer, copy: Val, index: Value) -> Val:
+    held = t.bound(copy, "this item")
+    assert isinstance(held, List | Rows)
+    return _item(t, held.items, index) if isinstance(held, List) else columns.read(t.b, held, index)
 
 
 def require_same_lengths(t: Tracer, stream: Stream, goes_on: Value = TRUE) -> None:

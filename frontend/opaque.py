@@ -57,7 +57,7 @@ class Arguments:
         values = (
             value if isinstance(value, Val) else lift(t, value) for value in (*bound.args, *bound.kwargs.values())
         )
-        whole = detached(t, Tuple(tuple(values)), f"{self.name}(), which has rules")
+        whole = detached(t, Tuple(tuple(values)), f"{self.name}(), which has rules", stands_in=True)
         self.lists: list[Columns] = []  # of arrays, of which the operation gets copies
         self.sources: dict[Value, list[Value]] = {}  # for a buffer of such a copy, those that it was made from
         self.whole = map_leaves(whole, lambda leaf: self._packed(t, leaf) if _holds_records(leaf) else leaf)
@@ -159,7 +159,7 @@ class Results:
 
     def __init__(self, t: Tracer, name: str, result: Val, parameters: Values) -> None:
         self.name, self.parameters = name, parameters
-        self.plain = detached(t, result, f"the caller of {name}(), which has rules")
+        self.plain = detached(t, result, f"the caller of {name}(), which has rules", stands_in=True)
         if odd := [part for part in parts(self.plain) if isinstance(part, Columns | Maybe | Choice)]:
             raise CompileError(
                 f"{name}() has rules, so it cannot return {describe(odd[0])}, whose structure varies",

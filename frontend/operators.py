@@ -23,6 +23,7 @@ from adcc.frontend.values import (
     Boxed,
     Closure,
     Complex,
+    Conflict,
     List,
     Maybe,
     Mutable,
@@ -292,7 +293,7 @@ def _contains(t: Tracer, container: Val, item: Val) -> Value:
 
 def _are_harmless(*values: Val) -> bool:
     """Whether comparing them can neither fail nor have an effect."""
-    return not any(isinstance(part, Array | Mutable) for value in values for part in parts(value))
+    return not any(isinstance(part, Array | Mutable | Conflict) for value in values for part in parts(value))
 
 
 def truth(t: Tracer, value: Val) -> Value:

@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from adcc.frontend import calls, closures, columns
+from adcc.frontend import calls, closures, columns, outdating
 from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole_types, join, originals
 from adcc.frontend.scopes import Scope
 from adcc.frontend.sites import anonymous
@@ -144,6 +144,9 @@ def _call(t: Tracer, closure: Closure, variables: Mapping[str, Val], *, recursiv
     outputs = filled(b, callee.result, iter(results))
     assert isinstance(outputs, Tuple)
     t.state.update(zip(shared, outputs.items[1:], strict=True))
+    for part in parts(inputs):
+        if isinstance(part, Columns) and not t.program.rewritten.isdisjoint(part.sites):  # perhaps by the callee
+            outdating.outdate(t, part)
     return outputs.items[0]
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from adcc.frontend import arrays, calls, heap, indexing, iteration, masks, operators, raising, sizes, writes
-from adcc.frontend.constants import lift, machine_type, python_int
+from adcc.frontend.constants import is_same_array, lift, machine_type, python_int
 from adcc.frontend.forms import covering, dense_strides, promoted
 from adcc.frontend.merging import branch
 from adcc.frontend.registry import Primitive, attribute, implements
 from adcc.frontend.tracer import Tracer
 from adcc.frontend.values import Array, Limit, Maybe, Number, Rows, Static, Tuple, Val, static_value
 from adcc.frontend.values import is_static as is_static_value
-from adcc.ir.nodes import Value
+from adcc.ir.nodes import TRUE, Value
 from adcc.ir.ops import Failure, Product, Status
 from adcc.ir.source import CompileError
 from adcc.ir.types import F64, I64, Scalar
@@ -255,6 +255,12 @@ def set_element(t: Tracer, array: Val, indices: Val, number: Val) -> None:
     target = arrays.as_array(t, array)
     value = arrays.cast(t, t.number(number), target.type)
     t.store(target.buffer, arrays.position(t, target, _integers(t, indices)), value.ir)
+
+
+@Primitive
+def same_item(t: Tracer, one: Val, other: Val) -> Val:
+    """As a sequence compares its items: an array is equal to itself."""
+    return Number(TRUE if is_same_array(t, one, other) else operators.equal(t, one, other), weak=True)
 
 
 @Primitive

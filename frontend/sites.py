@@ -43,6 +43,13 @@ class Lent(Passed):
     """Of a list among the arguments, or an object in one. Its numbers can be changed where they lie."""
 
 
+@dataclass(frozen=True)
+class Copied(Site):
+    """A further site of a copy that stands for the object from the site `node`; see `outdating.py`."""
+
+    home: object = field(default=None, compare=False)  # of that object, if it is in cells
+
+
 Sites = frozenset[Site]
 
 

@@ -105,6 +105,9 @@ class Program:
     lifted: dict[int, tuple[Any, Val]] = field(default_factory=dict)  # large containers, after their source, by its id
     parts: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # of complex tables, then their source, by its id
     twins: list[Twin] = field(default_factory=list)
+    copied: set[Site] = field(default_factory=set)  # of the changing objects that copies stand for
+    rewritten: set[Site] = field(default_factory=set)  # of those that a call which stays a call may change
+    wholes: dict[Value, Array] = field(default_factory=dict)  # the module's arrays, unlike views of them, by table
     exceptions: dict[str, type] = field(default_factory=dict)  # by their names in checks
     customs: tuple[Hashable, ...] = ()  # the functions with rules whose plain bodies this is part of
     derivatives: dict[Hashable, Derivative] = field(default_factory=dict)  # that the model takes itself

@@ -28,6 +28,7 @@ from adcc.frontend.primitives import (
     write_under,
 )
 from adcc.frontend.registry import attribute, implements, method
+from adcc.frontend.values import Limit
 
 
 def _positions(indices: Any, n: int, mode: str) -> Array:
@@ -125,6 +126,8 @@ def putmask(a: Array, /, mask: Array, values: Array) -> None:
 
 # `a.flat`
 
+_USED = Limit("RuntimeError")
+
 
 @attribute("flat")
 def flat(a: Array) -> Flat:
@@ -132,15 +135,17 @@ def flat(a: Array) -> Flat:
 
 
 class Flat:
-    """It has no position: each loop over it starts at the first element."""
+    """It has no position, so only one loop may go over it."""
 
     def __init__(self, base: Array) -> None:
-        self.base = base
+        self.base, self.is_new = base, True
 
     def __len__(self) -> Any:
         return self.base.size
 
     def __iter__(self) -> Iterator[Any]:
+        require(self.is_new, _USED, "this `flat` has been iterated over already: take `.flat` again")
+        self.is_new = False
         a = self._array()
         return iter(a) if a.ndim == 1 else (element(a, at) for at in ndindex(a.shape))
 

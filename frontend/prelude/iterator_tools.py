@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from adcc.frontend.iterators import advance, has_length
-from adcc.frontend.primitives import require, static, twin
+from adcc.frontend.primitives import require, same_item, static, twin
 from adcc.frontend.registry import implements
 from adcc.frontend.sugar import LIST_ITERATOR, LIST_REVERSE_ITERATOR
 
@@ -89,7 +89,7 @@ def _to_the_start(items: Any, index: int) -> Iterator[Any]:
 def search(items: Any, value: Any, /) -> bool:
     """`value in items`, which looks no further than the first that is equal."""
     for item in items:  # noqa: SIM110
-        if item == value:
+        if same_item(item, value):
             return True
     return False
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from adcc.frontend.containers import move, put, put_back, truncate
 from adcc.frontend.prelude.ordering import merge_order
-from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require
+from adcc.frontend.primitives import as_index, at_build_time, has_fixed_length, is_static, require, same_item
 from adcc.frontend.registry import implements, method
 from adcc.frontend.values import Limit
 
@@ -67,7 +67,7 @@ def equal(a: Any, b: Any, /) -> Any:
     if has_fixed_length(a) and has_fixed_length(b) and len(a) == len(b):
         result = True
         for x, y in zip(a, b, strict=False):
-            result = result & bool(x == y) if isinstance(x, (int, float)) else result and bool(x == y)
+            result = result & same_item(x, y) if isinstance(x, (int, float)) else result and same_item(x, y)
         return result
     return len(a) == len(b) and all(x == y for x, y in zip(a, b, strict=False))
 
@@ -101,13 +101,14 @@ for _name in _ORDERINGS:
 
 @implements(list.count, tuple.count, operator.countOf)
 def count(items: Any, value: Any, /) -> int:
-    return sum(1 if item == value else 0 for item in items)
+    return sum(1 if same_item(item, value) else 0 for item in items)
 
 
 @implements(list.index, tuple.index)
 def index(items: Any, value: Any, start: int = 0, stop: int | None = None, /) -> int:
-    for position in range(len(items))[start:stop]:
-        if items[position] == value:
+    places = range(len(items))[start:stop]
+    for position in tuple(places) if has_fixed_length(items) else places:  # unrolled, an array keeps its identity
+        if same_item(items[position], value):
             return position
     raise ValueError("the value is not in the sequence")
 
