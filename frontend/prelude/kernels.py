@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,12 @@ from adcc.frontend.prelude.common import Array, Number, is_float
 from adcc.frontend.primitives import cast, elementwise, is_static, operation, require, result_type, select
 from adcc.frontend.registry import Primitive, implements, kernel
 from adcc.frontend.tracer import Tracer
-from adcc.frontend.values import NONE, Val
+from adcc.frontend.values import NONE, Tuple, Val
+from adcc.ir.nodes import Value
 
 _LOG2_E, _DEGREE, _RADIAN = math.log2(math.e), math.pi / 180, 180 / math.pi
 _MAX_MULTIPLIED = 6  # the highest power that products give within 4 ULP
+_MAX_SCALINGS = 3  # on each side of a root that is squared
 
 # Signs and classes
 
@@ -178,16 +181,33 @@ def lcm(x: Number, y: Number) -> Number:
 
 @kernel(np.square)
 def square(x: Number) -> Number:
-    """That of a norm is smooth at the origin, where the root is not."""
-    total = _sum_under_root(x)
-    return x * x if total is None else select(total == 0, total, x * x)
+    """That of a norm or a standard deviation is smooth at 0, where the root is not."""
+    if (found := _square_without_root(x)) is None:
+        return x * x
+    under_root, smooth = found
+    return select(under_root == 0, smooth + 0.0, x * x)
 
 
 @Primitive
-def _sum_under_root(t: Tracer, x: Val) -> Val:
-    """None unless `x` is the square root of what a loop has computed."""
-    root = t.number(x).ir.made_by("sqrt")
-    return replace(t.number(x), ir=root.operands[0]) if root and root.operands[0].made_by("for") else NONE
+def _square_without_root(t: Tracer, x: Val) -> Val:
+    """What is under the root, and the square. None unless `x` is a multiple of the root of a loop's scaled result."""
+    number = t.number(x)
+    for root, scalings in _factors(number.ir):
+        if (op := root.made_by("sqrt")) and any(total.made_by("for") for total, _ in _factors(op.operands[0])):
+            squared = under = op.operands[0]
+            for name, scale in scalings:
+                squared = t.b.op(name, t.b.op(name, squared, scale), scale)
+            return Tuple((replace(number, ir=under), replace(number, ir=squared)))
+    return NONE
+
+
+def _factors(value: Value, depth: int = _MAX_SCALINGS) -> Iterator[tuple[Value, list[tuple[str, Value]]]]:
+    """Each value of which this one is a multiple, with the products and quotients that lead here from it."""
+    yield value, []
+    if depth and (op := value.made_by("mul", "div")):
+        for inner, scale in [op.operands, op.operands[::-1]][: 1 + (op.name == "mul")]:
+            for factor, scalings in _factors(inner, depth - 1):
+                yield factor, [*scalings, (op.name, scale)]
 
 
 @kernel(np.reciprocal)

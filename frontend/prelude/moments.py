@@ -16,6 +16,7 @@ from adcc.frontend.primitives import (
     elementwise,
     is_static,
     numeric,
+    operation,
     refuse,
     require,
     select,
@@ -174,4 +175,10 @@ def corrcoef(x: Array, y: Array | None = None, rowvar: bool = True, *, dtype: DT
     if c.ndim == 0:
         return c / c
     spread = np.sqrt(elementwise(lambda k: element(c, (k, k)), np.arange(len(c))))
-    return elementwise(lambda r: select(abs(r) > 1, np.sign(r), r), c / spread[:, None] / spread)
+    return elementwise(_within_one, c / spread[:, None] / spread)
+
+
+def _within_one(r: Number) -> Number:
+    """Only rounding takes a correlation beyond 1, so it keeps its derivatives there."""
+    fixed = operation("stop_gradient", r)
+    return np.clip(fixed, -1, 1) - select(np.isfinite(r), fixed - r, 0)

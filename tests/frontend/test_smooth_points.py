@@ -26,6 +26,9 @@ CURVATURES = {
     "dist": (lambda x: math.dist(x, (1, 2)), [1, 6], [1 / 4, 0]),
     "hypot": (lambda x: math.hypot(x[0], x[1], x[2]), [0, 0, 2], [1 / 2, 1 / 2, 0]),
     "squared norm": (lambda x: la.norm(x) ** 2 + np.square(la.norm(x[:1], 2)), [0, 0], [4, 2]),
+    "squared multiple of a norm": (lambda x: (3 * la.norm(x) / (x[0] + 2)) ** 2, [0, 0], [4.5, 4.5]),
+    "squared root of a mean": (lambda x: np.sqrt(np.mean(x * x)) ** 2, [0, 0], [1, 1]),
+    "squared deviation": (lambda x: np.std(x) ** 2 + np.mean(x) ** 2, [1, 1], [1, 1]),
     "norm of a run-time order": (lambda x: la.norm(x, adcc.stop_gradient(x[1])), [0, 2], [1 / 2, 0]),
     "complex norm": (lambda x: la.norm(x * 1j, axis=0) + la.vector_norm(x * 1j), [0, 2], [1, 0]),
     "complex power": (lambda x: (complex(x[0], x[1]) ** x[2]).real, [0, 0, 2], [2, -2, 0]),
@@ -41,6 +44,25 @@ def test_second_derivatives(name):
 def test_second_derivative_of_a_complex_determinant_at_zero():
     found = hessian(lambda x: la.det(x.reshape(2, 2) * 1j).real, np.zeros(4))
     np.testing.assert_array_equal(found, np.diag([-1, 1, 1, -1])[::-1])
+
+
+def test_second_derivative_of_a_perfect_correlation():
+    """Some of these round to more than 1, and are clipped."""
+    data = np.array([0.0, 1.0, 5.0])
+    bend = np.cross(data, np.ones(3))  # the one direction that leaves a straight line
+
+    def column(x):
+        return adcc.jvp(adcc.grad(lambda y: np.corrcoef(y, data)[0, 1]), (x,), (bend,))[1]
+
+    model = translated(column, data)
+    for slope in np.arange(1, 30) / 7:
+        x = slope * data
+        np.testing.assert_allclose(run_interpreted(*model, x), -bend / (3 * np.var(x)), rtol=1e-12)
+
+
+def test_squares_of_scaled_norms_keep_their_values():
+    cases = [(np.array([x, 0.0]), scale) for x in (0.0, 3.0) for scale in (0.0, -2.0, 1e-200, math.inf)]
+    assert_all_match_cpython(lambda x, scale: ((la.norm(x) / scale) ** 2, (scale * la.norm(x)) ** 2), cases)
 
 
 def test_the_order_of_a_norm_has_a_derivative_at_2():
