@@ -5,6 +5,7 @@ One test before the loop chooses. It stands as far out as it can, and no operati
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,8 +16,10 @@ from adcc.ir.builder import Values
 from adcc.ir.nodes import FALSE, ZERO, Const, Module, Op, Value, integer
 from adcc.ir.polynomial import Polynomial, at_most, is_natural, may_come_round, polynomial
 from adcc.ir.rewriter import Rewriter, map_functions
+from adcc.ir.types import I32, I64
 
 _SHORT = 4
+_USUAL_INT32 = 1 << 30  # a polynomial has no room for the true bound
 _SAFE_BITS = 58  # a dozen terms of this size cannot overflow
 
 
@@ -38,6 +41,8 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
         cases = _cases(extent, loop)
         known = all(is_invariant(value, loop) for value in (*cases, whole))
         return _Premise(equal=tuple((case, whole) for case in cases)) if known else None
+    if op.name == "check" and (narrowed := _narrowed(op.operands[0])):  # in a branch too, as few numbers are so large
+        return _all_natural([polynomial(narrowed) + _USUAL_INT32, -polynomial(narrowed) + _USUAL_INT32], loop)
     if op.name not in ("wrap", "check") or _is_guarded(op, loop):
         return None
     if op.name == "wrap":
@@ -49,6 +54,15 @@ def _premise(op: Op, loop: Op) -> _Premise | None:
     if test := condition.made_by("within"):
         index, length = map(polynomial, test.operands)
         return _all_natural([index + length, length - index - 1], loop)
+    return None
+
+
+def _narrowed(condition: Value) -> Value | None:
+    """The integer of which this asks whether it fits in an int32."""
+    for whole, copy in itertools.permutations(test.operands) if (test := condition.made_by("eq")) else ():
+        narrowing = (widening := copy.made_by("convert")) and widening.operands[0].made_by("convert")
+        if narrowing and narrowing.operands[0] is whole and (whole.type, narrowing.result.type) == (I64, I32):
+            return whole
     return None
 
 

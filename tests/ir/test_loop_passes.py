@@ -176,6 +176,27 @@ def test_the_usual_version_neither_checks_nor_wraps(step):
     assert work_by_side(new) == [[], ["check", "wrap"]]
 
 
+def test_the_usual_version_narrows_without_a_check_even_in_a_branch():
+    text = f"""
+    entry @f(%p: ptr<f64>, %first: i64, %n: i64):
+      for %n
+      do(%i: i64):
+        %late: bool = lt 0, %i
+        if %late
+        then():
+          %whole: i64 = add %first, %i
+          %narrow: i32 = convert %whole
+          %back: i64 = convert %narrow
+          %fits: bool = eq %back, %whole
+          check %fits {RAISED}
+          accumulate %p, 0, 1.0
+        else():
+    """
+    firsts = [0, 2**30 - 3, 2**31 - 4, 2**31 - 3, -(2**31) - 1, -(2**31) - 2, 2**63 - 2]
+    new = applied(version_loops, text, *([X, first, 4] for first in firsts))
+    assert [sum(op.name == "check" for op in loop.walk()) for loop in named(new, "for")] == [0, 1]
+
+
 def test_the_usual_version_does_not_broadcast():
     text = """
     entry @f(%p: ptr<f64>, %m: i64, %n: i64):
