@@ -10,7 +10,8 @@ from typing import Any
 from adcc.ir.signature import ListSpec, Signature, Spec, StructSpec, TupleSpec
 from adcc.origins import is_users
 
-_NOT_USED_ON_ARGUMENTS = {*dir(object), "__post_init__"}
+_COMPARISONS = {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}
+_NOT_USED_ON_ARGUMENTS = {*dir(object), "__post_init__"} - _COMPARISONS
 
 
 class Overrides:

@@ -168,6 +168,27 @@ def test_an_argument_with_other_methods_than_its_declared_class_is_refused():
         total([odd])
 
 
+def test_an_argument_with_another_order_than_its_declared_class_is_refused():
+    @dataclass
+    class Bid:
+        price: float
+
+        def __lt__(self, other):
+            return self.price < other.price
+
+    class Ask(Bid):
+        def __lt__(self, other):
+            return self.price > other.price
+
+    @adcc.jit
+    def first(a: Bid, b: Bid):
+        return a.price if a < b else b.price
+
+    assert first(Bid(1.0), Bid(2.0)) == 1
+    with pytest.raises(TypeError, match="with its own '__lt__'"):
+        first(Ask(1.0), Ask(2.0))
+
+
 class Layer:
     def __init__(self, weight):
         self.weight, self.bound = weight, adcc.jit(self.plain)
