@@ -5,12 +5,14 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
+import itertools
 from collections.abc import Iterable
 from types import CodeType, FunctionType
 from typing import Any
 
 from adcc.frontend import generated
 from adcc.frontend.constants import is_model_class
+from adcc.ir.analysis.graphs import expanded
 from adcc.ir.source import CompileError
 
 ABSENT = object()
@@ -58,9 +60,20 @@ def require_without(cls: type, *methods: str) -> None:
 
 
 def is_initialised(cls: type, name: str) -> bool:
-    """Whether the code that makes an object may assign this attribute, also through `object.__setattr__`."""
-    codes = _codes(vars(base).get(method) for base in cls.__mro__ for method in _INITIALISERS)
-    return any(name in _stored(code) or ("__setattr__" in code.co_names and name in code.co_consts) for code in codes)
+    """Whether the methods that make an object, or those that they call, may assign this attribute."""
+
+    def codes_of(method: str) -> list[CodeType]:
+        return _codes(vars(base).get(method) for base in cls.__mro__)
+
+    def assigns(code: CodeType) -> bool:
+        by_string = name in code.co_consts and not {"setattr", "__setattr__"}.isdisjoint(code.co_names)
+        return by_string or name in _stored(code, own=True)
+
+    def callees(method: str) -> list[str]:
+        return [called for code in codes_of(method) for called in code.co_names]
+
+    methods = {method for first in _INITIALISERS for method in expanded(first, callees)}
+    return any(assigns(code) for method in methods for code in codes_of(method))
 
 
 def is_assigned(cls: type, name: str, elsewhere: FunctionType) -> bool:
@@ -76,6 +89,11 @@ def _codes(members: Iterable[object]) -> list[CodeType]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _stored(code: CodeType) -> frozenset[str]:
-    own = frozenset(step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR")
-    return own.union(*(_stored(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _stored(code: CodeType, *, own: bool = False) -> frozenset[str]:
+    """The attributes that it assigns. With `own`, not those of a part or of a global, as in `self.part.name = x`."""
+    others = ("LOAD_ATTR", "LOAD_GLOBAL") if own else ()
+    steps = itertools.pairwise(dis.get_instructions(code))
+    found = frozenset(
+        step.argval for owner, step in steps if step.opname == "STORE_ATTR" and owner.opname not in others
+    )
+    return found.union(*(_stored(inner, own=own) for inner in code.co_consts if isinstance(inner, CodeType)))

@@ -115,6 +115,12 @@ def _is_argument(owner: Val) -> bool:
     return isinstance(owner, Mutable) and any(isinstance(site, Passed) for site in owner.sites)
 
 
+def _may_have_been_passed(t: Tracer, owner: Val) -> bool:
+    """A copy of an argument, as a nested derivative makes too, lacks what that lacks. Only its class tells it."""
+    is_made_here = isinstance(owner, Ref) and owner.home.building
+    return python_type(owner) in t.program.passed and not (is_made_here or original(owner))
+
+
 def find_attribute(t: Tracer, owner: Val, name: str) -> Val | None:
     if name == "__class__":
         return calls.call(t, Static(type), [owner])
@@ -151,7 +157,7 @@ def own_field(t: Tracer, owner: Val, name: str) -> Val:
     held = heap.contents(t, owner)
     if not isinstance(held, Object):
         return UNBOUND
-    if name not in held.names and _is_argument(held) and classes.is_initialised(held.cls, name):
+    if name not in held.names and _may_have_been_passed(t, owner) and classes.is_initialised(held.cls, name):
         raise CompileError(
             f"{held.cls.__name__} sets '{name}' when it is made, but an argument brings only its fields",
             hint=f"declare it as a field, as in `{name}: float = field(init=False)`, or make it a property",

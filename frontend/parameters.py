@@ -44,7 +44,7 @@ class Parameters:
     def value(self, spec: Spec, path: Path) -> Val:
         b = self.t.b
         if isinstance(spec, TupleSpec):
-            whole = _compound(spec, [self.value(item, (*path, at)) for at, item in enumerate(spec.items)])
+            whole = _compound(self.t, spec, [self.value(item, (*path, at)) for at, item in enumerate(spec.items)])
             return heap.new(self.t, whole, self.site(path)) if isinstance(whole, Object) else whole
         if isinstance(spec, ListSpec):
             length = b.op("extent", self.take(I64))
@@ -92,7 +92,7 @@ class Parameters:
 
     def _compound_table(self, spec: TupleSpec, path: Path) -> _Table:
         tables = [self._table(item, (*path, at)) for at, item in enumerate(spec.items)]
-        element, rows = _compound(spec, [table.element for table in tables]), tables[0].rows
+        element, rows = _compound(self.t, spec, [table.element for table in tables]), tables[0].rows
         if not isinstance(element, Object):
             return _Table(element, [slot for table in tables for slot in table.slots], rows)
         assert isinstance(spec, StructSpec)
@@ -112,11 +112,12 @@ def _shared(table: _Table) -> list[_Slot]:
     return [_Slot(slot.value, True) for slot in table.slots]
 
 
-def _compound(spec: TupleSpec, items: list[Val]) -> Tuple | Object:
+def _compound(t: Tracer, spec: TupleSpec, items: list[Val]) -> Tuple | Object:
     if not isinstance(spec, StructSpec):
         return Tuple(tuple(items))
     if issubclass(spec.cls, tuple):
         return Tuple(tuple(items), spec.cls)
+    t.program.passed.add(spec.cls)
     return objects.with_fields(Object((), (), spec.cls), dict(zip(spec.names, items, strict=True)))
 
 

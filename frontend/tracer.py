@@ -97,6 +97,7 @@ class Program:
     placements: Placements = field(default_factory=Placements)
     roots: dict[FunctionType, Frame] = field(default_factory=dict)  # one each, so that their closures can be joined
     assigned: dict[tuple[Site, str], Span] = field(default_factory=dict)  # fields, after their objects were built
+    passed: set[type] = field(default_factory=set)  # the classes of which some objects have only their fields
     functions: dict[str, Function] = field(default_factory=dict)
     outlined: dict[tuple[Hashable, ...], Outlined] = field(default_factory=dict)
     inlined: dict[Scope, list[int]] = field(default_factory=lambda: defaultdict(list))  # the size of each copy

@@ -14,6 +14,8 @@ import pytest
 from checking import check
 from running import assert_all_match_cpython, assert_matches_cpython, assert_refused, each
 
+import adcc
+
 X = np.array([0.5, -1.25, 2.0, 0.75, 1.5])
 CASES = [(X, 3), (X, 0), (-X, 1), (X[:4], 4)]
 
@@ -535,6 +537,30 @@ class Spring:
 def test_an_argument_brings_only_its_fields():
     assert_refused(lambda s: s.rate, "only its fields", at="s.rate", hint="init=False", args=[Spring(4.0)])
     assert_refused(lambda s: hasattr(s, "update"), "only its fields", at='hasattr(s, "update")', args=[Spring(4.0)])
+
+
+@dataclass
+class Tuned:
+    mass: float
+    rate = 1.0
+
+    def __post_init__(self):
+        self.tune()
+
+    def tune(self):
+        self.rate, self.log = 2 / self.mass, Link(0.0, None)
+        self.log.weight = self.weight()
+
+    def weight(self):
+        return 9.8 * self.mass
+
+
+def test_what_a_helper_sets_is_missing_from_an_argument_and_its_copies():
+    args = [Tuned(4.0)]
+    assert_refused(lambda s: s.rate, "only its fields", at="s.rate", args=args)
+    assert_refused(lambda s: copy.copy(s).rate, "only its fields", at="copy.copy(s).rate", args=args)
+    assert_refused(lambda s: adcc.grad(lambda y: y * s.rate)(1.0), "only its fields", at="s.rate", args=args)
+    assert_matches_cpython(lambda s: s.weight() + Tuned(s.mass).rate, *args)
 
 
 def test_a_result_takes_only_its_fields():
