@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from adcc.frontend import calls, closures, heap, iteration, outdating
+from adcc.frontend.constants import original
 from adcc.frontend.registry import Primitive
 from adcc.frontend.sites import Frozen
 from adcc.frontend.tracer import Tracer
@@ -86,7 +87,7 @@ def with_leaves(t: Tracer, value: Val, change: Val, receiver: Val) -> Val:
 
 def memoised(t: Tracer, result: Val) -> Val:
     """Of a function under `functools.cache`. It runs at each call, so a change to one result would miss the others."""
-    if not any(isinstance(part, Array | Mutable) for part in parts(result)):
+    if original(result) or not any(isinstance(part, Array | Mutable) for part in parts(result)):
         return result
     return with_leaves.run(t, result, Static(_unwritable), Static("functools.cache")) or result
 

@@ -263,6 +263,18 @@ def test_a_cached_result_can_only_be_read():
     assert_refused(appends, "functools.cache", at="grid(n)[1].append(0)", args=[3])
 
 
+RATES = [0.5, 2.0]
+
+
+@functools.cache
+def rates():
+    return RATES
+
+
+def test_a_cached_object_of_the_module_keeps_its_identity():
+    assert_matches_cpython(lambda n: rates()[n] if rates() is RATES else 0.0, 1)
+
+
 def test_flat_is_iterated_over_once():
     def f(x):
         items = x.flat
