@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from adcc.frontend.forms import USE_INDICES, agree, diverges, filled, fillings, form_of, hole, is_wide, join
 from adcc.frontend.scopes import next_frame_serial
-from adcc.frontend.tracer import Cell, State, Tracer, Unreachable
+from adcc.frontend.tracer import Cell, Sketch, State, Tracer, Unreachable
 from adcc.frontend.values import DEAD, NONE, RESHAPED, UNBOUND, Closure, Conflict, Number, Ref, Val, describe, parts
 from adcc.ir import limits
 from adcc.ir.intervals import is_index
@@ -16,6 +16,7 @@ from adcc.ir.nodes import FALSE, ONE, TRUE, ZERO, Const, Value
 from adcc.ir.source import CompileError
 
 Path = Callable[[], Val | None]
+_PLAIN_LEVELS, _MOST_SKETCHES = 3, 4  # in a shallow nest, sketches would cost more than they save
 SHORT = 16  # iterations, which are unrolled by choice
 
 
@@ -76,40 +77,65 @@ def loop(
     """A `for` with a count as its control, or a `while`, whose iteration gives the next condition.
 
     The body is traced until the forms of what it changes stay the same. `assigned` is a first guess at that.
+    In a nest, that would double the work with each level, so a deep loop looks for its forms in a `Sketch`.
     """
     b, newest = t.b, next_frame_serial()
     limits.BRANCH_DEPTH.require(b.region.depth + 1)
     before = {cell: value for cell, value in t.state.items() if is_live(cell)}
     numbers = {cell: first for cell in assigned if isinstance(first := before.get(cell), Number)}
     forms: State = {cell: Number(hole(first.type), first.weak) for cell, first in numbers.items() if not is_wide(first)}
-    for attempt in itertools.count():
+    around, attempt = t.sketch, 0
+    sketches = _MOST_SKETCHES if t.loop_depth >= _PLAIN_LEVELS else 0
+    while True:
         op = b.start(kind, [control, *_fillings(t, forms, before)])
         index, *currents = op.body.params
-        with b.inside(op.body):
-            t.state = before | _filled(t, forms, currents)
-            try:
+        own = Sketch()
+        try:
+            with b.inside(op.body), t.in_loop(around or (own if sketches else None)):
+                t.state = before | _filled(t, forms, currents)
                 again = iteration(index)
-            except Unreachable:
-                again, t.state = FALSE, dict.fromkeys(forms, DEAD)
+        except Unreachable:
+            again, t.state = FALSE, dict.fromkeys(forms, DEAD)
+        except CompileError:
+            if not own.is_rough:
+                raise
+            sketches = 0
+            continue
         after, wider = t.state, dict(forms)
         for cell, new in after.items():
             if cell.frame.serial < newest and is_live(cell) and (cell in forms or new is not before.get(cell)):
                 wider[cell] = join(
                     forms.get(cell) or _form(t, before.get(cell, UNBOUND)), _form(t, _outliving(new, newest))
                 )
-        conflicts = [cell for cell, form in wider.items() if isinstance(form, Conflict) and cell in before]
-        conflicts = [cell for cell in conflicts if not getattr(wider[cell], "sites", None)]
+        settled = all(
+            agree(form, forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()
+        )
+        conflicts = [cell for cell, form in wider.items() if isinstance(form, Conflict)]
+        if own.is_rough:  # a conflict, like an error, may be due to that alone
+            forms, sketches = (forms, 0) if settled or conflicts else (wider, sketches - 1)
+            continue
+        conflicts = [cell for cell in conflicts if cell in before and not getattr(wider[cell], "sites", None)]
         if may_peel and any(not isinstance(before[cell], Conflict) for cell in conflicts):
             t.state = before
             return _peel(t, kind, control, iteration, assigned, is_live, conflicts)
-        if all(agree(form, forms.get(cell) or _form(t, before.get(cell, UNBOUND))) for cell, form in wider.items()):
+        if settled:
             break
+        if around:
+            around.is_rough, t.state = True, before | _unknown(t, wider, before)
+            return None
         if diverges(attempt, forms.values(), wider.values()):
             raise CompileError("a value is nested more deeply in each iteration", hint=USE_INDICES)
-        forms = wider
+        forms, attempt = wider, attempt + 1
     with b.inside(op.body):
         op.body.yields = _fillings(t, forms, after) + ([again] if again and kind == "while" else [])
     t.state = before | _filled(t, forms, b.finish(op))
+
+
+def _unknown(t: Tracer, forms: State, firsts: State) -> State:
+    """Values of these forms, from a loop that stands in for one that has not settled."""
+    op = t.b.start("while", [TRUE, *_fillings(t, forms, firsts)])
+    op.body.yields = [*op.body.params[1:], FALSE]
+    return _filled(t, forms, t.b.finish(op))
 
 
 def _peel(

@@ -74,6 +74,13 @@ class Twin(NamedTuple):
 
 
 @dataclass(slots=True)
+class Sketch:
+    """A trace of a loop's body in which each inner loop is traced only once."""
+
+    is_rough: bool = False  # one of them did not settle: the forms may be too narrow, and the code must be abandoned
+
+
+@dataclass(slots=True)
 class Effort:
     """Of a whole translation, with the traces that it has abandoned."""
 
@@ -173,6 +180,8 @@ class Tracer:
         self.entered: dict[Scope, Region] = {}  # where each was last called, other than by itself
         self.node: Hashable = None  # the innermost being traced
         self.copies = 1  # of the code being traced, from the loops around it that are unrolled
+        self.loop_depth = 0  # how many loops around it are not
+        self.sketch: Sketch | None = None  # that it is part of
         self.in_plain_view = False  # whether a debug build watches the prelude here, as it does the model
 
     @property
@@ -186,6 +195,15 @@ class Tracer:
             yield
         finally:
             self.frame = outer
+
+    @contextlib.contextmanager
+    def in_loop(self, sketch: Sketch | None) -> Iterator[None]:
+        outer = self.loop_depth, self.sketch
+        self.loop_depth, self.sketch = self.loop_depth + 1, sketch
+        try:
+            yield
+        finally:
+            self.loop_depth, self.sketch = outer
 
     def at(self, node: Any) -> _Blame:
         """Blame a node of the user's code for what is emitted or raised."""
