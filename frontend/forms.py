@@ -55,6 +55,7 @@ from adcc.ir.ops import Status, failure
 from adcc.ir.types import BOOL, BY_DTYPE, I32, I64, Scalar, Type
 
 _FREE_ATTEMPTS, _MAX_ATTEMPTS, _MAX_GROWTH = 3, 24, 200
+_WIDENINGS = 3  # that one part may need
 _HINTS: dict[type, str] = {
     FunctionType: "keep what the functions capture in objects with __call__",
     tuple: "a tuple keeps its length: use a list for items that are added at run time",
@@ -141,6 +142,8 @@ def diverges(attempt: int, forms: Iterable[Val], wider: Iterable[Val]) -> bool:
     if attempt < _FREE_ATTEMPTS:
         return False
     before, after = (sum(1 for form in side for _ in parts(form)) for side in (forms, wider))
+    if after == before:  # a wider type may move along by one part in each attempt, as in a delay line
+        return attempt >= _MAX_ATTEMPTS + _WIDENINGS * after
     return attempt >= _MAX_ATTEMPTS or after - before > _MAX_GROWTH
 
 
