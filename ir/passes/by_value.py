@@ -52,6 +52,15 @@ class _Planner:
             for target in op.operands[:1] if op.name in ("address", "resize") else buffers_written(op):
                 for root in self.aliasing.roots(target):
                     self.changes[root].append(op)
+        self.exposed = set(self.comparable())
+
+    def comparable(self) -> Iterator[Value]:
+        """The roots that the results may hold twice. The reader of a tape compares the addresses of such arrays."""
+        seen: set[Value] = set()
+        for result in filter(is_buffer, self.module.entry.body.yields):
+            roots = self.aliasing.roots(result)
+            yield from (root for root in self.aliasing.reached_from(roots) if root in seen or root not in roots)
+            seen |= roots
 
     def plan(self) -> dict[Value, _Merge]:
         """By result. A merge that is given up no longer vouches for the size of what it passes on."""
@@ -70,7 +79,8 @@ class _Planner:
         roots = self.aliasing.roots(result)
         merge.size = max((constant_size(root) or 0 for root in roots), default=0)
         merge.indices = range(merge.size)
-        return 0 < merge.size <= _MAX_ELEMENTS and all(map(self.is_settled, roots))
+        is_small = 0 < merge.size <= _MAX_ELEMENTS
+        return is_small and self.exposed.isdisjoint(roots) and all(map(self.is_settled, roots))
 
     def is_settled(self, root: Value) -> bool:
         """Whether all changes to a root are made before it is first passed on."""

@@ -221,6 +221,35 @@ def a_solution_changed_in_place(v, w, steps):
     return x
 
 
+@adcc.custom
+def damp(u):
+    u *= 0.7
+
+
+@damp.reverse
+def _(config, kept, seed, u):
+    config.shadow("u")[...] *= 0.7
+    return (None,)
+
+
+def two_names_for_a_small_array(v, w, steps):
+    u = old = np.array([v[0], v[1], v[2]])
+    for step in adcc.checkpoint(range(steps)):
+        u, old = (u * w[0], u) if step else (old, u)
+        damp(u)
+        u, old = (u, u) if step else (old, u)
+    return u.sum()
+
+
+def such_a_loop_in_another(v, w, steps):
+    return sum(two_names_for_a_small_array(v + turn, w, steps) for turn in range(steps)) ** 2
+
+
+@each(two_names_for_a_small_array, such_a_loop_in_another)
+def test_arrays_that_are_one_stay_so_on_the_tape(f):
+    assert check_on([Interpreted(compiled(f, V, V, 3))], f, V, V + 1, 3)
+
+
 @each(arguments_in_a_list, steps_that_recurse, arrays_through_calls, a_solution_changed_in_place)
 def test_a_second_run_finds_its_arrays_as_they_were(f):
     with warnings.catch_warnings(action="error"):
