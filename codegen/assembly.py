@@ -139,6 +139,14 @@ class Code:
         order = f"{vector_of('i32', len(picks))} {listed('i32', picks)}"
         return self.let(f"shufflevector {type} {first}, {type} {second}, {order}")
 
+    def masked_load(self, type: str, place: str, tag: str, *, mask_varies: bool = True) -> str:
+        """`place` is the pointer and the mask. The other lanes are 0.
+
+        LLVM 22 folds a `select` on the same mask into the load, and so moves that past stores. `freeze` hides it.
+        """
+        loaded = self.let(f"call {type} @llvm.masked.load({place}, {type} zeroinitializer){tag}")
+        return self.let(f"freeze {type} {loaded}") if mask_varies else loaded
+
     def slot(self, type: str, alignment: int) -> str:
         """Memory in the function's frame."""
         name = f"%slot{next(self._numbers)}"

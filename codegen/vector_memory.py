@@ -157,10 +157,11 @@ class VectorAccess:
     def _load_window(self) -> str:
         type, start, mask = self._window()
         if mask:
-            load = f"call {type} @llvm.masked.load(ptr {self.alignment} {start}, {mask}, {type} zeroinitializer)"
+            place = f"ptr {self.alignment} {start}, {mask}"
+            loaded = self.code.masked_load(type, place, self.tag, mask_varies=bool(self.mask))
         else:
-            load = f"load {type}, ptr {start}, {self.alignment}"
-        picked = self._shuffle(type, self.code.let(load + self.tag), self._positions())
+            loaded = self.code.let(f"load {type}, ptr {start}, {self.alignment}{self.tag}")
+        picked = self._shuffle(type, loaded, self._positions())
         return from_memory(self.code, self.type, picked, self.lanes)
 
     def _store_window(self, value: str) -> None:

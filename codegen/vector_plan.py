@@ -71,7 +71,7 @@ class Plan:
 
 class Declined(enum.Enum):
     OPEN = enum.auto()  # LLVM may do better, with tests at run time or a scalar remainder
-    SCALAR = enum.auto()  # LLVM would underrate the cost of gathers and scatters
+    SCALAR = enum.auto()  # LLVM would underrate the cost of gathers and scatters, or might get a masked load wrong
 
 
 # Costs are in simple instructions. These are of one scalar, of a vector register, and of each lane besides.
@@ -98,19 +98,20 @@ _ACCUMULATORS = 4
 
 
 def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, target: Target) -> Plan | Declined:
+    left = Declined.SCALAR if _may_select_overwritten(loop, aliasing) else Declined.OPEN
     kinds = [found.kind for found in reductions if found]
     if len(kinds) < len(reductions):
-        return _decline(loop, recurrence(loop.carried()[reductions.index(None)]))
+        return _decline(loop, recurrence(loop.carried()[reductions.index(None)]), left)
     if misfit := Dependence.misfit(loop):
-        return _decline(loop, no_vector_form(misfit))
+        return _decline(loop, no_vector_form(misfit), left)
     dependence = Dependence(loop, aliasing)
     for op in loop.body.walk() if loop.attr != LOCKSTEP else ():
         if not _has_vector_form(op, dependence.varying):
-            return _decline(loop, because("{} has no vector form", op))
+            return _decline(loop, because("{} has no vector form", op), left)
     rows = find_rows(dependence)
     accesses = {op: _access(op, dependence, rows.get(op)) for op in dependence.accesses}
     scattered = any(access.pattern in _LANE_BY_LANE for access in accesses.values())
-    declined = Declined.SCALAR if scattered else Declined.OPEN
+    declined = Declined.SCALAR if scattered else left
 
     count = loop.operands[0]
     trips = count.value if isinstance(count, Const) else None
@@ -130,6 +131,17 @@ def plan_loop(loop: Op, reductions: list[Reduction | None], aliasing: Aliasing, 
         return _decline(loop, because("{} may touch what {} does in another iteration", *conflict), declined)
 
     return _tuned(model, kinds, trips, scattered=scattered)
+
+
+def _may_select_overwritten(loop: Op, aliasing: Aliasing) -> bool:
+    """Whether LLVM's own vectors could hold what `Code.masked_load` guards against.
+
+    It masks the loads in a branch, and in a tail those of a reduction, and then selects on the same mask.
+    """
+    if holds_loop(loop.body):
+        return False
+    loads = (op for op in loop.body.walk() if op.name == "load" and (loop.results or op.parent is not loop.body))
+    return aliasing.may_change(loop, [op.operands[0] for op in loads])
 
 
 def _tuned(model: _Model, kinds: list[str], trips: int | None, *, scattered: bool) -> Plan:
@@ -186,7 +198,7 @@ def _roundings(loop: Op, varying: set[Value]) -> dict[Op, Quotient]:
     return found
 
 
-def _decline(loop: Op, reason: Reason, how: Declined = Declined.OPEN) -> Declined:
+def _decline(loop: Op, reason: Reason, how: Declined) -> Declined:
     if are_wanted() and not holds_loop(loop.body):  # `run_in_lockstep` speaks for outer loops
         remark(Kind.SCALAR, loop.span, f"inner loop: {reason}{'; left to LLVM' * (how is Declined.OPEN)}")
     return how

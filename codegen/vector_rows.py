@@ -152,9 +152,8 @@ class RowAccess:
         return f"{truth} {self.code.shuffle(truth, self.mask or 'splat (i1 true)', 'zeroinitializer', picks)}"
 
     def _load_piece(self, piece: int) -> str:
-        type = self.vector.type
-        operands = f"ptr {self.alignment} {self.addresses[piece]}, {self._mask(piece)}, {type} zeroinitializer"
-        return self.code.let(f"call {type} @llvm.masked.load({operands}){self.tag}")
+        place = f"ptr {self.alignment} {self.addresses[piece]}, {self._mask(piece)}"
+        return self.code.masked_load(self.vector.type, place, self.tag, mask_varies=bool(self.mask))
 
     def _pick(self, vectors: Sequence[str], sources: Sequence[tuple[int, int] | None]) -> str:
         """A vector whose lanes come from the given lanes of the given vectors, or else are 0."""

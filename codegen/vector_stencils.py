@@ -111,5 +111,5 @@ class Stencils:
             f"getelementptr [{size} x i8], ptr {buffer}, i64 " + code.let(f"sub i64 {index}, {self.members[op]}")
         )
         place = f"ptr align {size} {start}, {vector.truth} {vector.mask or 'splat (i1 true)'}"
-        old = code.let(f"call {type} @llvm.masked.load({place}, {type} zeroinitializer){tag}")
+        old = code.masked_load(type, place, tag, mask_varies=bool(vector.mask))
         code.do(f"call void @llvm.masked.store({type} {vector.apply('add', old, total)}, {place}){tag}")

@@ -38,6 +38,9 @@ LOOPS = {
     "shift_down": "%j: i64 = add %i, 1; %x: {t} = load %a, %j; store %a, %i, %x",
     "broadcast": "%j: i64 = stretch %i, %k, %n; %x: {t} = load %a, %j; %y: {t} = load %b, %i; "
     "%p: {t} = mul0 %x, %y; accumulate %out, %j, %p",
+    "drained": X + "store %a, %i, 0.0:{t}; %j: i64 = stretch %i, %k, %n; accumulate %out, %j, %x",
+    "taken_if": "%f: bool = load %flags, %i; %w: {t} = load %b, %i; %y: {t} = if %f; then():;  %x: {t} = load %a, %i;"
+    "  store %a, %i, 0.0:{t};  yield %x; else():;  yield %w; store %out, %i, %y",
     "last_wins": X + "store %out, %k, %x",
     "booleans": POSITIVE + "%f: bool = load %flags, %i; %g: bool = xor %c, %f; store %flags, %i, %g",
     "sum_if": POSITIVE + "%t: {t} = if %c; then():;  %u: {t} = add %s, %x;  yield %u; else():;  yield %s; yield %t",
@@ -211,3 +214,9 @@ def test_what_is_left_scalar():
     for name in ("indirect", "strided", "last_wins", "dot3", *illegal):
         assert not is_vectorised(compiled, name), name
         compiled.check(name, *arguments(40, 1, "f64"))
+
+
+@pytest.mark.parametrize("cpu", CPUS)
+def test_a_load_stays_before_a_store_in_a_loop_that_we_decline(cpu, monkeypatch):
+    monkeypatch.setattr(vector_plan._Model, "pays", lambda *_: False)
+    Machine(function_text("taken_if", LOOPS["taken_if"], "f64"), cpu).check("taken_if", *arguments(77, 1, "f64"))
