@@ -235,6 +235,8 @@ def _masked(t: Tracer, array: Array, index: Val) -> tuple[Array, Array] | None:
 
 def item_at(t: Tracer, items: tuple[Val, ...], index: Value) -> Val:
     """Of a tuple, at an index that is in bounds."""
+    if not items:  # in a loop that never runs, though its count is not seen to be 0
+        t.fail(_OUT_OF_RANGE, index, ZERO)
     if isinstance(index, Const):
         return items[int(index.value)]
     if is_table(items):

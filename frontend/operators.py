@@ -313,4 +313,7 @@ def truth(t: Tracer, value: Val) -> Value:
         return b.op("lt", ZERO, iteration.length(t, value))
     if isinstance(value, Text):
         t.wrong_type(value, "a condition", "compare the numbers instead")
-    return const(BOOL, bool(value.value)) if isinstance(value, Static) else TRUE
+    try:
+        return const(BOOL, bool(value.value)) if isinstance(value, Static) else TRUE
+    except Exception as error:  # as for an array of a dtype that is not compiled
+        raise CompileError(f"this is neither true nor false: {error}", hint="check it under CPython") from None

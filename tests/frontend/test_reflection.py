@@ -162,3 +162,11 @@ def test_subclasses_of_built_in_classes():
     assert_refused(lambda x: DOUBLING[1] * x, "has __getitem__", at="DOUBLING", args=[X])
     assert_refused(lambda x: ANGLE * x, "has __mul__", at="ANGLE", args=[X])
     assert_matches_cpython(lambda x: LENGTH * x, X)
+
+
+def test_a_truth_value_that_cpython_refuses():
+    assert_refused(lambda x: x[0] if DATA.labels else x[1], "neither true nor false", at="DATA.labels", args=(X,))
+
+
+def test_a_loop_over_no_axes_whose_count_is_not_seen_to_be_zero():
+    assert_refused(lambda x: np.fft.rfftn(0.0, x // x).real, "always fails", at="np.fft.rfftn(0.0, x // x)", args=(X,))
