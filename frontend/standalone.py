@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from adcc.frontend.tracer import Program, Tracer
 from adcc.frontend.writes import refuse_hidden_writes
 from adcc.ir.analysis.aliasing import Aliasing
+from adcc.ir.analysis.graphs import expanded
 from adcc.ir.builder import Builder
 from adcc.ir.nodes import Const, Function, Module, Region, Value, is_buffer, is_float
 from adcc.ir.ops import SCALAR_OPS
@@ -69,9 +70,5 @@ def _is_counted(value: Value) -> bool:
 
 def _steps(value: Value) -> list[Value]:
     """It and all that integer arithmetic makes it from, oldest first. Each comes once, though a hash reuses many."""
-    found, pending = set(), [value]
-    while pending:
-        if (step := pending.pop()) not in found:
-            found.add(step)
-            pending += step.op.operands if step.op and _is_counted(step) else ()
+    found = expanded(value, lambda step: step.op.operands if step.op and _is_counted(step) else ())
     return sorted(found, key=lambda step: step.serial)
